@@ -14,7 +14,9 @@ from ..schema.state import Record
 from ..schema.stored import read_bytes
 from ..targets.machine import Machine
 from .host import Options, Places, find_manifest, real, state_folder, this_machine
+from .layouts import Layout
 from .store import Store, digest
+from .tracking import Tracking
 
 
 @frozen
@@ -58,6 +60,14 @@ class Workspace:
     @cached_property
     def places(self) -> Places:
         return Places(self.machine.home, self.manifest_path.parent if self.in_project else None)
+
+    @cached_property
+    def tracking(self) -> Tracking:
+        return Tracking()
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.tracking, self.manifest_path, self.machine.home)
 
     @cached_property
     def owns(self) -> Ownership:

@@ -55,12 +55,21 @@ class PinnedTools(Stored):
         )
 
 
+class Kept(Stored):
+    """Where the repository keeps a file or folder of the home."""
+
+    path: str
+    """From the manifest's folder, with `/`."""
+
+
 class LockSection(Stored):
     skills: dict[str, Baseline] = Field(default={})
     tombstones: dict[str, Tombstone] = Field(default={})
     pins: dict[str, Pin] = Field(default={})
     """By a git source's URL and, after `#`, its ref."""
     servers: dict[str, PinnedTools] = Field(default={})
+    tracked: dict[str, Kept] = Field(default={})
+    """Where git keeps the agents' files, so that a bare clone can be checked."""
     owns: Ownership = Field(default=Ownership())
     """Project scope only; a user's ownership is in the state folder."""
 

@@ -282,6 +282,9 @@ class Manifest(Section):
     include: Annotated[list[Name], BeforeValidator(as_list)] = Field(
         [], description="Files to merge in before this one, by paths that start at its folder."
     )
+    unmanaged: Literal["note", "ignore", "fail"] = Field(
+        "note", description="What to do about what the agents have and no manifest owns. fail makes `check` exit 2."
+    )
     vars: dict[VarName, SourceText] = Field({}, description="Values that ${var.NAME} stands for.")
     profiles: dict[Name, Profile] = Field({}, description="Variations by name, chosen with --profile.")
     servers: dict[ServerName, Server] = Field({}, description="MCP servers by name.")
