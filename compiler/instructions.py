@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..schema.diagnostics import Diagnostic, Location, Refusal, error, warning
-from ..schema.files import encoding_of, read_file
+from ..schema.files import encoding_of, read_file, refuse_conflict_markers
 from ..schema.frozen import frozen
 from ..targets.agents.agent import Agent
 from ..targets.formats.document import MEGABYTE, decode
@@ -33,6 +33,7 @@ def read_instructions(path: Path, named_at: Location) -> Instructions:
     if (data := read_file(path, _SIZE_LIMIT)) is None:
         raise Refusal(error("no-instructions", f"there is no file {path}", "Create it, or mend the path.", named_at))
     text = re.sub(r"\r+\n?", "\n", _decoded(path, data))
+    refuse_conflict_markers(text, path)
     if marker := MARKER_LINE.search(text):
         message = "the source of the instructions holds a marker of agentform's, and blocks cannot nest"
         remedy = "Delete the marker, or indent it by four spaces if it is an example."

@@ -1,10 +1,16 @@
-"""Reading a file whole, without waiting on a FIFO or filling the memory, and telling its encoding."""
+"""Reading a file whole, without waiting on a FIFO or filling the memory; its encoding, and its code fences."""
 
 import codecs
+import re
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from .diagnostics import Location, Refusal, error
+
+_FENCE = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}(?=[^`]*$)|~{3,})")
+# A line of `=` alone is also how Markdown underlines a heading.
+_CONFLICT_MARKER = re.compile(r"<{7,}(?: |\r?$)|>{7,} \S")
 
 
 def read_file(path: Path, limit: int, *, absent: tuple[type[OSError], ...] = (FileNotFoundError,)) -> bytes | None:
@@ -37,3 +43,27 @@ def encoding_of(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_BE, b"\0")):
         return "UTF-16-BE"
     return "UTF-16-LE" if data.startswith(codecs.BOM_UTF16_LE) or data[1:2] == b"\0" else "UTF-8"
+
+
+def fence_after(line: str, fence: str) -> str:
+    """The code fence of Markdown that is open after this line, given the one that was open before it."""
+    if fence:
+        return "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
+    return opening[1] if (opening := _FENCE.match(line)) else ""
+
+
+def marked_lines(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line of Markdown, and whether it is part of a fenced block."""
+    fence = ""
+    for line in text.split("\n"):
+        before, fence = fence, fence_after(line, fence)
+        yield line, bool(before or fence)
+
+
+def refuse_conflict_markers(text: str, path: Path) -> None:
+    """For Markdown, where markers in a code fence are an example."""
+    for number, (line, is_code) in enumerate(marked_lines(text.removeprefix("\ufeff")), 1):
+        if not is_code and _CONFLICT_MARKER.match(line):
+            remedy = "Finish the merge in this file. If the marker is an example, put it in a code fence."
+            location = Location(str(path), number, 1)
+            raise Refusal(error("conflict-markers", "this is a conflict marker from a merge", remedy, location))

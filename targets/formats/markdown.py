@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ...schema.files import fence_after
 from ...schema.frozen import frozen
 from ...schema.values import KeyPath, Value, is_map, lookup
 from .edits import Prune, Put, Remove, edited
@@ -15,7 +16,6 @@ MARKER_LINE = re.compile(r"^ {0,3}<!--[ \t]*agentform:[ \t]*(?:begin|end)\b", re
 """The start of a line that is a marker, or is what is left of one."""
 
 _MARKER = re.compile(r" {0,3}<!-- agentform:(begin|end) (.+) -->\s*")
-_FENCE = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}(?=[^`]*$)|~{3,})")
 _MEND = "Give the block one begin line and one end line, or delete all of it and apply again."
 _CLOSE_FENCE = "Close it: until then, all that follows is code."
 
@@ -47,8 +47,7 @@ class MarkdownSyntax:
         for match in re.finditer(r"[^\n]*\n|[^\n]+", self.text):
             line, at = match[0], match.start()
             if fence:
-                if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                    fence = ""
+                fence = fence_after(line, fence)
             elif MARKER_LINE.match(line):
                 if (marker := _MARKER.fullmatch(line)) is None:
                     raise FormatError.at(self.text, at, "this marker of agentform's is damaged", _MEND)
@@ -62,8 +61,8 @@ class MarkdownSyntax:
                     raise FormatError.at(self.text, at, "this is a second block of the same name", "Delete one.")
                 else:
                     name, start, body_start = marker[2], at, match.end()
-            elif name is None and (opening := _FENCE.match(line)):
-                fence, fence_start = opening[1], at
+            elif name is None:
+                fence, fence_start = fence_after(line, ""), at
         if name is not None:
             raise FormatError.at(self.text, start, "this begin marker has no end marker", _MEND)
         if fence:
