@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
 from .ownership import Ownership
-from .stored import Stored, dump, parse
+from .stored import Since, Stored, dump, parse
 from .values import Value
 
 LOCK_NAME = "agentform.lock"
@@ -62,19 +63,26 @@ class Kept(Stored):
     """From the manifest's folder, with `/`."""
 
 
+Difference = tuple[str, str, Stored | None, Stored | None]
+"""A table, a key, and its value before and after."""
+
+
 class LockSection(Stored):
     skills: dict[str, Baseline] = Field(default={})
     tombstones: dict[str, Tombstone] = Field(default={})
     pins: dict[str, Pin] = Field(default={})
     """By a git source's URL and, after `#`, its ref."""
     servers: dict[str, PinnedTools] = Field(default={})
-    tracked: dict[str, Kept] = Field(default={})
+    tracked: Annotated[dict[str, Kept], Since(2)] = Field(default={})
     """Where git keeps the agents' files, so that a bare clone can be checked."""
     owns: Ownership = Field(default=Ownership())
     """Project scope only; a user's ownership is in the state folder."""
 
-    def differences(self, other: "LockSection") -> Iterator[tuple[str, str, Stored | None, Stored | None]]:
-        """Table, key, and its value here and in `other`, for all but ownership."""
+    def differences(self, other: "LockSection") -> Iterator[Difference]:
+        """The rows that count as a change. Where files are kept does not: each machine may link them its own way."""
+        return (row for row in self._unequal_rows(other) if row[0] != "tracked")
+
+    def _unequal_rows(self, other: "LockSection") -> Iterator[Difference]:
         for table in type(self).model_fields:
             if table != "owns" and (mine := getattr(self, table)) != (theirs := getattr(other, table)):
                 keys = (key for key in sorted({*mine, *theirs}) if mine.get(key) != theirs.get(key))
@@ -83,7 +91,7 @@ class LockSection(Stored):
     def reverting(self, before: "LockSection", after: "LockSection") -> "LockSection":
         """With the step from `before` to `after` taken back; what has changed again since, as by git, stays."""
         tables: dict[str, dict[str, Stored]] = {}
-        for table, key, old, new in before.differences(after):
+        for table, key, old, new in before._unequal_rows(after):
             rows = tables.setdefault(table, dict(getattr(self, table)))
             if rows.get(key) == new:
                 rows.pop(key, None)

@@ -1,9 +1,10 @@
 """Reading and writing agentform's own versioned files. A newer or damaged one is refused, never taken as empty."""
 
 import json
+from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -11,7 +12,8 @@ from .diagnostics import Location, Refusal, error
 from .files import read_file
 from .values import Value, is_map
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that this release reads."""
 MAX_STORED_BYTES = 1024 * 1024 * 1024
 
 # TOML has these and JSON does not. Each is stored as a map of one key, which begins with NUL to be nobody else's.
@@ -25,9 +27,31 @@ class Stored(BaseModel):
 Model = TypeVar("Model", bound=Stored)
 
 
+@dataclass(frozen=True)
+class Since:
+    """Marks a field that older releases do not know: `Annotated[str | None, Since(2)] = None`.
+
+    Only a file that uses the field gets that version. So an older release asks to be upgraded instead of calling
+    the file damaged, and goes on reading all others.
+    """
+
+    version: int
+
+
+def format_version(value: Value) -> int:
+    """The oldest format that can hold this value."""
+    if isinstance(value, Stored):
+        fields = type(value).model_fields.items()
+        used = [(field, held) for name, field in fields if (held := getattr(value, name)) != field.default]
+        marks = (mark.version for field, _ in used for mark in field.metadata if isinstance(mark, Since))
+        return max([1, *marks, *(format_version(held) for _, held in used)])
+    parts = value.values() if is_map(value) else cast(Value, value) if isinstance(value, list | tuple) else ()
+    return max(map(format_version, parts), default=1)
+
+
 def dump(model: Stored) -> bytes:
     """Canonical bytes: equal models give equal files on every system."""
-    data = {"version": FORMAT_VERSION, **model.model_dump(exclude_defaults=True)}
+    data = {"version": format_version(model), **model.model_dump(exclude_defaults=True)}
     # A lone surrogate can only stand inside a string, where its backslash form is also its JSON escape.
     return (json.dumps(data, indent=2, ensure_ascii=False, default=_tagged) + "\n").encode("utf-8", "backslashreplace")
 
