@@ -1,14 +1,20 @@
 """What tests share: where things are, and a scratch home that the real command runs in."""
 
+import atexit
+import functools
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from .forking import Forker
 
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "fixtures"
@@ -57,18 +63,18 @@ class Sandbox:
             content = json.dumps({"version": 1, **content}, indent=1, ensure_ascii=False).encode()
         return self.write(self.folder / "agentform.yaml", content)
 
-    def run(self, *args, code=0, env=None, cwd=None, stdin=""):
+    def run(self, *args, code=0, env=None, cwd=None, stdin="", spawn=False):
         """Run the installed command, and require this exit code (None: any) and no traceback."""
-        done = subprocess.run(
-            [str(AGENTFORM), *map(str, args)],
-            cwd=cwd or self.folder,
-            env={**os.environ, **(env or {})},
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=120,
-        )
-        result = Result(done.returncode, done.stdout, done.stderr)
+        given, cwd = {**os.environ, **(env or {})}, cwd or self.folder
+        if spawn or _needs_a_start(args, given):
+            command = [str(AGENTFORM), *map(str, args)]
+            done = subprocess.run(
+                command, cwd=cwd, env=given, input=stdin, capture_output=True, encoding="utf-8", timeout=120
+            )
+            result = Result(done.returncode, done.stdout, done.stderr)
+        else:
+            _forker().start(args, cwd=cwd, env=given, stdin=stdin)
+            result = Result(**_forker().receive())
         assert "Traceback" not in result.text, result.text
         assert code is None or result.code == code, result.text
         return result
@@ -85,6 +91,26 @@ class Sandbox:
             for path in root.rglob("*")
             if not any(path.is_relative_to(folder) for folder in ours) and ".git" not in path.parts
         }
+
+
+def _needs_a_start(args, env):
+    """A fork cannot show what Python settles as it starts, has no pipes to serve on, and runs one command at a time."""
+    return (
+        not hasattr(os, "fork")
+        or threading.current_thread() is not threading.main_thread()
+        or args[:1] in (("serve",), ("wrap",), ("demo-server",))
+        or env.get("LANG") != "C.UTF-8"
+        or any(name.startswith(("PYTHON", "LC_", "TZ")) for name in env)
+    )
+
+
+@functools.cache
+def _forker():
+    scratch = tempfile.TemporaryDirectory()
+    atexit.register(scratch.cleanup)
+    forker = Forker(scratch.name)
+    atexit.register(forker.close)
+    return forker
 
 
 def git(folder, *args):

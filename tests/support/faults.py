@@ -1,31 +1,28 @@
 """Runs the real command, and stops it before each call that changes the disk, to ask the test what happens next.
 
-Run as a script this is the launcher: it imports agentform once, and forks for each command. It finds the steps with
-an audit hook, so a new kind of write joins every sweep by itself.
+It finds the steps with an audit hook, so a new kind of write joins every sweep by itself.
 """
 
 import builtins
-import contextlib
 import errno
-import functools
-import gc
 import io
 import json
 import os
 import signal
-import subprocess
 import sys
-import tempfile
 import time
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
+
+if __package__:
+    from .forking import Forker, serve
+else:
+    from forking import Forker, serve
 
 KILL, CTRL_C = "SIGKILL", "SIGINT"
 """A fault is the name of a signal, or of an errno such as "EIO"."""
 
 NEED_SPACE = {"create", "write", "mkdir", "symlink", "link", "setxattr"}
-PATIENCE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -53,34 +50,27 @@ def disk_full_from(number):
     return lambda step: "ENOSPC" if step.number >= number and step.call in NEED_SPACE else None
 
 
-class Launcher:
+class Launcher(Forker):
     def __init__(self, scratch):
-        pipe, env = subprocess.PIPE, {"HOME": str(scratch), "PATH": os.defpath, "LANG": "C.UTF-8"}
-        self._process = subprocess.Popen([sys.executable, "-P", __file__], stdin=pipe, stdout=pipe, env=env, text=True)
-
-    def close(self):
-        self._process.communicate()
+        super().__init__(scratch, __file__)
 
     def run(self, *args, before_step=lambda step: None, code=None):
         """Run in the test's folder and environment. `before_step` may act on the files, and may return a fault."""
-        self._send({"args": list(map(str, args)), "cwd": os.getcwd(), "env": dict(os.environ)})
+        self.start(args, cwd=os.getcwd(), env=dict(os.environ))
         steps, failure = [], None
-        while "code" not in (message := json.loads(self._process.stdout.readline())):
+        while "code" not in (message := self.receive()):
             steps.append(Step(len(steps), message["call"], Path(message["path"])))
             try:
                 fault = before_step(steps[-1])
             except BaseException as problem:  # The command must end first, or the next would get its messages.
                 fault, failure = KILL, problem
-            self._send(fault)
+            self.send(fault)
         if failure is not None:
             raise failure
         run = Run(**message, steps=steps)
         assert "Traceback" not in run.err, run.err
         assert code is None or run.code == code, run.out + run.err
         return run
-
-    def _send(self, message):
-        print(json.dumps(message), file=self._process.stdin, flush=True)
 
 
 # Audit events, each with the place of the path among its arguments.
@@ -109,6 +99,7 @@ class _Tripwire:
         self.real_open, self.real_os_open = io.open, os.open
 
     def install(self):
+        sys.dont_write_bytecode = True
         sys.addaudithook(self.audit)
         # These raise no audit event.
         builtins.open = io.open = self.open
@@ -166,64 +157,5 @@ class _HalvingFile(io.FileIO):
         return written + super().write(data[written:])
 
 
-def _warm_up():
-    """Do once what every command would repeat: imports, and building models, patterns and the command tree."""
-    import typer.main
-
-    from agentform.cli import main
-
-    app = main.command_line()
-    main.command_line = lambda _: app
-    typer.main.get_command = functools.cache(typer.main.get_command)
-    with tempfile.TemporaryDirectory() as home, contextlib.redirect_stdout(io.StringIO()):
-        manifest = {"version": 1, "agents": ["claude-code", "codex", "goose"], "servers": {"a": {"command": "a"}}}
-        manifest |= {"gateway": {}, "skills": {"sources": ["./one"]}, "instructions": "./one/SKILL.md"}
-        Path(home, "agentform.yaml").write_text(json.dumps(manifest))
-        Path(home, "one").mkdir()
-        Path(home, "one/SKILL.md").write_text("---\nname: one\ndescription: d\n---\n")
-        for command in ("apply", "destroy", "rollback"):
-            with contextlib.redirect_stderr(io.StringIO()):
-                app([command, "--yes", "--home", home, "-f", home], standalone_mode=False)
-    gc.disable()
-
-
-def _become_command(request, out, err):
-    from agentform.cli.main import main
-
-    tripwire = _Tripwire(os.fdopen(os.dup(1), "w"), os.fdopen(os.dup(0)))
-    for descriptor, replacement in enumerate((os.open(os.devnull, os.O_RDONLY), out.fileno(), err.fileno())):
-        os.dup2(replacement, descriptor)
-    os.environ.clear()
-    os.environ.update(request["env"])
-    os.chdir(request["cwd"])
-    os.umask(0o022)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.alarm(PATIENCE_SECONDS)
-    sys.argv, sys.dont_write_bytecode = ["agentform", *request["args"]], True
-    tripwire.install()
-    code = 0
-    try:
-        main()
-    except SystemExit as stop:
-        code = stop.code or 0
-    except BaseException:
-        traceback.print_exc()
-        code = 1
-    sys.stderr.flush()
-    os._exit(code)
-
-
-def _serve():
-    _warm_up()
-    for line in sys.stdin:
-        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-            if (child := os.fork()) == 0:
-                _become_command(json.loads(line), out, err)
-            code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-            out.seek(0)
-            err.seek(0)
-            print(json.dumps({"code": code, "out": out.read(), "err": err.read()}), flush=True)
-
-
 if __name__ == "__main__":
-    _serve()
+    serve(lambda questions, answers: _Tripwire(questions, answers).install())
