@@ -9,18 +9,29 @@ from typing import Any
 from ..schema.diagnostics import Diagnostic
 from ..schema.lock import PinnedTools
 from ..schema.stored import Stored
-from ..schema.values import ABSENT, Value, dotted, element_of, flatten, is_list, is_map
+from ..schema.values import ABSENT, Value, dotted, element_of, flatten, is_list, is_map, lookup, same
 from .masking import masked
 from .plan import EntryChange, FieldChange, FileChange, Plan
+from .unmanaged import Unmanaged
 from .workspace import Workspace
 
 REPORT_VERSION = 1
+
+_UNDELIVERED = frozenset(
+    {
+        *("no-instruction-file", "would-shadow", "instructions-unread", "unresolved-import"),
+        *("skill-skipped", "no-skill-folder", "view-is-source", "foreign-view", "defeated"),
+        *("plugin-mcp-disabled", "plugin-skills-disabled", "plugin-server-skipped", "plugin-skill-skipped"),
+    }
+)
+"""Warnings that an agent does not get something that the manifest asks for."""
 
 Report = dict[str, Any]
 
 
 def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
     """`lines` adds where each entry is, which costs another pass over its file."""
+    skipped = _skipped(plan)
     return {
         "version": REPORT_VERSION,
         "command": plan.command,
@@ -44,9 +55,47 @@ def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
             {"table": table, "name": key, **_lock_change(before, after)}
             for table, key, before, after in plan.workspace.lock_section.differences(plan.lock)
         ],
-        "skipped": [{"path": path, "reason": reason} for path, reason in plan.skipped],
+        "skipped": skipped,
+        "compared": len(plan.files),
+        "compared_skills": _compared_skills(plan),
+        "unmanaged": [_unmanaged(each, lines) for each in getattr(plan, "unmanaged", ())],
+        "unmanaged_policy": _policy(plan),
+        "verdict": _verdict(plan, skipped),
         "diagnostics": describe_diagnostics(plan.diagnostics),
     }
+
+
+def _skipped(plan: Plan) -> list[Report]:
+    rows = [{"path": path, "reason": reason, "code": "not-compared"} for path, reason in plan.skipped]
+    for each in plan.diagnostics:
+        if each.code in _UNDELIVERED:
+            path = Path(each.location.file) if each.location else plan.workspace.manifest_path
+            rows.append({"path": plan.workspace.places.name(path), "reason": each.message, "code": each.code})
+    return rows
+
+
+def _compared_skills(plan: Plan) -> int:
+    return sum(view.node is not None for view in plan.record.owns.views)
+
+
+def _policy(plan: Plan) -> str:
+    return plan.setups[0].source.manifest.unmanaged if plan.setups else "note"
+
+
+def _verdict(plan: Plan, skipped: list[Report]) -> str:
+    if plan.has_changes or any(each.code == "interrupted" for each in plan.diagnostics):
+        return "out-of-sync"
+    if getattr(plan, "unmanaged", ()) and _policy(plan) == "fail":
+        return "unmanaged"
+    if not (plan.files or _compared_skills(plan)):
+        return "nothing-compared"
+    return "partial" if skipped else "in-sync"
+
+
+def _unmanaged(found: Unmanaged, lines: bool) -> Report:
+    position = found.entry[0].document.position(found.entry[1]) if lines and found.entry else None
+    where = {"path": str(found.path), "shown": found.shown, "line": position and position[0]}
+    return {"kind": found.kind, "name": found.name, "agents": list(found.agents), **where}
 
 
 def describe_history(workspace: Workspace) -> Report:
@@ -165,13 +214,19 @@ def _entry(entry: EntryChange) -> Report:
     if (rule := element_of(entry.path)) is not None:
         fields = tuple(replace(each, field=entry.path) for each in entry.fields)
         entry = replace(entry, path=(*entry.path[:-1], rule), fields=fields)
-    return {
+    leaves = [leaf for field in entry.fields for leaf in _leaves(field)]
+    described: Report = {
         "name": entry.path[-1],
         "key": list(entry.path),
         "action": entry.action,
         "cause": entry.cause,
-        "fields": [_field(leaf, entry) for field in entry.fields for leaf in _leaves(field)],
+        "fields": [_field(leaf, entry) for leaf in leaves],
     }
+    if entry.action == "delete":  # The entry goes whole, and with it what others wrote there.
+        described["theirs"] = [
+            list(leaf.field) for leaf in leaves if not any(same(leaf.before, lookup(v, leaf.field)) for v in entry.ours)
+        ]
+    return described
 
 
 def _leaves(change: FieldChange) -> list[FieldChange]:

@@ -11,6 +11,7 @@ _MOST_LINES = 12
 _WIDEST = 300
 _OUT_OF_SYNC = "Out of sync with the manifest. Run `agentform apply`, and commit the result."
 _CONFLICT = "Out of sync with the manifest. Make the two agree, or overwrite this with `agentform apply --force`."
+_UNMANAGED = "Take it into the manifest with `agentform import`, or remove it."
 
 
 def annotations(report: Report) -> Iterator[str]:
@@ -19,6 +20,10 @@ def annotations(report: Report) -> Iterator[str]:
         level = "error" if each["code"] == "interrupted" else each["severity"]
         lines = [each["message"], *each["remedy"].split("\n")]
         yield _annotation(level, each["code"], lines, each["file"], each["line"], each["column"])
+    for each in report.get("unmanaged", ()):
+        level = "error" if report["unmanaged_policy"] == "fail" else "notice"
+        lines = [f"No manifest owns this {each['kind']} of {', '.join(each['agents'])}.", _UNMANAGED]
+        yield _annotation(level, each["name"], lines, each["path"], each["line"], None)
     if not report.get("has_changes"):
         return
     for file in report["files"]:
