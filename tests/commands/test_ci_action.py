@@ -2,17 +2,15 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 from ruamel.yaml import YAML
 
 from support import AGENTFORM, ROOT, git, posix_only
-from support.npm_cache import CACHE, INSTALL_ENV
+from support.programs import from_conda_forge, install_env, installed, run
 
 pytestmark = posix_only
 
@@ -20,12 +18,6 @@ ACTION = YAML(typ="safe").load(ROOT / "action.yml")
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
 HOSTILE = "--x $(touch ran) `touch ran` \"; touch ran; '; touch ran; * ##[error]x\n::error::forged\nexit-code=0"
 ACTIONLINT, PRE_COMMIT = "actionlint=1.7.12", "pre-commit==4.7.0"
-
-
-def run(*words, code=0, **options):
-    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=900, **options)
-    assert done.returncode == code, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 def run_step(box, name, inputs=None, *, code=0, env=None, agentform=AGENTFORM):
@@ -84,36 +76,6 @@ def test_hostile_input_stays_text(team, name):
     assert name == "python" or (outputs["exit-code"] == "1" and "has-changes" not in outputs)
 
 
-def install_env():
-    """The clean environment, plus the user's way to their package index."""
-    kinds = ("PIP_", "CONDA_SSL", "MAMBA_SSL", "SSL_CERT_", "REQUESTS_CA_", "CURL_CA_")
-    env = {k: v for k, v in INSTALL_ENV.items() if k.startswith(kinds) or k.upper().endswith("_PROXY")}
-    home = Path(INSTALL_ENV.get("HOME", ""))
-    for settings in (Path(INSTALL_ENV.get("XDG_CONFIG_HOME", home / ".config"), "pip"), home / ".pip"):
-        if (settings / "pip.conf").is_file():
-            env.setdefault("PIP_CONFIG_FILE", str(settings / "pip.conf"))
-    return {**os.environ, **env, "PIP_CACHE_DIR": str(CACHE / "pip")}
-
-
-def installed(requirement, commands):
-    folder = CACHE / "-".join(filter(None, requirement.split("=")))
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(CACHE / f"{folder.name}.lock"):
-        if not (folder / "installed").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            for words in commands(folder):
-                run(*words, env=install_env())
-            (folder / "installed").touch()
-    return folder / "bin" / requirement.partition("=")[0]
-
-
-def actionlint():
-    if micromamba := shutil.which("micromamba"):
-        create = (micromamba, "create", "-qy", "-r", CACHE / "mamba", "--override-channels", "-c", "conda-forge")
-        return installed(ACTIONLINT, lambda folder: [(*create, "-p", folder, ACTIONLINT)])
-    return shutil.which("actionlint") or pytest.skip("neither micromamba nor actionlint is on PATH")
-
-
 @pytest.fixture
 def clone(box):
     if not (ROOT / ".git").exists():
@@ -133,7 +95,7 @@ def test_every_workflow_passes_actionlint(box):
         # As a local action, its metadata and the workflow's use of its inputs and outputs are checked too.
         text = workflow.read_text().replace("YOUR-ORG/agentform@YOUR-REF", "./")
         box.write(box.folder / ".github" / "workflows" / f"{number}-{workflow.name}", text)
-    run(actionlint(), *workflows, *box.folder.glob(".github/workflows/*"))
+    run(from_conda_forge(ACTIONLINT), *workflows, *box.folder.glob(".github/workflows/*"))
 
 
 @pytest.mark.agents
