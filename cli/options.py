@@ -34,6 +34,7 @@ HomeOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print a versioned JSON document.")]
 DiffOption = Annotated[bool, typer.Option("--diff", help="Also show the exact text, with secrets masked.")]
+VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="List every field in every file, ungrouped.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite others' values, and pass the version gate.")]
 

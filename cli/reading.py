@@ -17,11 +17,13 @@ from .options import (
     JsonOption,
     ManifestOption,
     ProfileOption,
+    VerboseOption,
     examples,
     reporting,
 )
-from .reports.plan_view import Report, print_no_changes, print_plan, profile_note, summary
+from .reports.plan_view import Report, print_no_changes, profile_note, summary
 from .reports.report_output import report_output
+from .reports.short_view import print_plan
 from .terminal import count, line, note, print_diagnostics, print_json
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ def plan(
         bool, typer.Option("--detailed-exitcode", help="Exit 2 if there are changes.")
     ] = False,
     diff: DiffOption = False,
+    verbose: VerboseOption = False,
     force: ForceOption = False,
     format: Annotated[
         Literal["text", "json", "markdown"] | None, typer.Option(help="markdown is a pull-request comment.")
@@ -53,7 +56,7 @@ def plan(
     from ..compiler.report import describe
 
     options = Options(manifest, profile, home)
-    with report_output("plan", format, as_json=as_json) as output:
+    with report_output("plan", format, as_json=as_json, verbose=verbose) as output:
         planned = plan_apply(options, force=force)
         refuse_on_errors(planned.diagnostics)
         if out is not None:
@@ -71,7 +74,7 @@ def plan(
         report.update(context=context, budget=budget)
         print_diagnostics(planned.diagnostics)
         if output.is_text:
-            print_plan(report)
+            print_plan(report, verbose=verbose)
             if any(report["summary"].values()):
                 line((f"Plan{profile_note(report)}:", "bold"), f" {summary(report)}.")
             else:
@@ -91,6 +94,7 @@ def check(
         str | None, typer.Option(metavar="REF", help="Also hold skills to the version gate of the lock at this commit.")
     ] = None,
     diff: DiffOption = False,
+    verbose: VerboseOption = False,
     format: Annotated[
         Literal["text", "json", "markdown", "github"] | None,
         typer.Option(help="markdown is a pull-request comment; github is text with annotations."),
@@ -104,7 +108,7 @@ def check(
     from ..compiler.checker import plan_check
     from ..compiler.report import describe
 
-    with report_output("check", format, as_json=as_json) as output:
+    with report_output("check", format, as_json=as_json, verbose=verbose) as output:
         planned = plan_check(Options(manifest, profile, home), repo=repo, base=base)
         planned, budget = _with_budget(planned, "error")
         over_budget = budget is not None and budget["exceeded"]
@@ -113,7 +117,7 @@ def check(
         print_diagnostics(planned.diagnostics)
         unfinished = any(diagnostic.code == "interrupted" for diagnostic in planned.diagnostics)
         if output.is_text:
-            print_plan(report)
+            print_plan(report, verbose=verbose)
             if planned.has_changes:
                 line((f"Out of sync{profile_note(report)}:", "red"), f" {summary(report)}.")
             elif unfinished:

@@ -16,12 +16,14 @@ from .options import (
     JsonOption,
     ManifestOption,
     ProfileOption,
+    VerboseOption,
     YesOption,
     examples,
     reporting,
 )
 from .progress import showing_progress
-from .reports.plan_view import print_no_changes, print_plan, profile_note, summary
+from .reports.plan_view import print_no_changes, profile_note, summary
+from .reports.short_view import print_plan
 from .terminal import confirm, line, note, print_diagnostics, print_json
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ def apply(
     yes: YesOption = False,
     force: ForceOption = False,
     diff: DiffOption = False,
+    verbose: VerboseOption = False,
     as_json: JsonOption = False,
     manifest: ManifestOption = None,
     profile: ProfileOption = None,
@@ -50,10 +53,12 @@ def apply(
     options = Options(manifest, profile, home)
     with reporting(as_json):
         if saved is None:
-            carry_out(options, lambda: plan_apply(options, force=force), yes=yes, diff=diff, as_json=as_json)
+            carry_out(
+                options, lambda: plan_apply(options, force=force), yes=yes, diff=diff, as_json=as_json, verbose=verbose
+            )
         else:
             replay = Replay.open(saved, options, force=force)
-            carry_out(replay.options, replay.plan, yes=True, diff=diff, as_json=as_json)
+            carry_out(replay.options, replay.plan, yes=True, diff=diff, as_json=as_json, verbose=verbose)
 
 
 @commands.command(epilog=examples("rollback", "rollback --yes"))
@@ -61,6 +66,7 @@ def rollback(
     yes: YesOption = False,
     force: ForceOption = False,
     diff: DiffOption = False,
+    verbose: VerboseOption = False,
     as_json: JsonOption = False,
     manifest: ManifestOption = None,
     profile: ProfileOption = None,
@@ -74,13 +80,16 @@ def rollback(
 
     options = Options(manifest, profile, home)
     with reporting(as_json):
-        carry_out(options, lambda: plan_rollback(options, force=force), yes=yes, diff=diff, as_json=as_json)
+        carry_out(
+            options, lambda: plan_rollback(options, force=force), yes=yes, diff=diff, as_json=as_json, verbose=verbose
+        )
 
 
 @commands.command(epilog=examples("destroy", "destroy --yes -f ~/old-dotfiles/agentform.yaml"))
 def destroy(
     yes: YesOption = False,
     diff: DiffOption = False,
+    verbose: VerboseOption = False,
     as_json: JsonOption = False,
     manifest: ManifestOption = None,
     profile: ProfileOption = None,
@@ -94,10 +103,12 @@ def destroy(
 
     options = Options(manifest, profile, home)
     with reporting(as_json):
-        carry_out(options, lambda: plan_destroy(options), yes=yes, diff=diff, as_json=as_json)
+        carry_out(options, lambda: plan_destroy(options), yes=yes, diff=diff, as_json=as_json, verbose=verbose)
 
 
-def carry_out(options: Options, make_plan: Callable[[], "Plan"], *, yes: bool, diff: bool, as_json: bool) -> "Plan":
+def carry_out(
+    options: Options, make_plan: Callable[[], "Plan"], *, yes: bool, diff: bool, as_json: bool, verbose: bool = False
+) -> "Plan":
     from ..compiler.apply.session import writing
     from ..compiler.apply.transaction import execute
     from ..compiler.report import describe
@@ -106,13 +117,13 @@ def carry_out(options: Options, make_plan: Callable[[], "Plan"], *, yes: bool, d
         report = describe(plan, diff=diff)
         print_diagnostics(plan.diagnostics)
         if not as_json:
-            print_plan(report)
+            print_plan(report, verbose=verbose)
         # Bookkeeping alone, such as a manifest's new place, needs nobody's consent.
         if not yes and (any(report["summary"].values()) or plan.undoes):
             title = f"Rollback of generation {plan.undoes}" if plan.undoes else f"Plan{profile_note(report)}"
             with redirect_stdout(sys.stderr if as_json else sys.stdout):
                 if as_json:  # Nobody should have to confirm edits unseen.
-                    print_plan(report)
+                    print_plan(report, verbose=verbose)
                 line((f"{title}:", "bold"), f" {summary(report)}.")
             instead = "Pass --yes" + (", or apply a plan saved with `plan --out`." if plan.command == "apply" else ".")
             confirm("Make these changes?", instead=instead)

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from ..terminal import count
 from .checkout_paths import in_checkout
 from .context_view import context_rows
-from .plan_view import Report, Row, plan_rows, profile_note, row_text, summary
+from .plan_view import Report, Row, profile_note, row_text, summary
 from .runner_log import inert_line
+from .short_view import shown_rows
 
 # GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a workflow's own words.
 MOST_BYTES = 60_000
@@ -18,13 +19,13 @@ _WIDEST = 1_000
 _FRAME_BYTES = 200
 
 
-def markdown(command: str, report: Report) -> str:
+def markdown(command: str, report: Report, *, verbose: bool = False) -> str:
     """`report` may hold only diagnostics, as after a refusal."""
     text = f"### agentform {command}\n\n{_verdict(command, report)}\n"
     changes: list[str] = []
     if "summary" in report:
         changes = [f"#{note}"] if (note := profile_note(report)) else []
-        changes += map(_with_mark_first, plan_rows({**report, "context": None}))
+        changes += map(_with_mark_first, shown_rows({**report, "context": None}, verbose=verbose))
     # It comes first here, so that a long list of changes cannot push it out.
     if report.get("context"):
         text += _block("text", map(row_text, context_rows(report["context"])), MOST_BYTES // 8)

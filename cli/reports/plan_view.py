@@ -1,4 +1,4 @@
-"""A plan for people, built from its JSON report."""
+"""A plan for people, file by file and field by field, built from its JSON report."""
 
 import json
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from .context_view import context_rows, some_names
 Report = dict[str, Any]
 Row = tuple[Span, ...]
 
-_ENTRY_MARKS = {
+ENTRY_MARKS = {
     "create": ("+", "green"),
     "update": ("~", "yellow"),
     "delete": ("-", "red"),
@@ -22,13 +22,9 @@ _FIELD_MARKS = {"add": ("+", "green"), "change": ("~", "yellow"), "remove": ("-"
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _FILE_NOTES = {"create": "; new file", "delete": "; the file goes, as agentform made it"}
 _LOCK_ROWS = {"skills": "baseline of", "pins": "pin of", "tombstones": "tombstone of", "servers": "tools of"}
+BUNDLE_HEADING = "The runtime's bundle", "what the gateway and the wrappers serve"
 _WIDE = 100
 _MOST_LINES = 12
-
-
-def print_plan(report: Report) -> None:
-    for row in plan_rows(report):
-        line(*row)
 
 
 def row_text(row: Row) -> str:
@@ -42,10 +38,7 @@ def plan_rows(report: Report) -> Iterator[Row]:
     for file in report["files"]:
         if not file["changes"]:
             continue
-        yield (
-            (file["shown"], "bold"),
-            (f"  ({', '.join(file['agents'])}{_FILE_NOTES.get(file['action'], '')})", "dim"),
-        )
+        yield (file["shown"], "bold"), (f"  ({file_about(file)})", "dim")
         for entry in file["changes"]:
             route = routes.get((file["agents"][0], entry["name"])) if explains and file["agents"] else None
             yield from entry_rows(entry, route if entry["key"][0] != "instructions" else None)
@@ -55,14 +48,14 @@ def plan_rows(report: Report) -> Iterator[Row]:
                 yield ((text, _DIFF_STYLES.get(text[:1], "")),)
         yield ()
     for folder in report["folders"]:
-        about = ", ".join(folder["agents"]) if folder["changes"] else "new folder, for a plugin's data"
+        about = folder_about(folder)
         yield ((f"{folder['shown']}/", "bold"), (f"  ({about})" if about else "", "dim"))
         width = max((len(node["name"]) for node in folder["changes"]), default=0)
         for node in folder["changes"]:
             yield from node_rows(node, width)
         yield ()
     if report["bundle"]:
-        yield (("The runtime's bundle", "bold"), ("  (what the gateway and the wrappers serve)", "dim"))
+        yield (BUNDLE_HEADING[0], "bold"), (f"  ({BUNDLE_HEADING[1]})", "dim")
         behind = {each["server"]: each for each in report["routes"] if each["route"] == "gateway"}
         for entry in report["bundle"]:
             yield from entry_rows(entry, behind.get(entry["name"]))
@@ -72,6 +65,18 @@ def plan_rows(report: Report) -> Iterator[Row]:
         for row in report["lock"]:
             yield from lock_rows(row)
         yield ()
+    yield from closing_rows(report)
+
+
+def file_about(file: Report) -> str:
+    return ", ".join(file["agents"]) + _FILE_NOTES.get(file["action"], "")
+
+
+def folder_about(folder: Report) -> str:
+    return ", ".join(folder["agents"]) if folder["changes"] else "new folder, for a plugin's data"
+
+
+def closing_rows(report: Report) -> Iterator[Row]:
     if report.get("context"):
         yield from context_rows(report["context"])
     for skipped in report["skipped"]:
@@ -114,10 +119,14 @@ def profile_note(report: Report) -> str:
 
 
 def entry_rows(entry: Report, route: Report | None) -> Iterator[Row]:
-    mark, colour = _ENTRY_MARKS[entry["action"]]
-    yield ("  ", (f"{mark} {entry['name']}", colour), _entry_note(entry))
+    mark, colour = ENTRY_MARKS[entry["action"]]
+    yield ("  ", (f"{mark} {entry['name']}", colour), entry_note(entry))
     if route is not None:
         yield ("      ", (f"# route {route['route']}: {route['reason']}", "dim"))
+    yield from field_rows(entry)
+
+
+def field_rows(entry: Report) -> Iterator[Row]:
     names = [(".".join(field["field"]) or "(value)") + "[]" * ("element" in field) for field in entry["fields"]]
     width = max(map(len, names), default=0)
     for name, field in zip(names, entry["fields"], strict=True):
@@ -146,7 +155,14 @@ def _text_change_rows(field: Report) -> Iterator[Row]:
 
 
 def node_rows(node: Report, width: int) -> Iterator[Row]:
-    mark, colour = _ENTRY_MARKS[node["action"]]
+    mark, colour = ENTRY_MARKS[node["action"]]
+    what, remark, details = node_parts(node)
+    yield ("  ", (f"{mark} {node['name']:<{width}}", colour), f"  {what}" if what else "", remark)
+    yield from details
+
+
+def node_parts(node: Report) -> tuple[str, Span, tuple[Row, ...]]:
+    """What it becomes, a remark on why, and the rows below."""
     before, after = node["before"], node["after"]
     if node["moves_from"]:
         what = f"comes back from {node['moves_from']}"
@@ -154,31 +170,37 @@ def node_rows(node: Report, width: int) -> Iterator[Row]:
         what = f"{'link to' if after['kind'] == 'link' else 'copy of'} {node['source'] or after['content']}"
     else:
         what = before["kind"] if before else ""
-    remark: Span = "" if node["cause"] == "unowned" else _entry_note(node)
-    yield ("  ", (f"{mark} {node['name']:<{width}}", colour), f"  {what}" if what else "", remark)
+    remark: Span = "" if node["cause"] == "unowned" else entry_note(node)
+    details: list[Row] = []
     if names := node["differing"]:
         more = f" and {len(names) - _MOST_LINES} more" if len(names) > _MOST_LINES else ""
-        yield ("      ", (f"differs in {', '.join(names[:_MOST_LINES])}{more}", "dim"))
+        details.append(("      ", (f"differs in {', '.join(names[:_MOST_LINES])}{more}", "dim")))
     if node["moves_to"]:
-        yield ("      ", (f"the {before['kind']} that is there moves to {node['moves_to']}", "magenta"))
+        details.append(("      ", (f"the {before['kind']} that is there moves to {node['moves_to']}", "magenta")))
+    return what, remark, tuple(details)
 
 
 def lock_rows(row: Report) -> Iterator[Row]:
+    (mark, colour), name, what, details = lock_parts(row)
+    yield ("  ", (f"{mark} {name}", colour), f"  {what}".rstrip())
+    yield from details
+
+
+def lock_parts(row: Report) -> tuple[tuple[str, str], str, str, tuple[Row, ...]]:
+    """Its mark, its name, its values, and the rows below."""
     sides = [row[side] for side in ("before", "after") if row[side] is not None]
-    mark, colour = _FIELD_MARKS["change" if len(sides) == 2 else "add" if row["before"] is None else "remove"]
+    mark = _FIELD_MARKS["change" if len(sides) == 2 else "add" if row["before"] is None else "remove"]
     values = [side.get("commit", "")[:12] or side.get("version", "") for side in sides]
     if row["table"] == "servers":
         values = list(dict.fromkeys(count(side["tools"], "tool") for side in sides))
     elif len(set(values)) < len(values):
         values = [f"{values[0]} (new content)".strip()]
-    name = f"{mark} {_LOCK_ROWS.get(row['table'], row['table'])} {row['name']}"
-    yield ("  ", (name, colour), f"  {' -> '.join(values)}".rstrip())
-    for what, names in row.get("tools", {}).items():
-        if names:
-            yield ("      ", (f"{what}: {some_names(names)}", "dim"))
+    tools = row.get("tools", {}).items()
+    details = tuple(("      ", (f"{what}: {some_names(names)}", "dim")) for what, names in tools if names)
+    return mark, f"{_LOCK_ROWS.get(row['table'], row['table'])} {row['name']}", " -> ".join(values).strip(), details
 
 
-def _entry_note(entry: Report) -> Span:
+def entry_note(entry: Report) -> Span:
     action, cause = entry["action"], entry["cause"]
     if action == "adopt":
         return "  # already as the manifest says; agentform manages it from now on", "dim"

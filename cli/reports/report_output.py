@@ -17,6 +17,7 @@ from .runner_log import defusing, on_runner
 class ReportOutput:
     command: str
     format: str
+    verbose: bool
     report: Report | None = None
 
     @property
@@ -25,9 +26,9 @@ class ReportOutput:
 
 
 @contextmanager
-def report_output(command: str, format: str | None, *, as_json: bool) -> Generator[ReportOutput]:
+def report_output(command: str, format: str | None, *, as_json: bool, verbose: bool = False) -> Generator[ReportOutput]:
     """The body sets `report`, and prints the text form itself. Every other form is printed on the way out."""
-    output = ReportOutput(command, "json" if as_json else format or "text")
+    output = ReportOutput(command, "json" if as_json else format or "text", verbose)
     try:
         with defusing() if on_runner() or format == "github" else nullcontext(), reporting(output.format == "json"):
             try:
@@ -53,7 +54,7 @@ def _print_for_github(output: ReportOutput, report: Report) -> None:
 
         # A comment is UTF-8, whatever the code page of the machine that makes it.
         sys.stdout.flush()
-        sys.stdout.buffer.write(markdown(output.command, report).encode())
+        sys.stdout.buffer.write(markdown(output.command, report, verbose=output.verbose).encode())
     if output.format == "github" or (output.command == "check" and on_runner()):
         from .github_view import annotations
 
