@@ -104,12 +104,15 @@ def _served(entry: Report, report: Report) -> Change:
     for field in entry["fields"]:
         if field["field"][:-1] == ["routes"] and field.get("after") in _ROUTE_WORDS:
             agents.setdefault(field.get("after"), []).append(field["field"][-1])
-        elif entry["action"] != "delete" and not (is_skill and field["field"] == ["text"]):
+        elif entry["cause"] == "drift" or not (
+            entry["action"] == "delete" or (is_skill and field["field"] == ["text"])
+        ):
             fields.append(field)
     everyone = {each["agent"] for each in report["routes"]}
     what = "; ".join(
         f"{_ROUTE_WORDS[route]} for {'every agent' if len(ids) > 2 and set(ids) == everyone else ', '.join(ids)}"
         for route, ids in agents.items()
+        if entry["action"] != "delete"
     )
     details = list(field_rows({**entry, "fields": fields}))
     # What follows the reason for a route is advice about this server.
