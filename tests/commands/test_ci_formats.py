@@ -51,7 +51,7 @@ def test_errors_make_a_comment_and_an_annotation(box):
 
 
 def test_a_long_comment_is_cut_outside_its_fence(box):
-    project(box, {f"s{n}": {"command": "x", "args": ["界`" * 900, "`" * 2000]} for n in range(60)})
+    project(box, {f"s{n}": {"command": f"x{n}", "args": ["界`" * 900, "`" * 2000]} for n in range(60)})
     report = box.run("plan", "--format=json").json
     noise = {"severity": "warning", "message": "`" * 5000, "remedy": "", "file": None, "line": None, "column": None}
     report["diagnostics"] = [*[noise] * 200, {**noise, "severity": "error", "message": "the cause"}]

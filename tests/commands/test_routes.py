@@ -58,7 +58,7 @@ def test_each_server_takes_the_lightest_route_and_the_plan_says_why(box):
     wrapped = {key for key, route in routes(box).items() if route == "wrap"}
     assert wrapped == {("folder", "claude-code"), ("vault", "claude-code"), ("vault", "codex"), ("renamed", "codex")}
     shown = box.apply(env={"OTHER": SECRET}).out
-    assert "# route wrap: claude-code cannot express `cwd`" in shown and "pass show db" in shown
+    assert "# route wrap: cannot express `cwd`" in shown and "pass show db" in shown
     assert codex(box)["renamed"]["env_vars"] == ["OTHER"]
     assert "SSH_AUTH_SOCK" in codex(box)["vault"]["env_vars"]
     assert not any(SECRET.encode() in path.read_bytes() for path in box.home.rglob("*") if path.is_file())
