@@ -1,16 +1,20 @@
 """Plans that touch no agent's file: a change to the lock, perhaps with folders that move."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from ..schema.diagnostics import Location, Refusal, error, suggestion
 from ..schema.frozen import frozen
 from ..schema.lock import LockSection
-from .host import real
+from .host import Options, real
+from .lock_file import merged
+from .lock_merge import Side
 from .nodes import NodeChange, node_at
 from .observe import write_obstacles
 from .plan import Plan
 from .skills.view_diff import node_obstacles
-from .workspace import Workspace
+from .workspace import Workspace, open_history
 
 
 @frozen
@@ -27,6 +31,23 @@ def plan_bookkeeping(workspace: Workspace, command: str, lock: LockSection, move
         for move in moves
         for path in [real(move.source.parent) / move.source.name]
     )
-    problems = node_obstacles(nodes) + (write_obstacles(workspace.lock_path) if lock != workspace.lock_section else [])
+    writes_lock = lock != workspace.lock_section or workspace.unmerged
+    problems = node_obstacles(nodes) + (write_obstacles(workspace.lock_path) if writes_lock else [])
     record = workspace.record.model_copy(update={**workspace.identity, "owns": workspace.owns})
     return Plan(command, workspace, (), record, lock, tuple(problems), nodes=nodes)
+
+
+def plan_settlement(options: Options, choices: Mapping[str, Side]) -> Plan:
+    """Write a lock that git could not merge, with the chosen side of each clash."""
+    workspace = open_history(options)
+    if workspace.unmerged is None:
+        remedy = "Leave out --keep."
+        raise Refusal(error("no-clash", "the lock has no merge to settle", remedy, Location(str(workspace.lock_path))))
+    names = {clash.name for clash in workspace.unmerged.clashes}
+    if unknown := sorted(choices.keys() - {"", *names}):
+        raise Refusal(
+            error("no-clash", f"the two sides do not clash over `{unknown[0]}`", suggestion(unknown[0], names))
+        )
+    lock, unmerged = merged(workspace.unmerged.sides, choices)
+    workspace = replace(workspace, lock=lock, unmerged=unmerged)
+    return plan_bookkeeping(workspace, "lock", workspace.lock_section)

@@ -8,15 +8,17 @@ from pathlib import Path
 from ..schema.diagnostics import Diagnostic, Location, Refusal, error, suggestion, warning
 from ..schema.frozen import frozen
 from ..schema.loader import ManifestSource, load_manifest
-from ..schema.lock import LOCK_NAME, Lock, LockSection, parse_lock
+from ..schema.lock import LOCK_NAME, Lock, LockSection
 from ..schema.ownership import Ownership
 from ..schema.state import Record
-from ..schema.stored import read_bytes
 from ..targets.machine import Machine
 from .host import Options, Places, find_manifest, real, state_folder, this_machine
 from .layouts import Layout
+from .lock_file import CLASH, Unmerged, read_lock
 from .store import Store, digest
-from .tracking import Tracking
+from .tracking import Tracking, ask_git
+
+_COPY = "name-taken"
 
 
 @frozen
@@ -42,6 +44,10 @@ class Workspace:
     """As stored; serial 0 if nothing was ever applied."""
     name: str
     in_project: bool
+    unmerged: Unmerged | None = None
+    """Set while the lock's file is as a merge left it; `lock` is then the two sides merged."""
+    copy_of: Record | None = None
+    """The applied manifest that this one is a copy of, as in a worktree. A copy is only read."""
 
     @property
     def lock_path(self) -> Path:
@@ -91,6 +97,25 @@ class Workspace:
         return [neighbour for path, neighbour in found.items() if path != self.manifest_path and path.exists()]
 
     def notices(self) -> list[Diagnostic]:
+        merging = self.unmerged.notices(self.lock_path) if self.unmerged else []
+        return [*merging, *self._only_a_copy(), *self._unfinished()]
+
+    def obstacles(self) -> list[Diagnostic]:
+        """What leaves reading possible, and stops every command that writes."""
+        return [replace(each, severity="error") for each in self.notices() if each.code in (CLASH, _COPY)]
+
+    def _only_a_copy(self) -> list[Diagnostic]:
+        if (record := self.copy_of) is None:
+            return []
+        message = f"`{record.name}` is applied from {record.manifest}, so this copy can be read but not applied"
+        remedy = (
+            f"Bring your changes there, and run `agentform apply -f {record.manifest}`. If this one replaces it, "
+            f"move the old file away and set `name: {record.name}` here. "
+            "If it is another manifest, give it its own `name`."
+        )
+        return [warning(_COPY, message, remedy, Location(str(self.manifest_path)))]
+
+    def _unfinished(self) -> list[Diagnostic]:
         if not self.store.interrupted:
             return self._former_selves()
         message = "an apply was interrupted, or is still running, so some files may be ahead of others"
@@ -147,8 +172,8 @@ def _open(
     machine: Machine, store: Store, records: dict[str, Record], path: Path, source: ManifestSource | None
 ) -> Workspace:
     places = Places(machine.home)
-    lock_bytes = read_bytes(path.with_name(LOCK_NAME))
-    lock = parse_lock(lock_bytes, path.with_name(LOCK_NAME))
+    lock_bytes, lock, unmerged = read_lock(path.with_name(LOCK_NAME))
+    original = None
     paths = {owner: real(places.path(record.manifest)) for owner, record in records.items()}
     owner = next((owner for owner in records if paths[owner] == path), None)
     if owner is None and (locked := lock.section(path).owns):
@@ -157,19 +182,34 @@ def _open(
     if source is not None:
         name, scope = source.manifest.name or path.parent.name, source.manifest.scope
         namesakes = [key for key, r in records.items() if (r.name, r.scope, scope) == (name, "user", "user")]
-        for key in namesakes:
-            if key != owner and paths[key].exists() and records[key].owns:
-                message = f"the name `{name}` already belongs to the manifest at {records[key].manifest}"
-                remedy = "Give this one another `name`. If it replaces that one, delete or move the old file first."
-                raise Refusal(error("name-taken", message, remedy, source.locate("name")))
-        owner = owner or next((key for key in namesakes if not paths[key].exists()), None)
+        applied = [key for key, r in records.items() if key != owner and r.owns and paths[key].exists()]
+        original = next((key for key in applied if key in namesakes), None)
+        owner = owner or original or next((key for key in namesakes if not paths[key].exists()), None)
+        if owner is None and source.manifest.name is None and scope == "user":
+            # The default name is the folder's, and a worktree has another.
+            clones = (key for key in applied if records[key].scope == "user" and _is_clone(path, paths[key]))
+            owner = original = next(clones, None)
+            name = records[owner].name if owner else name
     elif owner is not None:
         name, scope = records[owner].name, records[owner].scope
     else:
         name, scope = path.parent.name, "project" if lock.section(path).owns else "user"
     record = records[owner] if owner else Record(name=name, manifest=places.name(path), scope=scope)
     owner = owner or _new_owner(name, path, records)
-    return Workspace(machine, store, path, lock, lock_bytes, records, owner, record, name, scope == "project")
+    copy_of = records[original] if original else None
+    in_project = scope == "project"
+    return Workspace(
+        machine, store, path, lock, lock_bytes, records, owner, record, name, in_project, unmerged, copy_of
+    )
+
+
+def _is_clone(path: Path, other: Path) -> bool:
+    """The same file, in two work trees with the same first commit."""
+    here, there = map(Tracking().locate, (path, other))
+    if here is None or there is None or here[1] != there[1]:
+        return False
+    first, second = ("".join(ask_git(top, "rev-list", "--max-parents=0", "HEAD")).split() for top, _ in (here, there))
+    return not set(first).isdisjoint(second)
 
 
 def _new_owner(name: str, path: Path, records: dict[str, Record]) -> str:

@@ -125,4 +125,8 @@ def visible(text: str) -> str:
 def parse_lock(data: bytes | None, path: Path) -> Lock:
     if data is None:
         return Lock()
-    return parse(Lock, data, path, what="the lock", remedy="Restore it from git, or finish the merge by hand.")
+    remedy = (
+        f"During a merge, `git checkout --merge {LOCK_NAME}` brings both sides back for `agentform apply` to merge. "
+        "Otherwise restore it from git."
+    )
+    return parse(Lock, data, path, what="the lock", remedy=remedy)

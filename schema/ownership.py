@@ -1,10 +1,10 @@
 """What a manifest owns in the user's files, and what was there before."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .stored import Stored
+from .stored import Since, Stored
 from .values import KeyPath, Value
 
 Format = Literal["json", "json-comments", "jsonc", "toml", "yaml", "markdown", "dsh"]
@@ -43,6 +43,8 @@ class OwnedEntry(Stored):
     original: Original | None = None
     pasted: tuple[str, ...] = ()
     """Variables that are to replace secrets which `import` found pasted here, and whose only copy this may be."""
+    beside: Annotated[dict[str, Value] | None, Since(2)] = None
+    """The user's own keys, kept while the entry is out of the file only because its server is behind the gateway."""
 
 
 class OwnedFile(Stored):

@@ -60,7 +60,13 @@ def _tagged(value: Value) -> Value:
     return next(({tag: str(value)} for tag, kind in _TAGGED.items() if isinstance(value, kind)), str(value))
 
 
-def _untagged(value: dict[str, Value]) -> Value:
+class _RepeatedKey(ValueError):
+    """JSON's readers keep the last of two, which would drop the other in silence."""
+
+
+def _untagged(pairs: list[tuple[str, Value]]) -> Value:
+    if len(value := dict(pairs)) < len(pairs):
+        raise _RepeatedKey
     tag = next(iter(value), "")
     return _TAGGED[tag].fromisoformat(str(value[tag])) if tag in _TAGGED else value
 
@@ -74,10 +80,12 @@ def parse(model: type[Model], data: bytes, path: Path, *, what: str, remedy: str
         return Refusal(error("damaged", f"{what} is damaged: {cause}", remedy, Location(str(path), line, column)))
 
     try:
-        value = json.loads(data, object_hook=_untagged)
+        value = json.loads(data, object_pairs_hook=_untagged)
     except json.JSONDecodeError as problem:
         cause = "it holds merge-conflict markers" if b"\n<<<<<<< " in data else "it is not valid JSON"
         raise damaged(cause, problem.lineno, problem.colno) from None
+    except _RepeatedKey:
+        raise damaged("it has a key twice") from None
     except RecursionError:
         raise damaged("it is nested too deeply") from None
     except ValueError:

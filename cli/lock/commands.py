@@ -12,11 +12,15 @@ from ..terminal import print_diagnostics, print_json
 commands = typer.Typer()
 
 
-@commands.command(epilog=examples("lock", "lock --check", "lock --update github"))
+@commands.command(epilog=examples("lock", "lock --check", "lock --update github", "lock --keep theirs"))
 def lock(
     servers: Annotated[list[str] | None, typer.Argument(metavar="SERVER", help="Only these. Default: all.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing, and exit 2 if a tool has changed.")] = False,
     update: Annotated[bool, typer.Option("--update", help="Accept the changes to servers that are pinned.")] = False,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]SIDE", help="Settle a merge's clashes for ours or theirs. Starts no server."),
+    ] = None,
     as_json: JsonOption = False,
     manifest: ManifestOption = None,
     profile: ProfileOption = None,
@@ -26,6 +30,14 @@ def lock(
 
     It starts the servers. Changes to those that are pinned already are shown, and accepted only by --update.
     """
+    if keep:
+        from .settling import settle
+
+        with reporting(as_json):
+            if check or update or servers:
+                raise Refusal(error("usage", "--keep takes no server, --check or --update", "Run it on its own."))
+            settle(Options(manifest, profile, home), keep, as_json)
+        return
     from .run import run_lock
     from .view import describe, print_outcome
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from ...compiler.apply import outputs
 from ...compiler.apply.session import writing
 from ...compiler.host import Options, real
+from ...compiler.lock_file import read_lock
 from ...compiler.pinning import plan_moved_pins
-from ...schema.lock import LOCK_NAME, Lock, parse_lock
-from ...schema.stored import dump, read_bytes
+from ...schema.lock import LOCK_NAME, Lock
+from ...schema.stored import dump
 from ..writing import report_recovery
 
 
@@ -17,7 +18,7 @@ from ..writing import report_recovery
 def moving_pins(options: Options, manifest: Path, name: str, new_name: str) -> Generator[None]:
     """The block edits the manifest. This makes no generation: `rollback` would move the pins back, but not the name."""
     path = manifest.with_name(LOCK_NAME)
-    if {name, new_name}.isdisjoint(parse_lock(read_bytes(path), path).section(manifest).servers):
+    if {name, new_name}.isdisjoint(read_lock(path)[1].section(manifest).servers):
         yield
         return
     with writing(options, lambda: plan_moved_pins(options, name, new_name), report_recovery) as plan:

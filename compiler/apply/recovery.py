@@ -69,7 +69,7 @@ def _take_back(write: Write, path: Path, store: Store) -> list[Path]:
     backup = None if write.before is None else read_backup(store.journal, write.before)
     if digest(current) == write.after and (backup is not None or write.before is None):
         if backup is not None:
-            disk.make_folders(path.parent, 0o777 if write.format else disk.PRIVATE_FOLDER)
+            disk.make_folders(path.parent, disk.PRIVATE_FOLDER if path.is_relative_to(real(store.root)) else 0o777)
             disk.stage(path, backup, write.mode)
         if disk.swap_if_unchanged(path, current, remove=backup is None):
             return []

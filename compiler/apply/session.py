@@ -38,6 +38,7 @@ def writing(options: Options, make_plan: Callable[[], Plan], on_recovery: Callab
 
 
 def _refuse_unsafe(plan: Plan) -> None:
+    refuse_on_errors(plan.workspace.obstacles())
     refuse_on_errors(replace(each, severity="error") if each.code == ONLY_COPY else each for each in plan.diagnostics)
 
 

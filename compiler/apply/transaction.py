@@ -113,7 +113,8 @@ class _Transaction:
         for file in self.own_files:
             self.at = file.path
             if file.after is not None:
-                disk.make_folders(file.path.parent, disk.PRIVATE_FOLDER)
+                is_state = file.path.is_relative_to(self.store.root)
+                disk.make_folders(file.path.parent, disk.PRIVATE_FOLDER if is_state else 0o777)
                 disk.stage(file.path, file.after, file.mode)
         for change in tracked("Preparing files", self.changes):
             self.at = change.path
@@ -147,7 +148,8 @@ class _Transaction:
             self.at = folder
             if project is None or real(folder).is_relative_to(project):
                 disk.remove_empty_folders([folder])
-        disk.remove_empty_folders({*self.plan.vacated, *(file.path.parent for file in self.plan.own_files)})
+        ours = (file.path.parent for file in self.plan.own_files if file.path.is_relative_to(self.store.root))
+        disk.remove_empty_folders({*self.plan.vacated, *ours})
         self.at = self.store.root
         self.journal.commit(self.generation)
 
@@ -157,7 +159,7 @@ class _Transaction:
     def _own_files(self, record: Record) -> list[OwnFile]:
         workspace = self.plan.workspace
         files = list(self.plan.own_files)
-        if self.plan.lock != workspace.lock_section:
+        if self.plan.lock != workspace.lock_section or (workspace.unmerged and self.plan.command != RESTORE):
             lock = workspace.lock.dump_with(workspace.manifest_path, self.plan.lock)
             files.append(OwnFile(real(workspace.lock_path), workspace.lock_bytes, lock, None))
         state = self.store.record_file(workspace.owner)

@@ -10,9 +10,8 @@ from pathlib import Path
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error
 from ...schema.frozen import frozen
 from ...schema.loader import ManifestSource, load_manifest
-from ...schema.lock import LOCK_NAME, Lock, parse_lock
+from ...schema.lock import LOCK_NAME, Lock
 from ...schema.state import Record
-from ...schema.stored import read_bytes
 from ...schema.values import Value, is_map, lookup
 from ...targets.agents import AGENTS
 from ...targets.agents.agent import Agent
@@ -21,6 +20,7 @@ from ..claims import DeclaredServer
 from ..content import gather_content
 from ..host import Options, Places, find_manifest, real, state_folder, this_machine
 from ..local_file import tracking_warnings
+from ..lock_file import read_lock
 from ..observe import Snapshot, follow_links, snapshot
 from ..plan import Plan
 from ..planner import plan_apply
@@ -73,7 +73,8 @@ class Subject:
         with self.noting("manifest"):
             self.path = find_manifest(options.manifest, self.machine)
             with self.noting("lock"):
-                self.lock = parse_lock(read_bytes(lock := self.path.with_name(LOCK_NAME)), lock)
+                _, self.lock, unmerged = read_lock(lock := self.path.with_name(LOCK_NAME))
+                self.problems["lock"] += unmerged.notices(lock) if unmerged else []
             self.source = load_manifest(self.path)
             self._resolve(self.source)
         if not any(each.severity == "error" for found in self.problems.values() for each in found):

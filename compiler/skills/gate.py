@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ...schema.loader import ManifestSource
-from ...schema.lock import LOCK_NAME, Baseline, parse_lock
+from ...schema.lock import LOCK_NAME, Baseline
 from ..git import file_at
+from ..lock_file import open_lock
 from .mcptoon import HandOver
 from .skill import Skill, SkillSet
 from .version_order import is_higher
@@ -46,7 +47,7 @@ def check_base(source: ManifestSource, skills: SkillSet, ref: str) -> list[Diagn
     """The gate against the lock at another commit, since one change can edit both a skill and the lock."""
     path = source.path.with_name(LOCK_NAME)
     try:
-        lock = parse_lock(file_at(path, ref), Path(f"{ref}:{LOCK_NAME}"))
+        lock, _ = open_lock(file_at(path, ref), Path(f"{ref}:{LOCK_NAME}"))
     except Refusal as refusal:
         return list(refusal.diagnostics)
     if source.manifest.skills is None or not source.manifest.skills.version_gate:
