@@ -6,6 +6,7 @@ each field decides what that text means.
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -71,6 +72,14 @@ class Section(BaseModel):
         if is_null(data):
             return dict[str, Value]()
         return cls.given(data) if is_map(data) else data
+
+
+@dataclass(frozen=True)
+class IsPath:
+    """Marks a key whose value is a path on this machine, which starts at the folder of the file that gives it."""
+
+    when: Callable[[str, dict[str, Value]], bool] = lambda _text, _section: True
+    """For a key that can also hold something else: given its text, and the keys beside it."""
 
 
 def as_list(value: Value) -> Value:
@@ -186,6 +195,15 @@ def _some(items: list[Value]) -> list[Value]:
     return items
 
 
+def names_markdown_file(text: str) -> bool:
+    return re.fullmatch(r"[^\n]+\.md", text) is not None
+
+
+def _is_program_path(command: str, server: dict[str, Value]) -> bool:
+    """With a `cwd`, a relative command starts there."""
+    return command.startswith(("./", "../", ".\\", "..\\")) and is_null(server.get("cwd"))
+
+
 _Item = TypeVar("_Item")
 Some = Annotated[list[_Item], AfterValidator(_some)]
 OneOrMore = Annotated[Some[_Item], BeforeValidator(as_list)]
@@ -207,6 +225,12 @@ VarName = Annotated[
 SourceText = Annotated[str, AfterValidator(check_references)]
 """A string that keeps its `${...}` references as written."""
 SourceLine = Annotated[Name, AfterValidator(check_references)]
+PathLine = Annotated[SourceLine, IsPath()]
+PlainPath = Annotated[Name, IsPath()]
+Command = Annotated[SourceLine, IsPath(_is_program_path)]
+TextOrFile = Annotated[str, IsPath(lambda text, _: names_markdown_file(text))]
+Repository = Annotated[SourceLine, IsPath(lambda text, _: not re.match(r"[^/]*:", text))]
+SourceFolder = Annotated[SourceLine, IsPath(lambda _, source: is_null(source.get("git")))]
 HeaderValue = Annotated[SourceText, AfterValidator(_header_value)]
 Url = Annotated[SourceLine, AfterValidator(_url)]
 Switch = Annotated[bool, BeforeValidator(_switch)]
