@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,11 @@ from .links import is_link_at
 
 MAX_FILES = 20_000
 MAX_BYTES = 1024 * 1024 * 1024
+MARK_FILE = ".agentform-copy"
+"""In a copy that others get through git: the digest that it was made with, and a word to whoever finds it."""
 _PIECE_BYTES = 1024 * 1024
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
+_LFS_POINTER_SIZES = range(120, 200)
 
 _LITTER = re.compile(r"__pycache__|\.DS_Store|Thumbs\.db|desktop\.ini|\.(?:pytest|ruff|mypy)_cache|.*\.pyc")
 """Made by tools, and made again when needed."""
@@ -30,6 +34,10 @@ class Tree:
     runnable: frozenset[str] = frozenset()
     has_local_files: bool = False
     """It also holds something that is not counted, and that must not be thrown away."""
+    mark: str | None = None
+    """The digest in its MARK_FILE, which is no part of the content."""
+    pointers: frozenset[str] = frozenset()
+    """Files that only stand for content in Git LFS."""
 
     @cached_property
     def digest(self) -> str:
@@ -62,11 +70,12 @@ def file_digest(path: Path | str, size: int) -> str:
     return (as_binary if is_binary else as_text).hexdigest()[:32]
 
 
-def read_tree(folder: Path, *, within: Path | None = None) -> Tree:
+def read_tree(folder: Path, *, within: Path | None = None, without: Container[str] = ()) -> Tree:
     """Links count as what they point to, which must lie `within` that real folder if one is given."""
     files: dict[str, str] = {}
     runnable: set[str] = set()
-    has_local_files = False
+    pointers: set[str] = set()
+    has_local_files, mark = False, None
     size = 0
     pending: list[tuple[str, str, tuple[str, ...]]] = [(str(folder), "", (str(real(folder)),))]
     while pending:
@@ -74,12 +83,15 @@ def read_tree(folder: Path, *, within: Path | None = None) -> Tree:
         for entry in _entries(path):
             if _LITTER.fullmatch(entry.name):
                 continue
-            if _LOCAL.fullmatch(entry.name):
+            name = prefix + entry.name
+            if name == MARK_FILE and entry.is_file():
+                mark = Path(entry).read_bytes()[:64].decode(errors="replace")
+                continue
+            if _LOCAL.fullmatch(entry.name) or name in without:
                 has_local_files = True
                 continue
             target = _followed(entry.path, within) if is_link_at(entry) else os.path.join(above[-1], entry.name)
             status = entry.stat()
-            name = prefix + entry.name
             if stat.S_ISDIR(status.st_mode):
                 if any(f"{place}{os.sep}".startswith(f"{target}{os.sep}") for place in above):
                     raise _refusal("link-loop", "this link leads back to a folder above it", "Remove it.", entry.path)
@@ -93,7 +105,13 @@ def read_tree(folder: Path, *, within: Path | None = None) -> Tree:
                 files[name] = file_digest(entry.path, status.st_size)
                 if status.st_mode & stat.S_IXUSR and os.name != "nt":
                     runnable.add(name)
-    return Tree(dict(sorted(files.items())), frozenset(runnable), has_local_files)
+                if status.st_size in _LFS_POINTER_SIZES and Path(entry).read_bytes().startswith(_LFS_POINTER):
+                    pointers.add(name)
+    return Tree(dict(sorted(files.items())), frozenset(runnable), has_local_files, mark, frozenset(pointers))
+
+
+def mark_text(digest: str) -> bytes:
+    return f"{digest}\nagentform made this copy. Edit the skill's source, and run `agentform apply`.\n".encode()
 
 
 def _entries(path: str) -> list[os.DirEntry[str]]:

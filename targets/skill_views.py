@@ -8,6 +8,9 @@ from typing import Literal
 from .agents.agent import Agent
 from .machine import Machine
 
+SKIP_A_LINKED_SKILL_FILE = frozenset({"codex"})
+"""These agents follow a link to a skill's folder, but pass over a SKILL.md that is itself a link."""
+
 
 def read_folders(agent: Agent, machine: Machine, project: Path | None) -> list[Path]:
     """Every folder of skills that the agent reads in this scope, the one to prefer first."""

@@ -12,9 +12,14 @@ from ...schema.loader import ManifestSource
 from ...schema.lock import LockSection
 from ...schema.manifest import Selection, Skills, SkillSource
 from ...schema.problems import Keys
+from ...targets.agents.declared import agents_of
+from ...targets.skill_views import read_folders
 from ..host import Places, real
+from ..trees import MARK_FILE
+from .dotfiles import chezmoi_name, is_in_chezmoi
 from .frontmatter import Frontmatter, Unusable, parse_frontmatter
 from .locate import Locator
+from .marks import hops, is_marked
 from .selection import agents_for, idle_globs, selects
 from .walk import SKILL_FILE, Candidate, unreadable, walk_source
 
@@ -91,6 +96,8 @@ class _Search:
         self.found: list[Found] = []
         self.problems: list[Diagnostic] = []
         self.labels: list[str] = []
+        self.views: list[Path] = []
+        """What agentform itself put into a source, for an agent that reads no other folder."""
 
     def run(self, bundled: Sequence[Bundled]) -> Discovery:
         archive = self._archive()
@@ -107,10 +114,23 @@ class _Search:
             )
             self._add(Candidate(each.folder, each.folder.name), origin)
         if is_complete:
+            self.problems += self._stray_views()
             self._check_globs(self.section, ("skills",), self.labels)
             for agent, narrowed in self.section.agents.items() if isinstance(self.section.agents, dict) else ():
                 self._check_globs(narrowed, ("skills", "agents", agent), self.labels)
         return Discovery(tuple(sorted(self.found, key=lambda found: found.name)), tuple(dict.fromkeys(self.problems)))
+
+    def _stray_views(self) -> Iterator[Diagnostic]:
+        """Someone who copies a view to start a skill from it copies its mark too."""
+        names = {found.name for found in self.found}
+        project = self.source.path.parent if self.source.manifest.scope == "project" else None
+        for path in (path for path in self.views if path.name not in names):
+            agents = agents_of(self.source).values()
+            folders = (folder for agent in agents for folder in read_folders(agent, self.locator.machine, project))
+            if not any(real(folder / path.name) == real(path) for folder in folders):
+                message = f"`{path.name}` is skipped: agentform made it, as a view of a skill"
+                remedy = f"Remove it. To make a copy a skill of this source, delete its {MARK_FILE}."
+                yield warning("skill-skipped", message, remedy, Location(str(path)))
 
     def _archive(self) -> Path | None:
         try:
@@ -134,7 +154,9 @@ class _Search:
         origin = _Origin(root, located.origin, located.fetched, agents, location, entry, located.pin)
         known = len(self.labels)
         for candidate in walk_source(located.folder, within=located.checkout, archive=archive):
-            if candidate.relative:
+            if candidate.relative and not located.fetched and any(map(is_marked, hops(candidate.folder))):
+                self.views.append(candidate.folder)
+            elif candidate.relative:
                 self._add(candidate, origin)
             elif reached is None:
                 self._add(candidate, origin, located.repository if located.folder == root else None)
@@ -158,6 +180,8 @@ class _Search:
         """`repository` is given for a skill at a repository's top, whose folder has a name of chance."""
         folder = candidate.folder
         name = repository or folder.name
+        if chezmoi_name(name) != name and is_in_chezmoi(folder.parent):
+            name = chezmoi_name(name)
         front = candidate.problem or _read(folder, name, origin)
         if isinstance(front, Diagnostic):
             description, version, problems = "", None, (front,)

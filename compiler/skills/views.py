@@ -1,24 +1,31 @@
 """Where each skill should appear, and as what."""
 
 import os
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ...schema.frozen import frozen
 from ...schema.loader import ManifestSource
-from ...schema.ownership import Node
+from ...schema.ownership import Node, OwnedView
 from ...targets.agents.declared import agents_of
-from ...targets.skill_views import choose_folders, derived_files, derived_folder, read_folders
+from ...targets.skill_views import SKIP_A_LINKED_SKILL_FILE, choose_folders, derived_files, derived_folder, read_folders
 from ..host import real
 from ..links import is_link_at, link_text
 from ..observe import follow_links
-from ..trees import Tree
+from ..trees import Tree, content_digest, is_counted, read_tree
 from ..workspace import Workspace
+from .dotfiles import Dotfiles, chezmoi_name, listing
+from .marks import hops, is_marked, marked_link
 from .skill import Skill
+from .walk import SKILL_FILE
 
 _LISTED_NAMES = 5
+_NOT_COPIED_AS_IS = r"\.tmpl$|(?:^|/)(?:\.|(?:create|symlink|encrypted|modify|remove|run)_)"
+_EMPTY = content_digest(b"")
 
 
 @frozen
@@ -58,7 +65,9 @@ class _Placer:
         """By folder, the names in it that are a source or lie above one."""
         for place in {place for root in self.roots for place in (root, *root.parents)}:
             self.hold_sources.setdefault(place.parent, set()).add(os.path.normcase(place.name))
-        self.owned = {view.path for view in workspace.owns.views if view.node is not None}
+        self.tracking, resolved = workspace.tracking, cache(real)
+        owned = ((self.places.path(view.path), view) for view in workspace.owns.views if view.node is not None)
+        self.owned = {resolved(path.parent) / path.name: view for path, view in owned}
         self.problems: list[Diagnostic] = []
         self.remarks: dict[tuple[str, str, str], list[str]] = {}
         """Skills by the code, message and remedy of a warning, so that 500 skills make one warning."""
@@ -68,31 +77,104 @@ class _Placer:
         for agent in self.agents:
             folders = read_folders(self.agents[agent], workspace.machine, self.places.project)
             self.readers[agent] = list(dict.fromkeys(self._resolved(folder) for folder in folders))
-        self.listings = {folder: _listing(folder) for folder in self.names}
-        self.in_sources = {folder: roots for folder in self.names if (roots := self._sources_above(folder))}
+        dotfiles = Dotfiles(workspace, self.roots)
+        given = {folder: self.places.path(name) for folder, name in self.names.items()}
+        self.twins = {folder: twin for folder in given if (twin := dotfiles.stow_twin(given[folder]))}
+        self.chezmoi = {folder: dotfiles.chezmoi_skills(given[folder]) for folder in given}
+        self.swept = {folder: exact for folder in given if (exact := dotfiles.swept_by_chezmoi(given[folder]))}
+        for twin in self.twins.values():
+            self._resolved(twin)
+        self.listings = {folder: listing(folder) for folder in self.names}
+        self.in_sources = {f for f in self.names if self._is_in_source(f) or self._is_in_source(self.twins.get(f, f))}
+        if self.places.project is None:  # One question to git for all that follow.
+            self.tracking.ignored(f / skill.name for f in self.names if self.tracking.top(f) for skill in skills)
         self.choose = cache(self._choose)
         self.check = cache(self._check)
         self.readers_of = cache(self._readers_of)
 
     def native(self, skill: Skill) -> list[View]:
-        present = frozenset(folder for folder in self.names if self._holds_already(folder, skill))
-        portable = self.places.project is None or (not skill.fetched and self._in_project(skill.folder))
-        copies = self.copies or not portable
-        chosen = self.choose(skill.agents, present, copies)
+        present = frozenset(folder for folder in self.chezmoi if self._holds_already(folder, skill))
+        self._remark_on_present(skill, present)
+        if (kept := self._as_kept(skill)) is None:
+            return []
+        portable = self.places.project is None or (not skill.fetched and self._in_project(kept.folder))
+        chosen = self.choose(skill.agents, present, self.copies or not portable)
         self._remark_on_reach(skill, {*chosen, *present})
         views: list[View] = []
         for folder in filter(self.check, chosen):
-            agents = self.readers_of(folder)
-            if os.path.normcase(skill.name) in self.hold_sources.get(folder, ()):
+            place = self._place(folder, skill)
+            if self._is_source(place) or self._is_source(folder / skill.name):
                 message = f"{{skills}} in {self.names[folder]} holds a source, and was left as it is"
                 self._remark(skill, "view-is-source", message, "Move that source elsewhere.")
-            elif copies or not all(self.agents[agent].follows_links for agent in agents if agent in skill.agents):
-                node = Node(kind="folder", content=skill.tree.digest)
-                views.append(self._view(folder, skill.name, node, skill.folder, agents, skill.tree))
             else:
-                node = Node(kind="link", content=self._link_text(folder, skill))
-                views.append(self._view(folder, skill.name, node, skill.folder, agents))
+                views += [self._link_or_copy(folder, place, kept), *self._as_stow_would(folder, place, kept)]
+        for folder in sorted(present):
+            if skill.name in self.listings.get(self.twins.get(folder, folder), ()):
+                views += self._as_stow_would(folder, self._place(folder, skill), kept)
         return views
+
+    def _place(self, folder: Path, skill: Skill) -> Path:
+        """Where stow could fold the folder, the view is kept in the package, or other machines would add it there."""
+        twin = self.twins.get(folder)
+        return twin / skill.name if twin and self.tracking.is_shared(twin / skill.name) else folder / skill.name
+
+    def _link_or_copy(self, folder: Path, place: Path, skill: Skill) -> View:
+        in_project, top = self.places.project is not None, self.tracking.top(place.parent)
+        shared = not in_project and top is not None and (self.tracking.is_shared(place) or is_marked(place))
+        marked = shared or folder in self.in_sources
+        target: Path | None = skill.folder
+        if (bound := self.places.project or (top if shared else None)) is not None:
+            inside = (hop for hop in hops(skill.folder) if hop.is_relative_to(bound))
+            is_apart = skill.fetched or (in_project and not self._in_project(skill.folder))
+            target = None if is_apart else next(inside, None)
+        if target is None or self.copies or not self._can_link(folder, skill):
+            return self._copy(folder, place, skill, marked=marked)
+        text = _relative(target, place) if marked or in_project else str(target)
+        node = Node(kind="link", content=marked_link(text) if marked else text)
+        return self._view(place.parent, skill.name, node, skill.folder, self.readers_of(folder))
+
+    def _copy(self, folder: Path, place: Path, skill: Skill, *, marked: bool) -> View:
+        tree = replace(skill.tree, mark=skill.tree.digest if marked else None)
+        node = Node(kind="folder", content=skill.tree.digest)
+        return self._view(place.parent, skill.name, node, skill.folder, self.readers_of(folder), tree)
+
+    def _can_link(self, folder: Path, skill: Skill) -> bool:
+        readers = skill.agents.intersection(self.readers_of(folder))
+        if readers & SKIP_A_LINKED_SKILL_FILE and is_link_at(skill.folder / SKILL_FILE):
+            return False
+        return all(self.agents[agent].follows_links for agent in readers)
+
+    def _as_stow_would(self, folder: Path, place: Path, skill: Skill) -> list[View]:
+        """The link from the home to what is kept in the package, unless stow has made it."""
+        path, readers = folder / skill.name, self.readers_of(folder)
+        if path == place or skill.agents.isdisjoint(readers):
+            return []
+        if path not in self.owned and skill.name in self.listings[folder]:
+            if place in hops(path) or real(path) == real(skill.folder):
+                return []
+            if not is_link_at(path) and real(path / SKILL_FILE) == real(place / SKILL_FILE):
+                if not all(os.path.lexists(path / name) for name in skill.tree.files):
+                    message = f"{self.names[folder]} lacks some files of {{skills}}"
+                    self._remark(skill, "dotfiles-pending", message, "Run stow again after this apply.")
+                return []
+        if not all(self.agents[agent].follows_links for agent in readers if agent in skill.agents):
+            return [self._copy(folder, path, skill, marked=folder in self.in_sources)]
+        node = Node(kind="link", content=_relative(place, path))
+        return [self._view(folder, skill.name, node, skill.folder, readers)]
+
+    def _as_kept(self, skill: Skill) -> Skill | None:
+        """The skill at the folder that views are made from: past stow's links to its files, or as chezmoi names it."""
+        if skill.fetched:
+            return skill
+        for folder, kept in self.chezmoi.items():
+            if kept.get(skill.name) == skill.folder and any(_in_home(name) != name for name in skill.tree.files):
+                tree = _tree_at(folder / skill.name)
+                return tree and replace(skill, folder=folder / skill.name, tree=tree)
+        if is_link_at(file := skill.folder / SKILL_FILE):
+            tree = _tree_at(folder := real(file).parent)
+            if tree and tree.files == skill.tree.files:
+                return replace(skill, folder=folder)
+        return skill
 
     def derived(self, kind: str, given: Path, skills: Sequence[Skill]) -> list[View]:
         folder = self._resolved(given)
@@ -125,26 +207,70 @@ class _Placer:
             return False
         return True
 
-    def _sources_above(self, folder: Path) -> set[Path]:
-        """Sources that would find a view in this folder, and take it for a skill of their own."""
-        inside = (root for root in self.roots if folder.is_relative_to(root))
-        return {root for root in inside if not any(part[0] in "._" for part in folder.relative_to(root).parts)}
+    def _is_in_source(self, folder: Path) -> bool:
+        """Some source would find a view in this folder."""
+        inside = (folder.relative_to(root) for root in self.roots if folder.is_relative_to(root))
+        return any(not any(part[0] in "._" for part in inner.parts) for inner in inside)
+
+    def _is_source(self, path: Path) -> bool:
+        if os.path.normcase(path.name) in self.hold_sources.get(path.parent, ()):
+            return True
+        is_searched = path.name in self.listings[path.parent] and self._is_in_source(path.parent) and path.exists()
+        return is_searched and path not in self.owned and not any(map(is_marked, hops(path)))
 
     def _holds_already(self, folder: Path, skill: Skill) -> bool:
-        """The folder is the source, lies in it, or has a link to the skill that is someone else's."""
-        if skill.root in self.in_sources.get(folder, ()):
+        """The folder has the skill by other means than ours: as the source, by a link, or as a tracked copy."""
+        kept = self.twins.get(folder, folder)
+        if folder in self.in_sources and any(skill.folder.is_relative_to(each) for each in (folder, kept)):
             return True
-        if skill.name not in self.listings[folder] or f"{self.names[folder]}/{skill.name}" in self.owned:
+        if skill.name in self.chezmoi[folder]:
+            return True
+        path = next((each / skill.name for each in (kept, folder) if skill.name in self.listings[each]), None)
+        if path is None or is_marked(path):
             return False
-        path = folder / skill.name
-        as_we_would = is_link_at(path) and link_text(path) == self._link_text(folder, skill)
-        return not as_we_would and real(path) == real(skill.folder)
+        owned = self.owned.get(path)
+        is_tracked = self.tracking.top(path.parent) is not None and self.tracking.is_tracked(path)
+        if owned is not None and (not is_tracked or is_as_made(path, owned)):
+            return False
+        if not is_tracked and is_link_at(path):
+            as_we_would = _relative(skill.folder, path) if self.places.project else str(skill.folder)
+            if link_text(path) == as_we_would:
+                return False
+        if real(path) == real(skill.folder):
+            return True
+        file = real(path / SKILL_FILE)
+        is_theirs = is_tracked or file == real(skill.folder / SKILL_FILE) or self.tracking.is_tracked(file)
+        return is_theirs and self._is_equal(path, skill)
+
+    def _is_equal(self, path: Path, skill: Skill) -> bool:
+        if (tree := _tree_at(path)) is None or not skill.tree.files.items() <= tree.files.items():
+            return False
+        more = {real(path) / name for name in tree.files.keys() - skill.tree.files.keys()}
+        return self.tracking.ignored(more) == more
+
+    def _remark_on_present(self, skill: Skill, present: frozenset[Path]) -> None:
+        for folder in sorted(present):
+            path, readers = folder / skill.name, skill.agents.intersection(self.readers_of(folder))
+            if (kept := self.chezmoi[folder].get(skill.name)) == skill.folder:
+                tree = _tree_at(path)
+                if tree is None or not _is_chezmoi_copy(tree, skill.tree):
+                    message = f"chezmoi has yet to bring {{skills}} in {self.names[folder]} up to date"
+                    remedy = "Run `chezmoi apply`, and then `agentform apply`."
+                    self._remark(skill, "dotfiles-pending", message, remedy)
+            elif kept and readers and not self._is_equal(path, skill):
+                message = f"chezmoi keeps another version of {{skills}} in {self.names[folder]}, which stays"
+                remedy = "Make the two equal, or give that one up with `chezmoi forget`."
+                self._remark(skill, "tracked-view", message, remedy)
+            if (blind := readers & SKIP_A_LINKED_SKILL_FILE) and is_link_at(path / SKILL_FILE):
+                message = f"{min(blind)} skips {{skills}} in {self.names[folder]}, where {SKILL_FILE} is a link"
+                remedy = "Link the skill's folder instead of its files; stow does so without --no-folding."
+                self._remark(skill, "linked-skill-file", message, remedy)
 
     def _choose(self, wanted: frozenset[str], present: frozenset[Path], copies: bool) -> tuple[Path, ...]:
-        usable = {
-            agent: [folder for folder in folders if folder in present or folder not in self.in_sources]
-            for agent, folders in self.readers.items()
-        }
+        usable: dict[str, list[Path]] = {}
+        for agent, folders in self.readers.items():
+            lasting = [folder for folder in folders if folder in present or folder not in self.swept]
+            usable[agent] = [f for f in lasting if f in present or f not in self.in_sources] or lasting
         twice = frozenset(agent for agent in usable if copies and self.agents[agent].lists_copies_twice)
         return choose_folders(usable, frozenset(a for a in wanted if usable[a]), present=present, lists_twice=twice)
 
@@ -158,17 +284,15 @@ class _Placer:
                     message = f"{agent} also gets {{skills}}, as it reads {self.names[folder]}, {why}"
                     self._remark(skill, "shared-folder", message, "Turn it off in that agent, if that matters.")
             elif not seen and (folders or not self.has_gateway):
-                why = f"its folder {self.names[folders[0]]} lies in a source" if folders else "it has no skill folder"
-                remedy = (
-                    "Keep sources outside the agents' folders."
-                    if folders
-                    else "Add `gateway: {}`, which serves skills too."
-                )
+                why, remedy = "it has no skill folder", "Add `gateway: {}`, which serves skills too."
+                if folders:
+                    why = f"`chezmoi apply` would delete what is added to {self.names[folders[0]]}"
+                    remedy = f"Take `exact_` off the name of {self.swept[folders[0]]}."
                 self._remark(skill, "no-skill-folder", f"{agent} does not get {{skills}}: {why}", remedy)
             elif self.agents[agent].lists_copies_twice:
                 for folder in folders:
-                    name = f"{self.names[folder]}/{skill.name}"
-                    if folder not in holding and skill.name in self.listings[folder] and name not in self.owned:
+                    path = folder / skill.name
+                    if folder not in holding and skill.name in self.listings[folder] and path not in self.owned:
                         message = f"{agent} will list {{skills}} twice, as {self.names[folder]} has the same name"
                         self._remark(skill, "seen-twice", message, "agentform did not make that one; move it away.")
 
@@ -180,11 +304,6 @@ class _Placer:
 
     def _in_project(self, path: Path) -> bool:
         return self.places.project is not None and real(path).is_relative_to(self.places.project)
-
-    def _link_text(self, folder: Path, skill: Skill) -> str:
-        if self.places.project is None or not self._in_project(skill.folder):
-            return str(skill.folder)
-        return Path(os.path.relpath(skill.folder, folder)).as_posix()
 
     def _view(
         self, folder: Path, name: str, node: Node, source: Path, agents: tuple[str, ...], tree: Tree | None = None
@@ -206,11 +325,35 @@ def view_folder(workspace: Workspace, name: str) -> Path:
     return folder
 
 
-def _listing(folder: Path) -> set[str]:
+def is_as_made(path: Path, owned: OwnedView) -> bool:
+    """What stands there is what agentform wrote. Only a copy can be edited, and only a link die, and still be ours."""
+    if owned.node is None or owned.adopted:
+        return False
+    if is_link_at(path):
+        return owned.node.kind == "link" and (link_text(path) == owned.node.content or not path.exists())
+    return owned.node.kind == ("folder" if path.is_dir() else "file")
+
+
+def _relative(target: Path, link: Path) -> str:
+    return Path(os.path.relpath(target, link.parent)).as_posix()
+
+
+def _tree_at(folder: Path) -> Tree | None:
     try:
-        return set(os.listdir(folder))
-    except OSError:
-        return set()
+        return read_tree(folder)
+    except (Refusal, OSError):
+        return None
+
+
+def _in_home(name: str) -> str:
+    return "/".join(map(chezmoi_name, name.split("/")))
+
+
+def _is_chezmoi_copy(copy: Tree, source: Tree) -> bool:
+    """Of what chezmoi fills in, or leaves out for being hidden or empty, the source does not tell the result."""
+    plain = (name for name in source.files if not re.search(_NOT_COPIED_AS_IS, name) and source.files[name] != _EMPTY)
+    counted = (name for name in plain if all(map(is_counted, _in_home(name).split("/"))))
+    return all(copy.files.get(_in_home(name)) == source.files[name] for name in counted)
 
 
 def _enumerate(names: list[str]) -> str:

@@ -13,7 +13,7 @@ SKILL_FILE = "SKILL.md"
 MAX_FOLDERS = 20_000
 
 _NO_SKILLS = re.compile(r"\..*|_index|_archive|node_modules|__pycache__|__MACOSX")
-_NEAR_MISS = re.compile(r"(?i)skill\.(?:md|markdown|md\.txt|md\.md)")
+_NEAR_MISS = re.compile(r"(?i)(?:private_|readonly_)*skill\.(?:md|markdown|md\.txt|md\.md|md\.tmpl)")
 
 
 @frozen

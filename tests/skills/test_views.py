@@ -102,14 +102,13 @@ def test_a_file_that_only_the_copy_has_is_never_thrown_away(box):
     assert [path.read_text() for path in archived(box, ".env")] == ["KEY=local"]
 
 
-def test_another_tools_link_is_reported_and_left_and_our_own_is_restored(box):
-    skill(box, "theirs")
+def test_another_tools_link_is_left_and_our_own_is_restored(box):
     ours = skill(box, "ours")
     elsewhere = box.write("elsewhere/SKILL.md", "x").parent
     (box.home / ".claude/skills").mkdir(parents=True)
     (box.home / ".claude/skills/theirs").symlink_to(elsewhere)
     declare(box)
-    assert "did not make" in box.apply().err
+    box.apply()
     (box.home / ".claude/skills/ours").unlink()
     assert "drift" in box.run("check", code=2).out
     box.apply()
