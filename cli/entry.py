@@ -2,6 +2,7 @@
 
 import gc
 import math
+import os
 import sys
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -38,10 +39,6 @@ def main() -> None:
         gc.freeze()
 
 
-def applied_runtime(manifest: Path | None, home: Path | None, agent: str | None, server: str | None) -> Runtime:
-    return stdio_runtime(applied_bundle(manifest, home), home, agent, server)
-
-
 def stdio_runtime(bundle: "Path | Bundle", home: Path | None, agent: str | None, server: str | None) -> Runtime:
     from ..compiler.host import cache_folder, this_machine
     from ..gateway.main import serve_bundle
@@ -49,17 +46,39 @@ def stdio_runtime(bundle: "Path | Bundle", home: Path | None, agent: str | None,
     return partial(serve_bundle, bundle, cache=cache_folder(this_machine(home)), agent=agent, server=server)
 
 
-def applied_bundle(manifest: Path | None, home: Path | None) -> Path:
+def applied_bundle(manifest: Path | None, home: Path | None, launcher: str | None = None) -> Path:
     from ..compiler import host
-    from ..gateway.bundle import BUNDLE_FILE
+    from ..gateway.bundle import BUNDLE_FILE, LAUNCHERS, POINTER_SUFFIX
 
     machine = host.this_machine(home)
+    if launcher is not None:
+        pointer = machine.home / LAUNCHERS / f"{launcher}{POINTER_SUFFIX}"
+        if not pointer.is_file():
+            message = f"no manifest has been applied on this machine under the name `{launcher}`"
+            raise Refusal(error("not-applied", message, "Run `agentform apply` in your dotfiles."))
+        return Path(os.fsdecode(pointer.read_bytes()))
     try:
         manifest = host.find_manifest(manifest, machine)
     except Refusal:
         # The agent still gets an answer, and the servers too once the user's own manifest is applied.
         manifest = host.real(host.config_folder(machine) / host.MANIFEST_NAME)
     return host.gateway_folder(machine, manifest) / BUNDLE_FILE
+
+
+def agents_runtime(
+    manifest: Path | None, home: Path | None, launcher: str | None, agent: str | None, server: str | None
+) -> Runtime:
+    """What an agent's entry starts. In a new worktree that is what the main checkout has applied."""
+    bundle = applied_bundle(manifest, home, launcher)
+    if launcher is None and not bundle.exists():
+        from ..compiler.host import find_manifest, this_machine
+        from ..compiler.worktrees import lender_of
+        from ..gateway.bundle import BadBundle, Bundle
+
+        with suppress(Refusal, OSError, BadBundle):
+            if lender := lender_of(own := find_manifest(manifest, this_machine(home))):
+                bundle = Bundle.parse(applied_bundle(lender, home).read_bytes()).for_worktree(str(own))
+    return stdio_runtime(bundle, home, agent, server)
 
 
 def chosen_breakers(thresholds: Mapping[str, float | None], off: Collection[str]) -> dict[str, dict[str, object]]:
@@ -107,10 +126,10 @@ def _plain_runtime(words: list[str]) -> Runtime | None:
 
     with suppress(Refusal, ValueError, OSError):
         if words[0] == "serve":
-            given = read_options(words[1:], ("-f", "--file", "--home", "--agent", "--server"))
+            given = read_options(words[1:], ("-f", "--file", "--home", "--agent", "--server", "--launcher"))
             if given is not None and not {"-f", "--file"} <= given.keys():
                 manifest, home = _path(given.get("-f", given.get("--file"))), _path(given.get("--home"))
-                return applied_runtime(manifest, home, given.get("--agent"), given.get("--server"))
+                return agents_runtime(manifest, home, *map(given.get, ("--launcher", "--agent", "--server")))
         elif command := words[(divider := words.index("--")) + 1 :]:
             options = words[1:divider]
             given = read_options([word for word in options if word not in _WRAP_SWITCHES], _WRAP_OPTIONS)

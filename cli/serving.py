@@ -29,6 +29,9 @@ OriginOption = Annotated[list[str] | None, typer.Option(metavar="O", help="With 
 def serve(
     agent: Annotated[str | None, typer.Option(metavar="ID", help="Serve only this agent's servers.")] = None,
     server: Annotated[str | None, typer.Option(metavar="NAME", help="Serve this one server, unchanged.")] = None,
+    launcher: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Serve the manifest that tracked entries know by this name.")
+    ] = None,
     print_token: Annotated[
         str | None, typer.Option(metavar="AGENT", help="With --http, print this agent's token and exit.")
     ] = None,
@@ -51,7 +54,7 @@ def serve(
             remedy = "Choose the profile with `agentform apply --profile NAME`, then serve without it."
             raise Refusal(error("usage", "`serve` takes no profile: it serves what was last applied", remedy))
         options = _http_options(http, listen, no_auth, no_sessions, allow_host, allow_origin, home)
-        bundle = applied_bundle(manifest, home)
+        bundle = applied_bundle(manifest, home, launcher)
         if print_token is not None:
             return typer.echo(_token_of(print_token, bundle, options))
     return _run(bundle, options, home, agent, server)

@@ -1,11 +1,12 @@
 """What resolving a manifest hands on: the entries that each file should hold."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
 from pathlib import Path
 
 from ..schema.frozen import frozen
 from ..schema.ownership import Format
+from ..schema.references import EnvRef
 from ..schema.values import KeyPath, Value
 from ..targets.agents.agent import Agent
 from ..targets.machine import OperatingSystem
@@ -26,6 +27,8 @@ class Claim:
     agent: Agent
     os: OperatingSystem | None = None
     """Where the entry runs, if its file belongs to one machine."""
+    resource: str = ""
+    """What it is part of, as `KIND/NAME`."""
 
 
 @frozen
@@ -36,6 +39,8 @@ class Target:
     agent: Agent
     format: Format
     claims: list[Claim] = field(default_factory=list[Claim])
+    parked: list[KeyPath] = field(default_factory=list[KeyPath])
+    """Entries that are left out only because their servers stand behind the gateway."""
 
 
 @frozen
@@ -47,3 +52,7 @@ class DeclaredServer:
     """None for every listed agent."""
     keys: Keys
     """The place in the manifest at which its errors are reported."""
+    causes: Mapping[Keys, frozenset[str]] = field(default_factory=dict[Keys, frozenset[str]])
+    """For the server's `varying` fields, the references that make them so."""
+    with_paths: Callable[[Mapping[str, str | EnvRef]], ResolvedServer] | None = None
+    """Gives the server again, with other values for some of `${path.*}`."""

@@ -46,7 +46,8 @@ def converge(claim: Claim, owned: OwnedEntry | None, actual: Value, spelling: Sp
 
     if actual is ABSENT:
         cause = "manifest" if last is None else "drift" if same(last, value) else "both"
-        change = EntryChange(path, "create", cause, (FieldChange((), ABSENT, as_written(value), cause),), ours)
+        whole = as_written(nest({**claim.fields, **_returning(claim, owned)}))
+        change = EntryChange(path, "create", cause, (FieldChange((), ABSENT, whole, cause),), ours)
         # Nothing of the original is left in the file, so all of it will have to be put back.
         original = original and original.model_copy(update={"taken": (Spot(path=(), spelling=original.spelling),)})
         return Outcome(change, OwnedEntry(path=path, value=value, adopted=adopted, original=original))
@@ -70,9 +71,13 @@ def converge(claim: Claim, owned: OwnedEntry | None, actual: Value, spelling: Sp
     return Outcome(EntryChange(path, "adopt", "manifest") if last is None else None, now, defeating)
 
 
-def withdraw(owned: OwnedEntry, actual: Value) -> Outcome:
-    """The manifest no longer has this entry, so all of it goes. Its original stays on record for `destroy`."""
-    remembered = owned.model_copy(update={"value": None}) if owned.original else None
+def withdraw(owned: OwnedEntry, actual: Value, *, parked: bool = False) -> Outcome:
+    """The manifest no longer has this entry, so all of it goes. Its original stays on record for `destroy`.
+
+    A `parked` one is expected back, so the user's own keys in it are remembered too.
+    """
+    beside = _users_keys(owned, actual) if parked else None
+    remembered = owned.model_copy(update={"value": None, "beside": beside}) if owned.original or beside else None
     if owned.value is None or actual is ABSENT:
         return Outcome(None, remembered)
     removal = FieldChange((), actual, ABSENT, "manifest")
@@ -91,6 +96,26 @@ def give_back(owned: OwnedEntry, actual: Value) -> Outcome:
         return Outcome(EntryChange(path, "delete", "undo", (FieldChange((), actual, ABSENT, "undo"),), ours), None)
     changes = () if original is None else _restoring(original, flatten(owned.value), actual)
     return Outcome(EntryChange(path, "update" if changes else "release", "undo", changes, ours), None)
+
+
+def _users_keys(owned: OwnedEntry, actual: Value) -> dict[str, Value] | None:
+    if owned.value is None:
+        return owned.beside
+    # Where git has brought another machine's removal, the entry as we first saw it is all that is left.
+    entry = owned.original.value if actual is ABSENT and owned.original else actual
+    taken = [*flatten(owned.value)]
+    if actual is ABSENT and owned.original:
+        taken += [spot.path for spot in owned.original.taken if spot.path]
+    fields = flatten(entry) if is_map(entry) else {}
+    return nest({field: value for field, value in fields.items() if not any(_overlap(field, f) for f in taken)}) or None
+
+
+def _returning(claim: Claim, owned: OwnedEntry | None) -> Fields:
+    """The user's keys from before the entry was parked, less those that the manifest now speaks against."""
+    if owned is None or owned.beside is None:
+        return {}
+    taken = [*claim.fields, *_defeating(claim, owned.beside, claim.fields)]
+    return {f: value for f, value in flatten(owned.beside).items() if not any(_overlap(f, other) for other in taken)}
 
 
 def _without_hand_written_elements(claim: Claim, last: Value, actual: Value) -> Claim:

@@ -2,25 +2,42 @@
 
 import json
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from ..schema.diagnostics import Diagnostic, Location, error
 from ..schema.state import Served
 from ..schema.stored import read_bytes
 from ..schema.values import ABSENT, Value, flatten, is_list, is_map, lookup, same
-from ..targets.bundling import BUNDLE_FILE, RUNTIME_FILE, Bundle, Launcher, launcher_name, without_defaults
+from ..targets.bundling import (
+    BUNDLE_FILE,
+    LAUNCHERS,
+    POINTER_SUFFIX,
+    RUNTIME_FILE,
+    Bundle,
+    Launcher,
+    launcher_name,
+    stored_bundle,
+    without_defaults,
+)
+from ..targets.machine import Machine
 from .actions import Cause
 from .host import ADMIN_MARKER, Places, cache_folder, gateway_folder
 from .plan import EntryChange, FieldChange, OwnFile, Plan
 from .store import digest
 from .workspace import Workspace
+from .worktrees import lender_of
 
 
 def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
-    """`bundle` is None where there is nothing to serve; `launched` says that agents' entries name the launcher."""
+    """`bundle` is None where there is nothing to serve; `launched` says that agents' entries name the launcher.
+
+    The plan's record says which alias, if any, leads to it.
+    """
     workspace = plan.workspace
     machine, last = workspace.machine, workspace.record.served or Served(bundle=None)
     folder = gateway_folder(machine, workspace.manifest_path)
@@ -33,6 +50,7 @@ def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
 
     script = OwnFile(path := folder / launcher_name(machine.os), read_bytes(path), None, 0o700)
     served = None if bundle is None else Served(bundle=bundle)
+    alias = plan.record.served.alias if launched and plan.record.served else None
     if launched:
         launcher = _launcher(workspace, folder / BUNDLE_FILE, _search_path(bundle, last))
         recipe = digest(repr(launcher).encode())
@@ -40,7 +58,9 @@ def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
         # Rendering needs jinja2, which a plan with nothing to do should not pay for.
         text = script.before if is_intact and last.recipe == recipe else os.fsencode(launcher.text(machine.os))
         script = replace(script, after=text)
-        served = Served(bundle=bundle, search_path=launcher.search_path, launcher=digest(text), recipe=recipe)
+        served = Served(
+            bundle=bundle, search_path=launcher.search_path, launcher=digest(text), recipe=recipe, alias=alias
+        )
         if last.launcher is not None and not is_intact and not has_moved:
             changes.append(EntryChange(("(launcher)",), "update" if script.before else "create", "drift"))
 
@@ -49,12 +69,58 @@ def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
         files.append(OwnFile(folder / ADMIN_MARKER, read_bytes(folder / ADMIN_MARKER), None, None))
     if has_moved and (old := gateway_folder(machine, Places(machine.home).path(workspace.record.manifest))) != folder:
         files += [OwnFile(old / file.path.name, read_bytes(old / file.path.name), None, None) for file in files]
+    aliases, clashes = _aliases(workspace, script.path, alias, last.alias)
+    files += aliases
+    if alias is not None and alias == last.alias and not has_moved and aliases[0].before != aliases[0].after:
+        changes.append(EntryChange(("(launcher)",), "update" if aliases[0].before else "create", "drift"))
     return replace(
         plan,
+        diagnostics=(*plan.diagnostics, *clashes),
         record=plan.record.model_copy(update={"served": served}),
-        served=tuple(changes),
+        served=tuple({change.path: change for change in changes}.values()),
         own_files=tuple(file for file in files if file.before != file.after),
     )
+
+
+def is_served_by_main_checkout(plan: Plan) -> bool:
+    """Whether this worktree's entries get, from what the main checkout applied, just what the plan would serve."""
+    machine, manifest = plan.workspace.machine, plan.workspace.manifest_path
+    if (lender := lender_of(manifest)) is None or plan.record.served is None:
+        return False
+    lent = stored_bundle(_parsed(read_bytes(gateway_folder(machine, lender) / BUNDLE_FILE)))
+    return lent is not None and lent.for_worktree(str(manifest)) == stored_bundle(plan.record.served.bundle)
+
+
+def alias_file(machine: Machine, alias: str) -> Path:
+    return machine.home / LAUNCHERS / alias
+
+
+def _aliases(
+    workspace: Workspace, launcher: Path, alias: str | None, last: str | None
+) -> tuple[list[OwnFile], list[Diagnostic]]:
+    """The file that leads from a name which every machine shares to this machine's launcher."""
+    machine, wanted = workspace.machine, dict[Path, tuple[str | None, int]]()
+    others = {
+        record.served.alias: record
+        for owner, record in workspace.records.items()
+        if owner != workspace.owner and record.served and Places(machine.home).path(record.manifest).exists()
+    }
+    if alias is not None:
+        script = f'#!/bin/sh\n# Written by `agentform apply`.\nexec {shlex.quote(str(launcher))} "$@"\n'
+        path, is_pointer = alias_file(machine, alias), alias.endswith(POINTER_SUFFIX)
+        wanted[path] = (str(launcher.with_name(BUNDLE_FILE)), 0o600) if is_pointer else (script, 0o700)
+        if not path.is_relative_to(workspace.store.root):  # Which keeps itself out of git.
+            wanted[path.with_name(".gitignore")] = ("*\n", 0o600)
+    if last not in (None, alias, *others):
+        wanted[alias_file(machine, str(last))] = (None, 0o600)
+    files = [
+        OwnFile(path, read_bytes(path), None if text is None else os.fsencode(text), mode)
+        for path, (text, mode) in wanted.items()
+    ]
+    if alias is None or alias not in others:
+        return files, []
+    message = f"the tracked entries of this manifest and of {others[alias].manifest} would start the same launcher"
+    return files, [error("name-taken", message, "Give this one a `name`.", Location(str(workspace.manifest_path)))]
 
 
 def bundle_value(bundle: Bundle, *, needed: bool) -> Value:

@@ -21,8 +21,8 @@ def tracking_warnings(source: ManifestSource) -> list[Diagnostic]:
     return [warning("local-file-tracked", message, remedy, Location(str(path)))]
 
 
-def changes_to_project(source: ManifestSource, here: Sequence[Target], shared: Sequence[Target]) -> list[Diagnostic]:
-    """Errors for the entries that differ from what a machine without the local file would write."""
+def changes_to_tracked(source: ManifestSource, here: Sequence[Target], shared: Sequence[Target]) -> list[Diagnostic]:
+    """The entries that differ from what a machine without the local file would write. In a project they are errors."""
     local, mine, theirs = source.layers[-1], _entries(here), _entries(shared)
     found: dict[str, Diagnostic] = {}
     for file, path in {**mine, **theirs}:
@@ -32,10 +32,12 @@ def changes_to_project(source: ManifestSource, here: Sequence[Target], shared: S
             message = f"{local.path.name} would change {what} in {os.path.basename(file)}, which all machines share"
             remedy = (
                 "Make this change in the manifest. Or give the server `route: wrap` there, or add a `gateway`: "
-                "its settings then stay out of the project's files."
+                "its settings then stay out of what git tracks."
             )
             at = local.locate(("servers", name) if name in source.manifest.servers else ())
-            found.setdefault(what, error("not-portable", message, remedy, at))
+            found.setdefault(
+                what, (error if source.manifest.scope == "project" else warning)("not-portable", message, remedy, at)
+            )
     return list(found.values())
 
 

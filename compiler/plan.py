@@ -14,6 +14,7 @@ from ..schema.values import ABSENT, KeyPath, Value
 from ..targets.formats.document import Document
 from ..targets.formats.edits import Edit, Prune, Put, Remove
 from .actions import EDITING, Action, Cause
+from .forcing import NO_FORCING, Forcing
 from .nodes import NodeChange
 from .observe import Snapshot
 from .resolve import Desired
@@ -130,7 +131,8 @@ class Plan:
     """Errors here stop `plan` and `apply`; `check` can still report."""
     inputs: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
     """Digests of what the plan was made from, beside the lock, the state and the owned fields."""
-    force: bool = False
+    forcing: Forcing = NO_FORCING
+    keep: tuple[str, ...] = ()
     undoes: int | None = None
     undone_command: str | None = None
     skipped: tuple[tuple[str, str], ...] = ()

@@ -1,15 +1,18 @@
 """resolve -> observe -> diff -> Plan, for `plan`, `apply`, `check` and `destroy`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ..schema.diagnostics import Refusal, refuse_on_errors
 from ..schema.ownership import Ownership
+from ..schema.state import Served
 from .claims import Target
 from .content import Content, gather_content, no_content
+from .forcing import NO_FORCING, Forcing
 from .gateway_files import bundle_value, with_gateway
 from .host import Options
+from .leaving import Leaving
 from .observe import Snapshot, snapshot, write_obstacles
 from .outcome import with_results
 from .plan import Plan, Setup
@@ -29,17 +32,35 @@ from .workspace import Workspace, choose_profile, open_history, open_manifest
 Observed = list[tuple[Site, Snapshot]]
 
 
-def plan_apply(options: Options, *, force: bool = False, base: str | None = None) -> Plan:
+def plan_apply(
+    options: Options,
+    *,
+    force: bool = False,
+    overwrite: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    base: str | None = None,
+) -> Plan:
+    """`keep` names agents that have left the manifest, and are to keep what they have."""
+    forcing = Forcing(force, tuple(overwrite))
     source, workspace = open_manifest(options)
     profile = choose_profile(source, options.profile, workspace.record.profile)
     content = gather_content(source, workspace, profile, force=force, base=base)
-    desired = resolve(source, workspace.machine, profile, more_servers=content.servers)
+    desired = resolve(source, workspace.machine, profile, more_servers=content.servers, layout=workspace.layout)
     diagnostics = [*desired.diagnostics, *content.diagnostics]
     refuse_on_errors(diagnostics)
+    resources = {claim.resource for target in desired.targets for claim in target.claims}
+    resources |= {f"servers/{name}" for name in source.manifest.servers} | {f"skills/{s.name}" for s in content.skills}
+    leaving = Leaving(source, workspace, keep)
+    refuse_on_errors([*forcing.problems(resources), *leaving.problems()])
     views, remarks = desired_views(source, workspace, content.skills)
     refuse_on_errors(remarks)
     view_changes = reconcile_views(workspace, views, content.archive)
-    plan = compare(workspace, observe(workspace, desired.targets), view_changes, content, "apply", profile, force=force)
+    observed = observe(workspace, desired.targets)
+    leaving.let_go([site for site, _ in observed], view_changes)
+    plan = compare(workspace, observed, view_changes, content, "apply", profile, forcing=forcing)
+    remarks += leaving.losses(plan)
+    record = plan.record.model_copy(update={"served": Served(bundle=None, alias=desired.alias)})
+    plan = replace(plan, record=record, keep=tuple(keep))
     served = with_skills_and_pins(desired.bundle, source, workspace, content.skills)
     bundle = bundle_value(served, needed=desired.uses_runtime)
     remarks += native_twins(desired.routed, plan.files)
@@ -50,8 +71,9 @@ def plan_apply(options: Options, *, force: bool = False, base: str | None = None
         from .pin_checks import idle_policies
 
         remarks += idle_policies(source, content.lock, [each.server.name for each in content.servers])
+    plan = with_gateway(plan, bundle, launched=desired.uses_runtime and not workspace.in_project)
     plan = replace(
-        with_gateway(plan, bundle, launched=desired.uses_runtime and not workspace.in_project),
+        plan,
         routes=tuple(each for each in desired.routed if each.server.active),
         diagnostics=(*diagnostics, *remarks, *plan.diagnostics),
         inputs={"manifest": source.digest, **desired.inputs, **content.inputs},
@@ -91,10 +113,13 @@ def compare(
     command: str,
     profile: str | None,
     *,
-    force: bool = False,
+    forcing: Forcing = NO_FORCING,
 ) -> Plan:
     destroy = command == "destroy"
-    results = [reconcile(site, before, workspace.name, force=force, destroy=destroy) for site, before in observed]
+    results = [
+        reconcile(site, before, workspace.name, force=False, forcing=forcing, destroy=destroy)
+        for site, before in observed
+    ]
     diagnostics = [*(diagnostic for result in results for diagnostic in result.diagnostics), *views.diagnostics]
     refuse_on_errors(d for d in diagnostics if d.code not in ("conflict", "unwritable"))
     files, problems = with_results(workspace, (result.change for result in results), undoing=destroy)
@@ -107,7 +132,7 @@ def compare(
         problems += write_obstacles(workspace.lock_path)
     everything = tuple(dict.fromkeys([*workspace.notices(), *diagnostics, *problems]))
     record = workspace.record.model_copy(update=facts)
-    return Plan(command, workspace, files, record, lock, everything, force=force, nodes=tuple(views.changes))
+    return Plan(command, workspace, files, record, lock, everything, forcing=forcing, nodes=tuple(views.changes))
 
 
 def _folders(workspace: Workspace, names: list[str]) -> tuple[str, ...]:

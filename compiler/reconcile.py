@@ -1,17 +1,20 @@
 """From a site and a snapshot to that file's changes and its new ownership. Pure."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..schema.diagnostics import Diagnostic, error, warning
 from ..schema.frozen import frozen
 from ..schema.ownership import OwnedEntry, OwnedFile, Spot
-from ..schema.values import ABSENT, KeyPath, dotted, element_of, flatten, lookup, nest, same
+from ..schema.values import ABSENT, KeyPath, Value, dotted, element_of, flatten, lookup, nest, same
 from ..targets.agents.overrides import switched_off
 from ..targets.formats.document import Document
 from ..targets.formats.edits import Prune, Put, Remove
+from ..targets.runtime_entries import is_runtime_entry
 from .claims import RULE, Claim
 from .diff import Outcome, converge, give_back, respelled, withdraw
+from .forcing import NO_FORCING, Forcing
 from .observe import Snapshot
 from .plan import EntryChange, FileChange, Watched
 from .rule_diff import converge_rule, is_rule, withdraw_rule
@@ -25,7 +28,9 @@ class Reconciled:
     diagnostics: list[Diagnostic]
 
 
-def reconcile(site: Site, before: Snapshot, owner: str, *, force: bool, destroy: bool) -> Reconciled:
+def reconcile(
+    site: Site, before: Snapshot, owner: str, *, force: bool, destroy: bool, forcing: Forcing = NO_FORCING
+) -> Reconciled:
     document = before.document
     claims = {path: respelled(claim, lookup(document.value, path)) for path, claim in site.claims.items()}
     site = replace(site, claims=claims)
@@ -38,10 +43,13 @@ def reconcile(site: Site, before: Snapshot, owner: str, *, force: bool, destroy:
             continue
         mine = site.owned.get(path)
         basis = mine if mine is not None and mine.value is not None else theirs or mine or site.owed.get(path)
+        forced = force or forcing.covers(claim.resource)
+        if basis is None or basis.value is None:
+            basis = _recognised(claim, basis, lookup(document.value, path))
         if (RULE,) in claim.fields:
-            outcome = converge_rule(claim, basis, lookup(document.value, path), force=force)
+            outcome = converge_rule(claim, basis, lookup(document.value, path), force=forced)
         else:
-            outcome = converge(claim, basis, lookup(document.value, path), document.spelling, force=force)
+            outcome = converge(claim, basis, lookup(document.value, path), document.spelling, force=forced)
         if basis is not mine and outcome.change is None:
             outcome = Outcome(EntryChange(path, "adopt", "manifest"), outcome.owned, outcome.defeating)
         outcomes.append(outcome)
@@ -51,10 +59,14 @@ def reconcile(site: Site, before: Snapshot, owner: str, *, force: bool, destroy:
             continue
         if path in site.held:
             outcomes.append(Outcome(EntryChange(path, "release", "manifest") if mine.value else None, None))
+        elif site.kept_by is not None and mine.value is not None and not is_runtime_entry(site.kept_by, mine.value):
+            outcomes.append(Outcome(EntryChange(path, "release", "manifest"), None))
         elif is_rule(mine):
             outcomes.append(withdraw_rule(mine, lookup(document.value, path), destroy=destroy))
+        elif destroy or site.kept_by is not None:
+            outcomes.append(give_back(mine, lookup(document.value, path)))
         else:
-            outcomes.append((give_back if destroy else withdraw)(mine, lookup(document.value, path)))
+            outcomes.append(withdraw(mine, lookup(document.value, path), parked=path in site.parked))
 
     changes = tuple(outcome.change for outcome in outcomes if outcome.change is not None)
     containers = site.containers | {spot.path: spot for spot in containers_filled(document, changes)}
@@ -69,6 +81,16 @@ def reconcile(site: Site, before: Snapshot, owner: str, *, force: bool, destroy:
     )
     entries = [outcome.owned for outcome in outcomes if outcome.owned is not None]
     return Reconciled(change, _ownership(site, entries, containers, before.data is None), diagnostics)
+
+
+def _recognised(claim: Claim, remembered: OwnedEntry | None, actual: Value) -> OwnedEntry | None:
+    """An entry that starts our runtime is ours, even if another machine wrote it, or the state has been lost."""
+    dialect = claim.agent.dialect
+    if claim.path[:-1] != claim.agent.key or not is_runtime_entry(claim.agent, actual):
+        return remembered
+    ours = {dialect.command, dialect.args, "type", *(field[0] for field in claim.fields)}
+    value = {key: item for key, item in actual.items() if key in ours}
+    return (remembered or OwnedEntry(path=claim.path)).model_copy(update={"value": value})
 
 
 def containers_filled(document: Document, changes: Sequence[EntryChange]) -> list[Spot]:
@@ -90,24 +112,25 @@ def unequal_claims(owner: str, holder: str, path: KeyPath, before: Snapshot) -> 
     return error("unequal-claims", message, remedy, before.locate(path))
 
 
-def _conflict(change: EntryChange, before: Snapshot) -> Diagnostic:
+def _conflict(claim: Claim, change: EntryChange, before: Snapshot) -> Diagnostic:
     fields = ", ".join(dotted(each.field) for each in change.fields if each.field and each.cause == "unowned")
     message = f"`{change.path[-1]}` was set here outside agentform, and differs from the manifest"
-    remedy = (
-        "`agentform check` shows how. To keep these values, take the server out of the manifest and run "
-        "`agentform import`. To overwrite them, pass --force; `agentform rollback` undoes that."
-    )
+    resource = shlex.quote(claim.resource)
+    keeping = f"these values, run `agentform import --only {resource} --prefer {claim.agent.id} --write`"
     if before.document.format == "markdown":
-        remedy = (
-            "`agentform check` shows how. To keep this text, move it into the source or out of the block. "
-            "To overwrite it, pass --force; `agentform rollback` undoes that."
-        )
+        keeping = "this text, move it into the source or out of the block"
+    elif (RULE,) in claim.fields:
+        keeping = "this rule, say the same in `policies`"
+    remedy = (
+        f"`agentform check` shows how. To keep {keeping}. "
+        f"To take the manifest's, pass --overwrite {resource}, or --force for all; `agentform rollback` undoes that."
+    )
     return error("conflict", f"{message} in {fields}" if fields else message, remedy, before.locate(change.path))
 
 
 def _remarks(claim: Claim, outcome: Outcome, before: Snapshot) -> list[Diagnostic]:
     if outcome.change is not None and outcome.change.action == "conflict":
-        return [_conflict(outcome.change, before)]
+        return [_conflict(claim, outcome.change, before)]
     if claim.path[:-1] != claim.agent.key:
         return []
     name = claim.path[-1]

@@ -1,9 +1,10 @@
 """Giving each server a route into each agent, and the agents the entries that follow from that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 
 from ..schema.diagnostics import Diagnostic, error, suggestion, warning
 from ..schema.frozen import frozen
@@ -19,9 +20,10 @@ from ..targets.native_rules import NativeRules, access_rules, approval_rules, po
 from ..targets.routes import Choice, Route, choose_route
 from ..targets.runtime_entries import Launch, gateway_entry, wrap_entry
 from ..targets.safety import Safety
-from ..targets.server import ResolvedServer
+from ..targets.server import ResolvedServer, Scope
 from .claims import RULE, Claim, DeclaredServer, Keys, Target
 from .host import state_folder
+from .portability import Placed, choose_portably
 from .shared_files import by_file, unite_entries
 
 Fields = Mapping[KeyPath, Value]
@@ -39,12 +41,16 @@ class Routed:
 class Router:
     source: ManifestSource
     machine: Machine
-    launch: Launch
+    launch_in: Callable[[Path], Launch]
+    """By file. It asks git, so it is called only for what depends on the answer."""
     targets: Mapping[str, Target]
     rule_targets: dict[str, Target] = field(default_factory=dict[str, Target])
     """By agent, the file that holds its rules about tools, where that is not the file with its servers."""
     routed: list[Routed] = field(default_factory=list[Routed])
     problems: list[Diagnostic] = field(default_factory=list[Diagnostic])
+    alias: str | None = None
+    servers: list[ResolvedServer] = field(default_factory=list[ResolvedServer])
+    """For the bundle."""
     joint_views: dict[str, set[str]] = field(default_factory=dict[str, set[str]])
     """The servers behind a shared gateway entry that is no single agent's, by the id that it is started with."""
 
@@ -56,6 +62,10 @@ class Router:
     def safety(self) -> Safety:
         return Safety.of(self.source.manifest)
 
+    @property
+    def scope(self) -> Scope:
+        return self.source.manifest.scope
+
     def place(self, servers: Sequence[DeclaredServer]) -> None:
         groups = by_file(self.targets.values())
         for each in servers:
@@ -63,8 +73,12 @@ class Router:
                 message = f"the server `{each.server.name}` has the gateway's name"
                 self.problems.append(error("duplicate-server", message, "Rename it.", self.source.locate(*each.keys)))
                 continue
+            is_tracked = each.server.varying and any(self.launch_in(group[0].path).is_portable for group in groups)
+            if each.server.active or is_tracked:
+                self.servers.append(each.server if is_tracked else replace(each.server, other_variables=frozenset()))
             for group in groups:
-                self._place_in_file([t for t in group if each.agents is None or t.agent.id in each.agents], each)
+                if each.server.active or self.launch_in(group[0].path).is_portable:
+                    self._place_in_file([t for t in group if each.agents is None or t.agent.id in each.agents], each)
         for group in groups:
             self._place_gateway(group)
         names = {*self.source.manifest.servers, *(each.server.name for each in servers)}
@@ -74,7 +88,7 @@ class Router:
             at = self.source.locate("policies", index, "match")
             self.problems.append(warning("unmatched-policy", "this policy matches no server", remedy, at))
 
-    def bundle(self, servers: Sequence[ResolvedServer], model: str) -> Bundle:
+    def bundle(self, model: str) -> Bundle:
         routes: dict[str, dict[str, RuntimeRoute]] = {}
         for each in self.routed:
             if each.route != "direct":
@@ -82,7 +96,7 @@ class Router:
         for view, names in self.joint_views.items():
             for name in names:
                 routes[name][view] = "gateway"
-        in_project = self.launch.scope == "project"
+        in_project = self.scope == "project"
         needs_model = self.gateway.search == "hybrid" or self.safety.compares_embeddings
         settings = {
             **self.gateway.model_dump(exclude={"token"}),
@@ -91,7 +105,7 @@ class Router:
             "agents": [*self.targets, *self.joint_views],
             "tokens": str(state_folder(self.machine) / "tokens"),
         }
-        return compile_bundle(self.source.path, settings, servers, routes, in_project=in_project)
+        return compile_bundle(self.source.path, settings, self.servers, routes, in_project=in_project)
 
     @property
     def uses_runtime(self) -> bool:
@@ -99,47 +113,75 @@ class Router:
 
     def _place_in_file(self, group: Sequence[Target], declared: DeclaredServer) -> None:
         """One entry serves all agents of a file, so a server that is wrapped for one is wrapped for all."""
-        server, keys = declared.server, declared.keys
+        server = declared.server
         wrapping: list[str] = []
-        for agent in (target.agent for target in group if len(group) > 1 and server.enabled):
+        for target in group if len(group) > 1 and server.enabled else ():
             with suppress(Inexpressible):
-                access = access_rules(agent, self.safety.policies, server.name)
-                wrapping += [agent.id] * (self._choose(agent, server, access).route == "wrap")
+                access = access_rules(target.agent, self.safety.policies, server.name)
+                wrapping += [target.agent.id] * (self._choose(target, declared, access).choice.route == "wrap")
         for target in group:
-            self._place(target, server, keys, min(wrapping, default=None))
+            self._place(target, declared, min(wrapping, default=None))
         if wrapping:
             unite_entries(group, server.name)
 
-    def _choose(self, agent: Agent, server: ResolvedServer, access: NativeRules) -> Choice:
+    def _choose(self, target: Target, declared: DeclaredServer, access: NativeRules) -> Placed:
+        agent, server = target.agent, declared.server
         has_gateway = self.source.manifest.gateway is not None
         needs = self._needs(agent, server, access) if server.enabled else []
-        return choose_route(agent, server, self.launch.scope, self.launch.os, gateway=has_gateway, needs=needs)
+        choose = partial(choose_route, agent, scope=self.scope, os=self.machine.os, gateway=has_gateway, needs=needs)
+        if not server.varying:
+            return Placed(choose(server), server)
+        return choose_portably(declared, agent, self.launch_in(target.path), choose)
 
-    def _place(self, target: Target, server: ResolvedServer, keys: Keys, wrapped_for: str | None) -> None:
-        agent, launch, policies = target.agent, self.launch, self.safety.policies
-        access = access_rules(agent, policies, server.name)
+    def _place(self, target: Target, declared: DeclaredServer, wrapped_for: str | None) -> None:
+        agent, keys, server = target.agent, declared.keys, declared.server
+        is_for_others = not server.active and self.scope == "user"
+        access = access_rules(agent, self.safety.policies, server.name)
         try:
-            choice = self._choose(agent, server, access)
+            placed = self._choose(target, declared, access)
+            choice, server = placed.choice, placed.server
+            if placed.unportable is not None:
+                self._warn_of_unportable(server, keys, placed.unportable)
             if wrapped_for not in (None, agent.id):
                 choice = Choice("wrap", f"it shares its file, and so this entry, with {wrapped_for}")
-            if choice.route != "direct" and not server.enabled:
+            if (choice.route != "direct" and not server.enabled) or (choice.route != "gateway" and is_for_others):
                 return None
             fields = choice.fields
             if choice.route == "wrap":
                 view = wrapped_for or agent.id
                 own = replace(server, extra={view: server.extra.get(agent.id, {})})
-                fields = wrap_entry(replace(agent, id=view), launch, own)
+                fields = wrap_entry(replace(agent, id=view), self._launch(target), own)
         except Inexpressible as refusal:
-            return self._refuse(agent, server.name, keys, refusal)
+            return None if is_for_others else self._refuse(agent, server.name, keys, refusal)
         rules = access.rules if choice.route == "direct" and not access.unmet else {}
-        if choice.route != "gateway":
+        if choice.route == "gateway":
+            target.parked.append((*agent.key, server.name))
+        else:
             rules = self._approvals(agent, server, None) | rules
         self._claim(target, server.name, fields, rules)
         if server.enabled:
             self.routed.append(Routed(server, agent, choice.route, choice.reason))
-        if choice.route == "wrap" or (choice.route == "gateway" and self.gateway.url is None):
+        if not is_for_others and (choice.route == "wrap" or (choice.route == "gateway" and self.gateway.url is None)):
             self._warn_of_unseen_variables(agent, server, keys)
         return None
+
+    def _launch(self, target: Target) -> Launch:
+        """For an entry that is about to be written."""
+        launch = self.launch_in(target.path)
+        self.alias = self.alias or launch.alias
+        return launch
+
+    def _warn_of_unportable(self, server: ResolvedServer, keys: Keys, field: Field) -> None:
+        message = (
+            f"`{'.'.join(map(str, field))}` of server `{server.name}` differs between machines, and goes into files "
+            "that git tracks, so two machines will undo each other's apply"
+        )
+        remedy = (
+            "Give the server `route: gateway`, which keeps it out of those files."
+            if field == ("when",)
+            else "Take away the server's `route: direct` or its `extra`, or use an environment reference."
+        )
+        self.problems.append(warning("not-portable", message, remedy, self.source.locate(*keys, *field)))
 
     def _needs(self, agent: Agent, server: ResolvedServer, access: NativeRules) -> list[Problem]:
         """The policies, guards and breakers that keep a server from being direct."""
@@ -204,7 +246,7 @@ class Router:
         if behind or self.source.manifest.gateway is not None:
             rules = {path: value for each in behind for path, value in self._approvals(agent, each, name).items()}
             try:
-                fields = gateway_entry(replace(agent, id=view), self.launch, self.gateway, behind)
+                fields = gateway_entry(replace(agent, id=view), self._launch(target), self.gateway, behind)
                 self._claim(target, name, fields, rules)
             except Inexpressible as refusal:
                 self._refuse(agent, name, ("gateway",), refusal)
@@ -213,7 +255,7 @@ class Router:
         agent, permissions = target.agent, target.agent.permissions
         if permissions.user_file is None or permissions.project_file is None:
             return target
-        in_project = self.launch.scope == "project"
+        in_project = self.scope == "project"
         path = self.source.path.parent / permissions.project_file if in_project else permissions.user_file(self.machine)
         return self.rule_targets.setdefault(agent.id, Target(path, agent, agent.format))
 
@@ -222,10 +264,11 @@ class Router:
         if fields is None:
             return
         in_entry = agent.permissions.prefix is None
-        os = self.launch.os if self.launch.scope == "user" else None
-        target.claims.append(Claim((*agent.key, name), {**fields, **rules} if in_entry else fields, agent, os))
+        os = self.machine.os if self.scope == "user" else None
+        claim = partial(Claim, agent=agent, resource=f"servers/{name}")
+        target.claims.append(claim((*agent.key, name), {**fields, **rules} if in_entry else fields, os=os))
         if rules and not in_entry:
-            self._rule_target(target).claims.extend(Claim(path, {(RULE,): v}, agent) for path, v in rules.items())
+            self._rule_target(target).claims.extend(claim(path, {(RULE,): v}) for path, v in rules.items())
 
     def _refuse(self, agent: Agent, name: str, keys: Keys, refusal: Inexpressible) -> None:
         for problem in refusal.problems:

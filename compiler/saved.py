@@ -5,11 +5,13 @@ makes the new plan the one that was reviewed.
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 from ..schema.diagnostics import Location, Refusal, error
 from ..schema.frozen import frozen
-from ..schema.stored import Stored, dump, parse, read_bytes
+from ..schema.stored import Since, Stored, dump, parse, read_bytes
 from ..schema.values import ABSENT, Value, is_list, is_map, lookup
 from .host import Options, real
 from .plan import FileChange, Plan
@@ -25,6 +27,8 @@ class SavedPlan(Stored):
     """It was made with --home."""
     profile: str | None
     force: bool
+    overwrite: Annotated[tuple[str, ...], Since(2)] = ()
+    keep: Annotated[tuple[str, ...], Since(2)] = ()
     inputs: dict[str, str | None]
     plan: Report
 
@@ -39,7 +43,9 @@ def _saved(plan: Plan, options: Options) -> SavedPlan:
         home=str(plan.workspace.machine.home),
         stand_in_home=options.home is not None,
         profile=plan.record.profile,
-        force=plan.force,
+        force=plan.forcing.everything,
+        overwrite=tuple(plan.forcing.named),
+        keep=plan.keep,
         inputs=_inputs(plan),
         plan=describe(plan),
     )
@@ -64,7 +70,9 @@ class Replay:
         return cls(None, saved, _options(saved, given))
 
     @classmethod
-    def open(cls, path: Path, given: Options, *, force: bool) -> "Replay":
+    def open(
+        cls, path: Path, given: Options, *, force: bool, overwrite: Sequence[str] = (), keep: Sequence[str] = ()
+    ) -> "Replay":
         remedy = "Write one with `agentform plan --out FILE`. To name a manifest, use -f."
         if (data := read_bytes(path)) is None:
             raise Refusal(error("no-plan", "there is no such saved plan", remedy, Location(str(path))))
@@ -75,6 +83,8 @@ class Replay:
             "--profile": given.profile is not None and given.profile != (saved.profile or "none"),
             "--home": given.home is not None and real(given.home) != real(Path(saved.home)),
             "--force": force and not saved.force,
+            "--overwrite": not set(overwrite) <= set(saved.overwrite),
+            "--keep": not set(keep) <= set(saved.keep),
         }
         if flags := [flag for flag, differs in differing.items() if differs]:
             message = f"this plan was not made with the {' and '.join(flags)} given now"
@@ -82,7 +92,7 @@ class Replay:
         return cls(Location(str(path)), saved, _options(saved, given))
 
     def plan(self) -> Plan:
-        plan = plan_apply(self.options, force=self.saved.force)
+        plan = plan_apply(self.options, force=self.saved.force, overwrite=self.saved.overwrite, keep=self.saved.keep)
         now, then = _inputs(plan), self.saved.inputs
         if changed := [name for name in {**then, **now} if now.get(name) != then.get(name)]:
             message = f"this plan is stale; changed since it was made: {', '.join(changed)}"

@@ -8,6 +8,7 @@ from ..schema.diagnostics import Diagnostic, Location, Refusal, error
 from ..schema.ownership import Format, OwnedEntry, OwnedFile, Spot
 from ..schema.state import Write
 from ..schema.values import KeyPath, nest, same
+from ..targets.agents.agent import Agent
 from .claims import Claim, Target
 from .host import Places, real
 from .observe import follow_links
@@ -30,6 +31,9 @@ class Site:
     owed: dict[KeyPath, OwnedEntry] = field(default_factory=dict[KeyPath, OwnedEntry])
     """Originals that other manifests have removed. Whoever takes such a name also takes on putting it back."""
     containers: dict[KeyPath, Spot] = field(default_factory=dict[KeyPath, Spot])
+    parked: set[KeyPath] = field(default_factory=set[KeyPath])
+    kept_by: Agent | None = None
+    """An agent that has left the manifest, and keeps what it has here."""
     created: bool = False
     linked: bool = False
 
@@ -83,6 +87,7 @@ class Sites:
             self._clash(site, f"{site.agents[0]} and {agent.id} both read this file, in different formats")
             return
         site.agents.append(agent.id)
+        site.parked.update(target.parked)
         if (name := self.workspace.places.name(target.path)) not in site.names:
             site.names.append(name)
         for claim in target.claims:

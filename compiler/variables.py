@@ -19,27 +19,27 @@ class ProfileOnly(BadReference):
 @frozen
 class Filled:
     text: Text
-    varies: str | None = None
-    """The reference that makes it differ between machines or profiles, if one does."""
+    varies: frozenset[str] = frozenset()
+    """The references that make it differ between machines or profiles, such as `path.home`."""
 
 
 @dataclass
 class Variables:
     manifest: Manifest
     profile: str | None
-    paths: Mapping[str, str]
+    paths: Mapping[str, str | EnvRef]
     _known: dict[str, Filled] = field(default_factory=dict[str, Filled])
 
     def fill(self, source: str, within: tuple[str, ...] = ()) -> Filled:
         if "${" not in source:
             return Filled((source,) if source else ())
         parts: list[str | EnvRef] = []
-        varies = None
+        varies = frozenset[str]()
         length = 0
         for part in parse_references(source):
             filled = self._value(part, within) if isinstance(part, PlanRef) else Filled((part,))
             parts += filled.text
-            varies = varies or filled.varies
+            varies |= filled.varies
             length += sum(len(str(piece)) for piece in filled.text)
             if length > MAX_LENGTH:
                 raise BadReference("the value grows past 1 MiB once its vars are filled in", "Shorten those vars.")
@@ -54,7 +54,7 @@ class Variables:
     def _value(self, reference: PlanRef, within: tuple[str, ...]) -> Filled:
         name = reference.name
         if reference.namespace == "path":
-            return Filled((self.paths[name],), f"${{path.{name}}}")
+            return Filled((self._path(name),), frozenset({f"path.{name}"}))
         if name in within:
             circle = " -> ".join((*within[within.index(name) :], name))
             raise BadReference(f"vars refer to each other in a circle: {circle}", "Give one of them a plain value.")
@@ -63,8 +63,16 @@ class Variables:
         if name not in self._known:
             setters = [profile for profile, settings in self.manifest.profiles.items() if name in settings.vars]
             filled = self.fill(self._source(name, setters), (*within, name))
-            self._known[name] = Filled(filled.text, f"${{var.{name}}}" if setters else filled.varies)
+            self._known[name] = Filled(filled.text, filled.varies.union([f"var.{name}"] * bool(setters)))
         return self._known[name]
+
+    def _path(self, name: str) -> str | EnvRef:
+        if name in self.paths:
+            return self.paths[name]
+        if self.manifest.scope == "project":
+            return self.paths["manifest"]
+        message = "with `scope: user`, ${path.project} is known only once an agent starts a server"
+        raise BadReference(message, "Use ${path.home} or ${path.manifest} here.")
 
     def _source(self, name: str, setters: list[str]) -> str:
         if self.profile is not None and self.profile in setters:

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -14,6 +15,9 @@ from .names import room_beside as room_beside
 
 BUNDLE_VERSION = 1
 BUNDLE_FILE = "bundle.json"
+LAUNCHERS = ".local/state/agentform/launchers"
+"""Below the home, whatever XDG_STATE_HOME says, since tracked entries name it on every machine."""
+POINTER_SUFFIX = ".bundle"
 
 Route = Literal["wrap", "gateway"]
 Lifecycle = Literal["lazy", "lazy-keep-alive", "eager", "keep-alive"]
@@ -22,6 +26,8 @@ Era = Literal["legacy", "modern"]
 
 TEMPLATE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 """In a server's `templates`, `${NAME}` and `${NAME:-default}` are filled in at launch; `$${` is `${`."""
+PROJECT_VARIABLE = "AGENTFORM_PROJECT"
+"""`${path.project}` in a user's manifest. Unless the agent sets it, it is the folder that the runtime starts in."""
 
 
 class BadBundle(Exception):
@@ -179,6 +185,12 @@ class Bundle:
     def dump(self) -> bytes:
         """Defaults are written too, so that a later runtime serves what was applied."""
         return json.dumps({"version": BUNDLE_VERSION, **asdict(self)}, indent=1).encode() + b"\n"
+
+    def for_worktree(self, manifest: str) -> "Bundle":
+        """With its servers in that manifest's folder, where they would run if the agent started them itself."""
+        old, new = (json.dumps(os.path.dirname(each))[1:-1] for each in (self.manifest, manifest))
+        text = re.sub(rf"{re.escape(old)}(?![\w.-])", lambda _: new, self.dump().decode())
+        return replace(Bundle.parse(text.encode()), tokens=self.tokens)
 
     @classmethod
     def parse(cls, data: bytes) -> "Bundle":

@@ -39,7 +39,7 @@ class ManifestSource:
     """Its files in the order of merging: the included ones, the manifest, the local file."""
     origin: Origin = field(repr=False, compare=False)
     shared: "ManifestSource | None" = field(default=None, repr=False, compare=False)
-    """For a project that has a local file, the manifest as other machines see it."""
+    """If there is a local file, the manifest as other machines see it."""
 
     @property
     def file_digest(self) -> str:
@@ -67,7 +67,7 @@ def load_manifest(path: Path, *, content: bytes | None = None, local: bool = Tru
     if not has_local:
         return _merged(layers, own)
     source = _merged([*layers, _layer("local", local_path(path))], own)
-    return replace(source, shared=_merged(layers, own)) if source.manifest.scope == "project" else source
+    return replace(source, shared=_merged(layers, own))
 
 
 def _layer(role: Literal["included", "manifest", "local"], path: Path, content: bytes | None = None) -> Layer:

@@ -294,6 +294,10 @@ class Manifest(Section):
     )
     instructions: SourceLine | None = Field(None, description="A Markdown file for each agent's instruction file.")
     gateway: Gateway | None = Field(None, description="Puts the servers behind one entry; `{}` gives the defaults.")
+    launcher: Literal["auto", "path"] = Field(
+        "auto",
+        description="path has tracked entries start agentform from PATH, so that Windows can share them.",
+    )
     policies: list[Policy] = Field([], description="Settings by server/tool glob. For each, the last match wins.")
     guards: Guards | None = Field(None, description="Checks on results; `{}` gives the defaults.")
     breakers: Breakers | None = Field(None, description="Circuit breakers against loops; `{}` gives the defaults.")

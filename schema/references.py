@@ -18,7 +18,7 @@ class EnvRef:
 
 @frozen
 class PlanRef:
-    """`${var.NAME}`, `${path.home}` or `${path.manifest}`: filled in at plan time."""
+    """`${var.NAME}` or `${path.NAME}`: filled in at plan time."""
 
     namespace: str
     name: str
@@ -59,8 +59,9 @@ def _reference(body: str, *, closed: bool) -> EnvRef | PlanRef:
     if "${" in body:
         raise BadReference("references cannot be nested", "Give the default as plain text.")
     if plan := _PLAN.fullmatch(body):
-        if plan[1] == "path" and plan[2] not in ("home", "manifest"):
-            raise BadReference(f"there is no ${{path.{plan[2]}}}", "Use ${path.home} or ${path.manifest}.")
+        if plan[1] == "path" and plan[2] not in ("home", "manifest", "project"):
+            remedy = "Use ${path.home}, ${path.manifest} or ${path.project}."
+            raise BadReference(f"there is no ${{path.{plan[2]}}}", remedy)
         return PlanRef(plan[1], plan[2])
     if env := _ENV.fullmatch(body):
         return EnvRef(env[1], env[2])

@@ -1,10 +1,10 @@
 """What the state folder holds: a record for each manifest, and its generations."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from .lock import LockSection
 from .ownership import Format, Node, Ownership, Spelled, Spot
-from .stored import Stored
+from .stored import Since, Stored
 from .values import KeyPath, Value
 
 RESTORE = "watch"
@@ -20,6 +20,8 @@ class Served(Stored):
     """The launcher's digest; None if no agent starts it."""
     recipe: str | None = None
     """A digest of what the launcher was made from."""
+    alias: Annotated[str | None, Since(2)] = None
+    """The file under `launchers/` that tracked entries name, since the launcher's own path is this machine's."""
 
 
 class Record(Stored):

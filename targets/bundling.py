@@ -11,6 +11,9 @@ from typing import cast
 
 from ..gateway.bundle import (
     BUNDLE_FILE,
+    LAUNCHERS,
+    POINTER_SUFFIX,
+    PROJECT_VARIABLE,
     BadBundle,
     Bundle,
     Route,
@@ -30,6 +33,9 @@ from .templates import render
 
 __all__ = [
     "BUNDLE_FILE",
+    "LAUNCHERS",
+    "POINTER_SUFFIX",
+    "PROJECT_VARIABLE",
     "RUNTIME_FILE",
     "Bundle",
     "Launcher",

@@ -44,7 +44,9 @@ def choose_route(
         raise Inexpressible([Problem(("extra", agent.id), reason, "Remove it, or use `route: auto`.")])
     if asked == "gateway":
         return Choice("gateway", "`route: gateway`")
-    if asked == "auto" and gateway and not has_extra:
+    # An editor with no folder open refuses an entry that names one, and the gateway's would take all servers with it.
+    needs_folder = scope == "user" and agent.dialect.project_root is not None and server.names_project
+    if asked == "auto" and gateway and not (has_extra or needs_folder):
         names = {name.lower() for name in server.headers}
         may_need_login = server.transport != "stdio" and "authorization" not in names
         login = f"; if it needs a login, run `agentform auth login {server.name}`" * may_need_login
@@ -58,7 +60,8 @@ def choose_route(
     try:
         fields = render_entry(agent, server, scope, os)
         if not problems:
-            usual = "`extra` needs an entry of its own" if gateway else f"{agent.id} can express all of it"
+            usual = f"`{'extra' if has_extra else '${path.project}'}` needs an entry of its own"
+            usual = usual if gateway else f"{agent.id} can express all of it"
             return Choice("direct", "`route: direct`" if asked == "direct" else usual, fields)
     except Inexpressible as refusal:
         problems += refusal.problems
@@ -78,7 +81,7 @@ def _needing_runtime(server: ResolvedServer) -> list[Problem]:
         if key not in ("description", "guide")
     ]
     remedy = "Use a relative path or an environment reference."
-    reason = "it differs between machines or profiles, and a project's files are shared by all of them"
+    reason = "it differs between machines, profiles or projects, and this file is shared by all of them"
     return problems + [Problem(field, reason, remedy) for field in server.varying if field != ("when",)]
 
 

@@ -2,22 +2,29 @@
 
 import math
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ..schema.frozen import frozen
 from ..schema.manifest import Gateway
 from ..schema.references import EnvRef, Text
-from ..schema.values import KeyPath, Value
+from ..schema.values import KeyPath, Value, is_list, lookup
 from .agents.agent import Agent
 from .agents.entries import render_entry
 from .agents.launch import problems_under_cmd
 from .agents.problems import Inexpressible
+from .bundling import LAUNCHERS, POINTER_SUFFIX, PROJECT_VARIABLE
 from .machine import OperatingSystem
-from .server import ResolvedServer, Scope
+from .server import PROJECT_MARK, ResolvedServer, Scope
 
 _TIMEOUT_MARGIN = 5
 """Seconds by which the agent outwaits the runtime, so that the model gets the runtime's own message."""
+
+_OUR_LINE = (
+    r"(?:cmd\n/c\n(?:call\n)?)?[^\n]*[/\\]agentform[/\\]gateways[/\\][0-9a-f]{12}[/\\]launch(?:\.cmd)?\n--agent\n.*"
+    rf"|/bin/sh\n-c\nexec ~/{re.escape(LAUNCHERS)}/.*|agentform\nserve\n--launcher[=\n].*"
+)
 
 _LOCATING_STATE = ("XDG_CACHE_HOME", "XDG_STATE_HOME")
 _REACHING_THE_NETWORK = (
@@ -45,6 +52,31 @@ class Launch:
     """User scope only: a project's entries hold no path of any machine."""
     manifest_file: str
     is_default_file: bool
+    name: str | None = None
+    """For a user's file that git tracks: what the launcher is called on every machine."""
+    from_path: bool = False
+    """Such an entry finds agentform on PATH, which Windows gives even to desktop apps."""
+
+    @property
+    def is_portable(self) -> bool:
+        return self.scope == "project" or self.name is not None
+
+    @property
+    def is_posix_only(self) -> bool:
+        """Every machine that shares the file has `sh` and `HOME`."""
+        return self.name is not None and not self.from_path
+
+    @property
+    def alias(self) -> str | None:
+        """The file under `launchers/`: a script, or for `serve --launcher` the path of the bundle."""
+        return self.name and self.name + POINTER_SUFFIX * self.from_path
+
+
+def is_runtime_entry(agent: Agent, entry: Value) -> bool:
+    """Whether agentform wrote it for a user's manifest, on whatever machine. Nobody writes one by hand."""
+    parts = [lookup(entry, (key,)) for key in (agent.dialect.command, agent.dialect.args or "")]
+    words = [word for part in parts for word in (part if is_list(part) else [part]) if isinstance(word, str)]
+    return re.fullmatch(_OUR_LINE, "\n".join(words), re.DOTALL) is not None
 
 
 def wrap_entry(agent: Agent, launch: Launch, server: ResolvedServer) -> dict[KeyPath, Value] | None:
@@ -76,12 +108,15 @@ def _entry(
     if wrapped is not None:
         selection += [f"--server={name}"] if name.startswith("-") else ["--server", name]
     command, args = _command_line(agent, launch, selection)
+    env: dict[str, Text] = {variable: (EnvRef(variable),) for variable in _forwarded(agent, launch, servers)}
+    if launch.scope == "user" and agent.dialect.project_root and any(server.names_project for server in servers):
+        env[PROJECT_VARIABLE] = (PROJECT_MARK,)
     entry = ResolvedServer(
         name=name,
         transport="stdio",
         command=(command,),
         args=tuple((argument,) for argument in args),
-        env={variable: (EnvRef(variable),) for variable in _forwarded(agent, launch, servers)},
+        env=env,
         timeout=_timeout(agent, servers),
         extra=wrapped.extra if wrapped else {},
     )
@@ -96,6 +131,11 @@ def _command_line(agent: Agent, launch: Launch, selection: list[str]) -> tuple[s
     if launch.scope == "project":
         is_found = launch.is_default_file or agent.dialect.project_root is not None
         return "agentform", ["serve", *selection, *(() if is_found else ("-f", f"./{launch.manifest_file}"))]
+    if launch.name is not None and launch.from_path:
+        return "agentform", ["serve", "--launcher", launch.name, *selection]
+    if launch.name is not None:
+        # No `$`, which some agents would expand themselves; and nothing that needs PATH.
+        return "/bin/sh", ["-c", f"exec ~/{LAUNCHERS}/{launch.name} {shlex.join(selection)}"]
     if launch.os != "windows":
         return launch.launcher, selection
     # cmd may strip the quotes from a line that opens with one, as it would in a home like `C:\Users\Ada L`.

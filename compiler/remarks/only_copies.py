@@ -31,7 +31,11 @@ def guard_pasted_secrets(plan: Plan) -> Plan:
         for index, entry in enumerate(entries):
             if entry.action in ("update", "delete") and (variables := pasted.get((file.path, entry.path))):
                 entries[index], replaces_any = _as_intended(entry), True
-                diagnostics += () if plan.force else _obstacles(plan, file, entry.path, variables)
+                diagnostics += (
+                    ()
+                    if plan.forcing.covers(f"servers/{entry.path[-1]}")
+                    else _obstacles(plan, file, entry.path, variables)
+                )
         files.append(replace(file, entries=tuple(entries)))
     return replace(plan, files=tuple(files), diagnostics=tuple(diagnostics), keeps_backups=replaces_any)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..bundle import TEMPLATE, Bundle, ServerSpec
+from ..bundle import PROJECT_VARIABLE, TEMPLATE, Bundle, ServerSpec
 from .child import Child
 
 ENV_FROM_SECONDS = 10.0
@@ -16,7 +16,8 @@ FALLBACK_PATH = "AGENTFORM_FALLBACK_PATH"
 _MAX_VALUE_BYTES = 128 * 1024
 _BASICS = re.compile(
     r"HOME|PATH|USER|LOGNAME|SHELL|TERM|LANG|LC_\w+|TZ|PWD|TMPDIR|TEMP|TMP|XDG_\w+|USERNAME|USERPROFILE|HOMEDRIVE"
-    r"|HOMEPATH|APPDATA|LOCALAPPDATA|PROGRAMFILES|PROGRAMDATA|SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT",
+    r"|HOMEPATH|APPDATA|LOCALAPPDATA|PROGRAMFILES|PROGRAMDATA|SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT"
+    rf"|{PROJECT_VARIABLE}",
     re.IGNORECASE,
 )
 """No secrets, and needed by every program, whichever server references them."""
@@ -48,6 +49,9 @@ class Launch:
 
 async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> Launch:
     references = spec.references
+    # An agent with no folder open passes its own spelling on as text.
+    if PROJECT_VARIABLE in repr([spec.templates, spec.env_from]) and not os.path.isdir(os.getenv(PROJECT_VARIABLE, "")):
+        os.environ[PROJECT_VARIABLE] = os.getcwd()
     values = {name: os.environ.get(name, "") for name in references}
     # Checked before any command runs, since one may prompt for a passphrase.
     _require_variables(spec, values)

@@ -6,7 +6,7 @@ from typing import cast
 from ...schema.references import EnvRef, Text, literal
 from ...schema.values import KeyPath, Value, dotted, flatten, is_list, is_map
 from ..machine import OperatingSystem
-from ..server import ResolvedServer, Scope
+from ..server import PROJECT_MARK, ResolvedServer, Scope
 from . import launch
 from .agent import Agent
 from .agent_only import give_way_to_extra
@@ -26,7 +26,8 @@ def render_entry(
     entry = _Entry(agent, server, scope, os)
     entry.render()
     if not entry.problems:
-        return entry.fields
+        root = agent.dialect.project_root
+        return entry.fields if root is None else {path: _rooted(each, root) for path, each in entry.fields.items()}
     if not server.enabled:
         return None
     raise Inexpressible(entry.problems)
@@ -195,6 +196,14 @@ class _Entry:
         if value is None and self.agent.format == "toml":
             self.problems.append(Problem(field, "its file is TOML, which has no null", "Remove it or give a value."))
         return value
+
+
+def _rooted(value: Value, root: str) -> Value:
+    if is_list(value):
+        return [_rooted(item, root) for item in value]
+    if is_map(value):
+        return {key: _rooted(item, root) for key, item in value.items()}
+    return value.replace(PROJECT_MARK, root) if isinstance(value, str) else value
 
 
 def _only_reference(text: Text) -> EnvRef | None:
