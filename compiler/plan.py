@@ -19,6 +19,7 @@ from .nodes import NodeChange
 from .observe import Snapshot
 from .resolve import Desired
 from .routing import Routed
+from .unmanaged import Unmanaged
 from .workspace import Workspace
 
 
@@ -153,6 +154,7 @@ class Plan:
     """The operating system that `check --repo` compared under, if the manifest tells systems apart."""
     setups: tuple[Setup, ...] = ()
     """What it was resolved from, for the context cost. `check --repo` has one for each profile and system."""
+    unmanaged: tuple[Unmanaged, ...] = ()
 
     def summary(self) -> dict[str, int]:
         entries = [*(entry for file in self.files for entry in file.entries), *self.nodes, *self.served]
@@ -163,7 +165,8 @@ class Plan:
             "files": sum(file.writes for file in self.files),
             "folders": len({*(node.path.parent for node in self.nodes if node.writes), *self.data_folders}),
             "bundles": int(bool(self.served)),
-            "lock": sum(1 for _ in self.workspace.lock_section.differences(self.lock)),
+            "lock": sum(1 for _ in self.workspace.lock_section.differences(self.lock))
+            or int(self.workspace.unmerged is not None),
         }
 
     @property

@@ -27,6 +27,8 @@ from .runtime_needs import missing_embeddings, with_skills_and_pins
 from .sites import Site, Sites
 from .skills.view_diff import ViewChanges, reconcile_views
 from .skills.views import desired_views
+from .tracked_rows import with_tracked
+from .unmanaged import find_unmanaged
 from .workspace import Workspace, choose_profile, open_history, open_manifest
 
 Observed = list[tuple[Site, Snapshot]]
@@ -54,7 +56,9 @@ def plan_apply(
     refuse_on_errors([*forcing.problems(resources), *leaving.problems()])
     views, remarks = desired_views(source, workspace, content.skills)
     refuse_on_errors(remarks)
-    view_changes = reconcile_views(workspace, views, content.archive)
+    view_changes = reconcile_views(
+        workspace, views, content.archive, overwrite=lambda name: forcing.covers(f"skills/{name}")
+    )
     observed = observe(workspace, desired.targets)
     leaving.let_go([site for site, _ in observed], view_changes)
     plan = compare(workspace, observed, view_changes, content, "apply", profile, forcing=forcing)
@@ -79,8 +83,9 @@ def plan_apply(
         inputs={"manifest": source.digest, **desired.inputs, **content.inputs},
         data_folders=tuple(folder for folder in content.data_folders if not folder.is_dir()),
         setups=(Setup(source, replace(desired, bundle=served), profile),),
+        unmanaged=find_unmanaged(source, workspace, desired.targets, observed, content.skills, views),
     )
-    return guard_pasted_secrets(plan)
+    return guard_pasted_secrets(with_tracked(plan))
 
 
 def plan_destroy(options: Options) -> Plan:
