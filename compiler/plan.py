@@ -156,6 +156,10 @@ class Plan:
     """What it was resolved from, for the context cost. `check --repo` has one for each profile and system."""
     unmanaged: tuple[Unmanaged, ...] = ()
 
+    @property
+    def force(self) -> bool:
+        return self.forcing.everything
+
     def summary(self) -> dict[str, int]:
         entries = [*(entry for file in self.files for entry in file.entries), *self.nodes, *self.served]
         actions = Counter(entry.action for entry in entries)
