@@ -21,6 +21,7 @@ class Tracking:
         self.top = cache(self._top)
         self.tracked_names = cache(self._tracked_names)
         self._tracked_folders = cache(self._folders_of_tracked)
+        self._in_bare_repositories = cache(_in_bare_repositories)
         self._ignored: dict[Path, bool] = {}
 
     def work_tree(self, path: Path) -> Path | None:
@@ -59,6 +60,10 @@ class Tracking:
         """Git tracks it, or `git add -A` would."""
         return self.work_tree(path) is not None and (self.is_tracked(path) or not self.is_ignored(path))
 
+    def is_tracked_from(self, home: Path, path: Path) -> bool:
+        """By a bare repository that has the home as its work tree, as with yadm or `git --git-dir`."""
+        return path.is_relative_to(home) and path.relative_to(home).as_posix() in self._in_bare_repositories(home)
+
     def _top(self, folder: Path) -> Path | None:
         if os.path.lexists(folder / ".git"):
             return folder
@@ -73,6 +78,13 @@ class Tracking:
             while (name := name.rpartition("/")[0]) and name not in folders:
                 folders.add(name)
         return folders
+
+
+def _in_bare_repositories(home: Path) -> set[str]:
+    """A bare repository has an index only once it has been used with a work tree."""
+    places = [*home.glob(".*"), *home.glob("*dot*"), home / ".local/share/yadm/repo.git"]
+    found = [f for f in places if f.name != ".git" and os.path.isfile(f / "HEAD") and os.path.isfile(f / "index")]
+    return {name for each in found for name in ask_git(home, f"--git-dir={each}", "--work-tree=.", "ls-files", "-z")}
 
 
 def ask_git(folder: Path, *arguments: str, feed: Iterable[str] = ()) -> list[str]:
