@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ..compiler.host import Options
+from ..compiler.host import Options, own_folders, real, this_machine
 from .options import ChangesFound, HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import count, line, print_diagnostics, print_json
 
@@ -29,6 +29,7 @@ def doctor(
 
     with reporting(as_json):
         checks = examine(Options(manifest, profile, home))
+        folders = {name: str(real(path)) for name, path in own_folders(this_machine(home)).items()}
     severities = [each.severity for check in checks for each in check.diagnostics]
     errors, warnings = severities.count("error"), severities.count("warning")
     if as_json:
@@ -41,10 +42,14 @@ def doctor(
             }
             for each in checks
         ]
-        print_json({"version": REPORT_VERSION, "checks": rows, "summary": {"errors": errors, "warnings": warnings}})
+        summary = {"errors": errors, "warnings": warnings}
+        print_json({"version": REPORT_VERSION, "checks": rows, "folders": folders, "summary": summary})
     else:
         for check in checks:
             _print_check(check)
+        line()
+        for name, path in folders.items():
+            line((f"{name:<9}", "dim"), path)
         line()
         if severities:
             line((f"{count(errors, 'error')}, {count(warnings, 'warning')}.", "red" if errors else "yellow"))

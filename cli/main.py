@@ -3,14 +3,17 @@
 import io
 import os
 import sys
+from functools import cache
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from ..schema.diagnostics import error
+from ..compiler.host import on_last_applied
+from ..schema.diagnostics import error, out_of_memory
 from .options import CHANGES_FOUND, ChangesFound, examples, print_diagnostics_json
-from .terminal import wants_colour
+from .pipes import outlast_readers
+from .terminal import note, print_diagnostics, wants_colour
 
 _MODULES = {
     "authoring": ("init", "validate", "schema"),
@@ -35,6 +38,9 @@ _GROUPS = {
     "auth": "auth",
     "models": "models",
 }
+_SERVERS = ("serve", "wrap", "demo-server")
+_ENDLESS = (*_SERVERS, "watch", "dashboard")
+"""These stop once nobody reads them."""
 
 
 def command_line(command: str | None = None) -> typer.Typer:
@@ -78,13 +84,22 @@ def _root(
         print(context.get_help())
 
 
+def _name_manifest(path: str) -> None:
+    note((f"Using {path}, the manifest last applied.", "dim"))
+
+
 def main() -> None:
+    command = "".join(sys.argv[1:2])
+    if command not in _ENDLESS:
+        outlast_readers()
+    if command not in _SERVERS:  # An agent starts these, in any folder.
+        on_last_applied.set(cache(_name_manifest))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         try:
-            command_line("".join(sys.argv[1:2]))(prog_name="agentform", windows_expand_args=False)
+            command_line(command)(prog_name="agentform", windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except ChangesFound:
@@ -96,6 +111,9 @@ def main() -> None:
         if "--json" in sys.argv:
             message = str(stop.__context__ or "") or "the command line is not valid"
             print_diagnostics_json([error("usage", message, "Run the command with --help.")])
+        sys.exit(1)
+    except MemoryError:
+        print_diagnostics([out_of_memory()])
         sys.exit(1)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -16,6 +16,8 @@ from .plan import Plan
 from .skills.view_diff import node_obstacles
 from .workspace import Workspace, open_history
 
+SETTLE = "lock --keep"
+
 
 @frozen
 class Move:
@@ -50,4 +52,4 @@ def plan_settlement(options: Options, choices: Mapping[str, Side]) -> Plan:
         )
     lock, unmerged = merged(workspace.unmerged.sides, choices)
     workspace = replace(workspace, lock=lock, unmerged=unmerged)
-    return plan_bookkeeping(workspace, "lock", workspace.lock_section)
+    return plan_bookkeeping(workspace, SETTLE, workspace.lock_section)

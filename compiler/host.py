@@ -1,8 +1,12 @@
 """This machine, and where a command finds its manifest."""
 
 import hashlib
+import json
 import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from ..schema.diagnostics import Location, Refusal, error
@@ -12,6 +16,9 @@ from ..targets.machine import Machine, OperatingSystem
 MANIFEST_NAME = "agentform.yaml"
 ADMIN_MARKER = "admin-edited"
 """A file beside the bundle: a model has edited the manifest since the last apply."""
+
+on_last_applied: ContextVar[Callable[[str], None] | None] = ContextVar("on_last_applied", default=None)
+"""Where there is no manifest nearby, the one last applied is used, but only if this can tell the user so."""
 
 
 @frozen
@@ -55,6 +62,10 @@ def data_folder(machine: Machine) -> Path:
     return machine.folder("XDG_DATA_HOME", ".local", "share") / "agentform"
 
 
+def own_folders(machine: Machine) -> dict[str, Path]:
+    return {"state": state_folder(machine), "cache": cache_folder(machine), "data": data_folder(machine)}
+
+
 def model_folder(machine: Machine) -> Path:
     """Where `models download` puts the embedding model."""
     return cache_folder(machine) / "models" / "all-MiniLM-L6-v2"
@@ -78,8 +89,23 @@ def find_manifest(given: Path | None, machine: Machine) -> Path:
     remedy = "Go to its folder, or name it with -f PATH. To write one, run `agentform import` or `agentform init`."
     if (here / "agentform.yml").exists():
         remedy = f"Rename agentform.yml to {MANIFEST_NAME}, or name it with -f."
+    elif (tell := on_last_applied.get()) and (applied := _last_applied(machine)):
+        tell(Places(machine.home).name(applied))
+        return applied
     places = f"here, in any folder above, or in {Places(machine.home).name(config_folder(machine))}"
     raise Refusal(error("no-manifest", f"there is no {MANIFEST_NAME} {places}", remedy))
+
+
+def _last_applied(machine: Machine) -> Path | None:
+    """Of user scope, since a project's manifest means nothing outside it. Plain JSON, to keep this module light."""
+    found: list[tuple[int, Path]] = []
+    for file in state_folder(machine).glob("manifests/*/state.json"):
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            record = json.loads(file.read_bytes() if file.is_file() else b"")
+            path = real(Places(machine.home).path(str(record["manifest"])))
+            if record["scope"] == "user" and ("owns" in record or "served" in record) and path.is_file():
+                found.append((file.stat().st_mtime_ns, path))
+    return max(found)[1] if found else None
 
 
 @frozen

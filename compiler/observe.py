@@ -1,6 +1,7 @@
 """Reading the user's files, and finding out beforehand what would stop us from writing them."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -79,7 +80,25 @@ def write_obstacles(path: Path) -> list[Diagnostic]:
     if path.is_file() and path.stat().st_nlink > 1:
         message = "this file has other hard links, which will keep the old text"
         found.append(warning("hard-link", message, "Use symbolic links to share it.", Location(str(path))))
-    return found
+    return found or _ownership_obstacles(path)
+
+
+def _ownership_obstacles(path: Path) -> list[Diagnostic]:
+    """The file that takes its place can be given only to ourselves, and to a group that we are in."""
+    if sys.platform == "win32" or not path.is_file() or os.geteuid() == 0:
+        return []
+    status, place = path.stat(), Location(str(path))
+    if status.st_uid != os.geteuid():
+        message = f"this file belongs to another user (id {status.st_uid}), and its new version could not"
+        return [error("unwritable", message, "Make it yours with `chown`, or run this as that user.", place)]
+    if status.st_gid in (os.getegid(), *os.getgroups(), path.parent.stat().st_gid):
+        return []
+    try:
+        group = path.group()
+    except KeyError:
+        group = status.st_gid
+    message = f"you are not in this file's group `{group}`, so it gets your own, with no more access than others have"
+    return [warning("foreign-group", message, "To keep that group, join it first.", place)]
 
 
 def _writable(path: Path) -> bool:

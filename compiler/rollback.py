@@ -3,23 +3,27 @@
 from dataclasses import replace
 from itertools import groupby
 
-from ..schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors
+from ..schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors, warning
+from ..schema.lock import LOCK_NAME
 from ..schema.ownership import OwnedEntry, Spelled
 from ..schema.state import Generation, Step, Write
+from ..schema.stored import read_bytes
 from ..schema.values import ABSENT, KeyPath, Value, flatten, is_map, lookup, same
 from ..targets.formats.edits import Prune
 from .actions import Action
 from .archive import Archive
+from .bookkeeping import SETTLE
 from .diff import blocked_at
 from .gateway_files import with_gateway
-from .host import Options
+from .host import Options, Places, real
+from .moving import dead_ends
 from .observe import Snapshot, snapshot
 from .outcome import with_results
-from .plan import EntryChange, FieldChange, FileChange, Plan, Watched
+from .plan import EntryChange, FieldChange, FileChange, OwnFile, Plan, Watched
 from .reconcile import unequal_claims
 from .sites import Site, Sites
 from .skills.view_rollback import inverse_nodes
-from .store import read_generation
+from .store import digest, read_backup, read_generation
 from .workspace import Workspace, open_history
 
 
@@ -63,7 +67,60 @@ def plan_rollback(options: Options, *, force: bool = False) -> Plan:
     if served is not None and generation.previous.manifest != previous.manifest and served.launcher is not None:
         message = f"generation {generation.number} was applied before this manifest moved here"
         raise Refusal(error("no-history", message, "Restore the older manifest, and apply it."))
-    return with_gateway(plan, served and served.bundle, launched=bool(served and served.launcher))
+    refuse_on_errors(dead := dead_ends(plan, generation))
+    plan = with_gateway(plan, served and served.bundle, launched=bool(served and served.launcher))
+    whole, said = _whole_files(workspace, generation, force)
+    made = (Places(workspace.machine.home).path(name) for name in generation.folders if whole)
+    return replace(
+        plan,
+        own_files=(*plan.own_files, *whole),
+        vacated=(*plan.vacated, *made),
+        diagnostics=(*plan.diagnostics, *dead, *said, *_rows_that_stay(plan, generation)),
+    )
+
+
+def _whole_files(workspace: Workspace, generation: Generation, force: bool) -> tuple[list[OwnFile], list[Diagnostic]]:
+    """The manifest and the sources that the command wrote. Left as they are, the next apply would act on half of it."""
+    home, store = Places(workspace.machine.home), workspace.store
+    # The lock goes back row by row, unless all that the command did was to choose between a merge's sides.
+    chose = generation.command == SETTLE
+    backups = store.generation_folder(workspace.owner, generation.number)
+    files: list[OwnFile] = []
+    said: list[Diagnostic] = []
+    for write in generation.writes:
+        path = home.path(write.path)
+        is_lock = path.name == LOCK_NAME or real(path) == real(workspace.lock_path)
+        if write.format or real(path).is_relative_to(real(store.root)) or (is_lock and not chose):
+            continue
+        if digest(now := read_bytes(path)) == write.before:
+            continue
+        was = read_backup(backups, write.before) if write.before else None
+        command, place = f"`{generation.command}`", Location(str(path))
+        if write.before and was is None:
+            message = f"{command} edited this file, and its backup is no longer kept"
+            said.append(error("no-history", message, "Undo that edit with git, or by hand, and apply.", place))
+        elif digest(now) != write.after and generation.command == "import":
+            # Without its ownership, a manifest that has grown since removes nothing, so it can stay.
+            message = "this has changed since the import, so the manifest and its sources keep what was imported"
+            return [], [warning("edited-since", message, "Take that out, or the next apply adopts it again.", place)]
+        elif digest(now) != write.after and not force:
+            message = f"{command} wrote this file and it has changed since, so rolling back would lose those changes"
+            remedy = "Edit it and apply instead. Or pass --force; the new generation then keeps a backup of it."
+            said.append(error("edited-since", message, remedy, place))
+        elif real(path) == workspace.manifest_path:
+            message = f"the manifest goes back to before {command}" if was else f"the manifest goes: {command} made it"
+            said.append(warning("manifest-undone", message, f"To redo it, run {command} again.", place))
+        files.append(OwnFile(path, now, was, write.mode))
+    return files, said
+
+
+def _rows_that_stay(plan: Plan, generation: Generation) -> list[Diagnostic]:
+    remedy, place = "Look at it with `git diff`.", Location(str(plan.workspace.lock_path))
+    return [
+        warning("lock-moved", f"`{key}` under `{table}` has changed again since, and stays as it is", remedy, place)
+        for table, key, old, new in generation.previous_lock.differences(generation.lock)
+        if getattr(plan.workspace.lock_section, table).get(key) not in (old, new)
+    ]
 
 
 def inverse(write: Write, now: Snapshot) -> FileChange:

@@ -73,7 +73,7 @@ class Workspace:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.tracking, self.manifest_path, self.machine.home)
+        return Layout(self.tracking, self.manifest_path, self.machine.home, self.lock_section.tracked)
 
     @cached_property
     def owns(self) -> Ownership:

@@ -51,12 +51,18 @@ def refuse_on_errors(diagnostics: Iterable[Diagnostic]) -> None:
         raise Refusal(*found)
 
 
+def out_of_memory() -> Diagnostic:
+    return error("memory", "there is not enough memory", "Free some, or raise its limit, and try again.")
+
+
 @contextmanager
 def refusing_system_errors() -> Generator[None]:
     try:
         yield
     except BrokenPipeError:
         raise
+    except MemoryError:
+        raise Refusal(out_of_memory()) from None
     except OSError as problem:
         place = Location(str(problem.filename)) if problem.filename else None
         remedy = "Mend the cause, and try again."

@@ -38,6 +38,8 @@ def stage(path: Path, data: bytes, mode: int | None) -> Path:
     with _created(staged, 0o666 if mode is None else PRIVATE_FILE) as file:
         if current is not None:
             _copy_owner_and_attributes(path, current, file.fileno())
+            if mode is not None and os.fstat(file.fileno()).st_gid != current.st_gid:
+                mode &= ~stat.S_IRWXG | mode << 3  # The group that it has instead gets no more than anyone had.
         if mode is not None and mode != stat.S_IMODE(os.fstat(file.fileno()).st_mode):
             os.chmod(staged, mode)
         file.write(data)
@@ -80,7 +82,11 @@ def _copy_owner_and_attributes(path: Path, current: os.stat_result, descriptor: 
         return
     made = os.fstat(descriptor)
     if (made.st_uid, made.st_gid) != (current.st_uid, current.st_gid):
-        os.fchown(descriptor, current.st_uid, current.st_gid)
+        try:
+            os.fchown(descriptor, current.st_uid, current.st_gid)
+        except PermissionError:  # Nobody can give a file to a group that they are not in.
+            if made.st_uid != current.st_uid:
+                raise
     if sys.platform == "linux":
         # Access lists live here. Some file systems have no attributes, and some attributes only root may set.
         with _if_allowed():
@@ -167,6 +173,15 @@ def make_folders(folder: Path, mode: int = 0o777) -> None:
     for place in missing_folders(folder):
         place.mkdir(mode, exist_ok=True)
         sync_folder(place.parent)
+
+
+def make_own_folder(folder: Path) -> None:
+    """For state, cache and data. It ignores itself, since stow may have folded its parent into a repository."""
+    make_folders(folder.parent)
+    make_folders(folder, PRIVATE_FOLDER)
+    with open(folder / ".gitignore", "ab", opener=lambda name, flags: os.open(name, flags, PRIVATE_FILE)) as file:
+        if not file.tell():
+            file.write(b"*\n")
 
 
 def remove_empty_folders(folders: Iterable[Path]) -> None:

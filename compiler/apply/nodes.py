@@ -14,7 +14,7 @@ from ...schema.state import Swap
 from ..host import Places
 from ..links import is_link, link_text
 from ..nodes import NodeChange, find_node, is_only_ours, node_at
-from ..trees import content_digest
+from ..trees import MARK_FILE, content_digest, mark_text
 from . import disk
 
 
@@ -35,6 +35,8 @@ def stage(change: NodeChange, leaves_to: Path | None) -> None:
         for name, digest in change.tree.files.items():
             disk.make_folders((staged / name).parent)
             _copy_file(change.source / name, staged / name, digest, runnable=name in change.tree.runnable)
+        if change.tree.mark is not None:
+            disk.create(staged / MARK_FILE, mark_text(change.tree.mark), 0o644)
         for folder in {(staged / name).parent for name in change.tree.files}:
             disk.sync_folder(folder)
     elif change.source is not None:
@@ -153,7 +155,7 @@ def _link(path: Path, target: str) -> None:
         finally:
             disk.remove_empty_folders(missing)
     else:
-        os.symlink(Path(target) if sys.platform == "win32" else target, path, target_is_directory=True)
+        os.symlink(target.replace("/", "\\") if sys.platform == "win32" else target, path, target_is_directory=True)
 
 
 def _remove(path: Path) -> None:

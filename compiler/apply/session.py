@@ -1,11 +1,11 @@
 """One writing command: take the lock, undo what a killed one left, plan, and only then write."""
 
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from ...schema.diagnostics import Location, Refusal, error, refuse_on_errors
-from ..host import Options, state_folder, this_machine
+from ..host import Options, own_folders, state_folder, this_machine
 from ..plan import Plan
 from ..remarks.only_copies import ONLY_COPY
 from ..store import Store
@@ -18,6 +18,10 @@ def writing(options: Options, make_plan: Callable[[], Plan], on_recovery: Callab
     """A plan without errors, which no other agentform can outdate until the block ends."""
     machine = this_machine(options.home)
     store = Store(state_folder(machine))
+    for folder in own_folders(machine).values():
+        if folder.is_dir():  # An older release may have made it.
+            with suppress(OSError):
+                disk.make_own_folder(folder)
     with ExitStack() as held:
         if not store.root.exists():
             # A first run that is refused, or has nothing to do, leaves not even a state folder behind.
@@ -49,8 +53,7 @@ def _locked(store: Store) -> Generator[None]:
 
     lock = FileLock(store.root / "apply.lock", blocking=False, mode=disk.PRIVATE_FILE)
     try:
-        disk.make_folders(store.root.parent)
-        disk.make_folders(store.root, disk.PRIVATE_FOLDER)
+        disk.make_own_folder(store.root)
         lock.acquire()
     except Timeout:
         remedy = "Wait for it to finish, or answer its question, and try again."

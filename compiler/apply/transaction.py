@@ -21,7 +21,7 @@ from ...schema.state import RESTORE, Generation, Record, Step, Swap, Write
 from ...schema.stored import dump, read_bytes
 from ...schema.values import ABSENT, lookup
 from ...targets.formats.edits import Put
-from ..host import Places, real
+from ..host import Places, data_folder, real
 from ..nodes import NodeChange
 from ..plan import FileChange, OwnFile, Plan
 from ..progress import tracked
@@ -124,6 +124,7 @@ class _Transaction:
             nodes.stage(node, place)
         for folder in self.plan.data_folders:
             self.at = folder
+            disk.make_own_folder(data_folder(self.plan.workspace.machine))
             disk.make_folders(folder, disk.PRIVATE_FOLDER)
         for node, place in tracked("Putting skills in place", self.nodes):
             self.at = node.path

@@ -8,6 +8,7 @@ from ..host import Options
 from ..store import read_generation
 from .duplicates import duplicates
 from .files import broken_links, loose_modes
+from .folders import seen_by_git
 from .launchers import launcher_problems
 from .servers import missing_commands, missing_variables
 from .subject import Subject
@@ -48,6 +49,7 @@ def examine(options: Options) -> list[Check]:
     checks: dict[str, tuple[Callable[[Subject], Iterable[Diagnostic]] | None, str | None]] = {
         "manifest": (None, None),
         "state": (_state_problems, None),
+        "folders": (seen_by_git, None),
         "lock": (None, None if subject.path else "there is no manifest"),
         "apply": (_unfinished_apply, None),
         "configs": (_pending_changes, no_plan),

@@ -51,7 +51,13 @@ def check_base(source: ManifestSource, skills: SkillSet, ref: str) -> list[Diagn
     except Refusal as refusal:
         return list(refusal.diagnostics)
     if source.manifest.skills is None or not source.manifest.skills.version_gate:
-        return []
+        from .base_manifest import had_gate
+
+        if not (skills.skills and had_gate(source.path, ref)):
+            return []
+        message = f"the version gate is on at {ref}, and this change turns it off"
+        remedy = "Set `version_gate: true` again. If it is meant to go, merge that alone, past this check."
+        return [error("gate-off", message, remedy, source.locate("skills", "version_gate"))]
     ledger = lock.section(source.path).skills
     return [
         error("version-gate", objection, _way_forward(skill), _location(skill))

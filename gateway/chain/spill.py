@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from ..bundle import DEFAULT_LIMIT
+from ..private_files import make_private_folder
 from ..tools import ToolError
 
 KEPT_SECONDS = 6 * 3600
@@ -51,8 +52,7 @@ class Spill:
         name = os.urandom(8).hex()
         path = (self._folder / f"{name}.txt").absolute()
         try:
-            self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(0o700, exist_ok=True)
+            make_private_folder(self._folder.parent, self._folder)
             self._make_room(len(whole))
             with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(whole)

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ..private_files import write_json
+from ..private_files import make_private_folder, write_json
 from ..service import Json
 
 PATIENCE_SECONDS = 3.0
@@ -62,8 +62,7 @@ class ControlServer:
 
     async def _open(self) -> None:
         with contextlib.suppress(OSError):
-            for folder in (self._cache, self._card.parent):
-                folder.mkdir(0o700, parents=True, exist_ok=True)
+            make_private_folder(self._cache, self._card.parent)
             self._card.parent.chmod(0o700)
             if sys.platform != "win32" and HAS_UNIX_SOCKETS:
                 self._path = self._socket_path()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Generator
 from pathlib import Path
 
-from ..private_files import read_json, write_json
+from ..private_files import make_private_folder, read_json, write_json
 from .usage_counts import MAX_ROWS, OTHER, Counts, Key
 
 USAGE_VERSION = 1
@@ -83,8 +83,7 @@ def _fold_oldest(rows: dict[Key, Counts]) -> None:
 def _locked(cache: Path) -> Generator[None]:
     """The system drops the lock with its holder. The wait is bounded, since a holder may be suspended."""
     folder = usage_file(cache).parent
-    for each in (cache, folder):
-        each.mkdir(0o700, parents=True, exist_ok=True)
+    make_private_folder(cache, folder)
     descriptor = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         deadline = time.monotonic() + LOCK_SECONDS

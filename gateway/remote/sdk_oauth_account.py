@@ -28,6 +28,7 @@ from mcp.client.oauth import (
 )
 
 from ..bundle import Bundle, ServerSpec
+from ..private_files import make_private_folder
 from ..upstream.launch import prepare_launch
 from .sdk_client import Http
 from .sdk_oauth import OAuthFailure, ProtectedServer, http_factory
@@ -124,9 +125,10 @@ class Account:
         server = self._server
         if server.unattended and not server.oauth.get("client_id"):
             raise OAuthFailure(f"{server.name} needs `oauth.client_id` for client credentials.")
-        if not server.folder.is_dir():
+        is_new = not server.folder.is_dir()
+        make_private_folder(server.tokens, server.folder.parent, server.folder)
+        if is_new:
             for folder in (server.tokens, server.folder.parent, server.folder):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 folder.chmod(0o700)
         if server.oauth.get("client_id") and await self._store.get(self._issuer_key) is None:
             app = OAuthApp(_CLIENT_NAME, store=InMemoryOAuthStore(), http_client_factory=server.http)

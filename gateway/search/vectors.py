@@ -10,6 +10,7 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..private_files import make_private_folder
 from .embeddings import DIMENSIONS, Embedder
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def save(store: Path, vectors: dict[bytes, bytes]) -> None:
 @contextlib.contextmanager
 def _opened(store: Path) -> Generator[sqlite3.Connection]:
     """A damaged file is removed, so that the next use starts a new one."""
-    store.parent.mkdir(0o700, parents=True, exist_ok=True)
+    make_private_folder(store.parent)
     # Only a new file is opened here: closing one that SQLite has open would drop this process's locks on it.
     with contextlib.suppress(FileExistsError):
         os.close(os.open(store, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))

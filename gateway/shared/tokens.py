@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
+from ..private_files import make_private_folder
+
 TOKEN_VARIABLE = "AGENTFORM_TOKEN"
 CLIENT_HEADER = "agentform-client"
 """Tells stateless callers with one token apart."""
@@ -20,8 +22,7 @@ def token_for(folder: Path, agent: str) -> str:
     """Made on first need. Of several processes that make it at once, all get the same one. Raises OSError."""
     path = token_path(folder, agent)
     if not path.exists():
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        path.parent.mkdir(0o700, exist_ok=True)
+        make_private_folder(folder, path.parent)
         staged = path.with_name(f".{os.urandom(8).hex()}")
         try:
             with open(staged, "x", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
