@@ -1,52 +1,125 @@
-"""The cache of git sources: one tree for each commit, which appears by one rename and never changes.
+"""The store of git sources: one tree for each commit, with the parts that some source has asked for.
 
 Files are written from git's objects, not checked out, so no attribute, filter, hook or line-end setting touches them.
+Each arrives by one rename, and a part counts only once its receipt is there.
 """
 
 import os
+import posixpath
 import re
 import shutil
 import tempfile
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..host import real
 from ..skills.fetch import Fetcher, TreeEntry
 from ..skills.remote import Remote, RemoteError
+from ..skills.store import Part, Receipt, files_in
 from ..trees import MAX_BYTES, is_counted
 
 MAX_REPOSITORY_FILES = 200_000
+_NOT_ON_WINDOWS = re.compile(r'(?is).*[\\:*?"<>|\x00-\x1f].*|.*[. ]|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?')
 
 
-def fetch_tree(cache: Path, remote: Remote, commit: str | None) -> str:
-    """Put the tree of that commit, or else of the remote's ref, at `cache / commit`, and return the commit."""
+def fetch_part(part: Part, remote: Remote, commit: str | None) -> str:
+    """Store that part of the commit, or else of the remote's ref, and return the commit."""
     try:
-        cache.mkdir(parents=True, exist_ok=True)
-        with (
-            tempfile.TemporaryDirectory(prefix=".fetch-", dir=cache, ignore_cleanup_errors=True) as scratch,
-            Fetcher(remote, Path(scratch)) as fetcher,
-        ):
+        with _scratch(part.store) as scratch, Fetcher(remote, Path(scratch)) as fetcher:
             commit = commit or fetcher.resolve()
-            if not (cache / commit).is_dir():
+            if part.receipt(commit) is None:
                 commit = fetcher.fetch(commit)
-                _extract(fetcher, commit, Path(scratch, "tree"))
-                _publish(Path(scratch, "tree"), cache / commit)
+                entries, submodules = fetcher.entries(commit)
+                _extract(fetcher, _used(fetcher, entries, part), Path(scratch, "tree"))
+                _publish(Path(scratch, "tree"), part, commit, submodules)
             return commit
     except OSError as problem:
-        message = f"cannot store {remote.shown} in {cache}: {problem.strerror or problem}"
-        remedy = "Check that folder's permissions and space, and that this system allows the repository's file names."
-        raise RemoteError("git-cache", message, remedy) from None
+        raise _cannot_store(remote, part, problem) from None
 
 
-def _publish(staged: Path, tree: Path) -> None:
+def take_over(part: Part, remote: Remote, commit: str, tree: Path) -> None:
+    """Store a tree that 0.1.0 left in the cache."""
     try:
-        staged.rename(tree)
-    except OSError:
-        if not tree.is_dir():  # Otherwise another process was first, with the same content.
-            raise
+        with _scratch(part.store) as scratch:
+            _publish(Path(shutil.copytree(tree, Path(scratch, "tree"), symlinks=True)), part, commit, [])
+    except OSError as problem:
+        raise _cannot_store(remote, part, problem) from None
 
 
-def _extract(fetcher: Fetcher, commit: str, top: Path) -> None:
-    entries = fetcher.entries(commit)
+def _cannot_store(remote: Remote, part: Part, problem: OSError) -> RemoteError:
+    message = f"cannot store {remote.shown} in {part.store}: {problem.strerror or problem}"
+    remedy = "Check that folder's permissions and space, and that this system allows the repository's file names."
+    return RemoteError("git-cache", message, remedy)
+
+
+def _scratch(store: Path) -> "tempfile.TemporaryDirectory[str]":
+    store.mkdir(parents=True, exist_ok=True)
+    (store / ".gitignore").write_bytes(b"*\n")  # Stow may have folded ~/.local into a repository.
+    return tempfile.TemporaryDirectory(prefix=".fetch-", dir=store, ignore_cleanup_errors=True)
+
+
+def _publish(staged: Path, part: Part, commit: str, submodules: list[str]) -> None:
+    sizes = {name: status.st_size for name, status in files_in(staged)}
+    (part.store / commit).mkdir(exist_ok=True)
+    for name, size in sizes.items():
+        path = part.store / commit / name
+        if not real(path.parent).is_relative_to(real(part.store) / commit):
+            raise OSError(f"{name} lies behind a link")
+        if os.path.lexists(path):
+            if path.lstat().st_size == size:
+                continue
+            if os.name == "nt":
+                path.chmod(0o644)  # Windows replaces no read-only file.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(staged / name, path)
+    written = staged.with_name("receipt")
+    written.write_bytes(Receipt(sizes, submodules).encode())
+    os.replace(written, part.receipt_path(commit))
+
+
+def _used(fetcher: Fetcher, entries: list[TreeEntry], part: Part) -> list[TreeEntry]:
+    """The part and all that its links lead to. Beside skills, what some system could not hold is left out on all."""
+    used: dict[str, TreeEntry] = {}
+    links = {entry.path: entry for entry in entries if entry.is_link}
+    wanted, asked = [part.path], {part.path}
+    while wanted:
+        path = wanted.pop()
+        on_the_way = [links[above] for above in _above(path) if above in links]
+        below = [each for each in entries if path in (".", each.path) or each.path.startswith(f"{path}/")]
+        used.update((entry.path, entry) for entry in (*on_the_way, *below))
+        for link in (entry for entry in (*on_the_way, *below) if entry.is_link):
+            rest = path.removeprefix(link.path) if link in on_the_way else ""
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(link.path), _target(fetcher, link)) + rest)
+            if target not in asked and len(asked) <= 8 * len(links):  # A circle of links can make ever new paths.
+                asked.add(target)
+                wanted.append(target)
+    skills = {posixpath.dirname(path) or "." for path in used if posixpath.basename(path) == "SKILL.md"}
+    needed = asked if part.is_whole else skills | (asked - {part.path})
+    spellings = Counter(map(_folded, {name for path in used for name in (path, *_above(path))}))
+
+    def is_kept(path: str) -> bool:
+        if "." in needed or not needed.isdisjoint((path, *_above(path))):
+            return True
+        return spellings[_folded(path)] == 1 and not any(map(_NOT_ON_WINDOWS.fullmatch, path.split("/")))
+
+    return [entry for path, entry in used.items() if is_kept(path)]
+
+
+def _above(path: str) -> Iterable[str]:
+    return (path[: slash.start()] for slash in re.finditer("/", path))
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def _target(fetcher: Fetcher, link: TreeEntry) -> str:
+    return os.fsdecode(fetcher.content(link).partition(b"\0")[0])
+
+
+def _extract(fetcher: Fetcher, entries: list[TreeEntry], top: Path) -> None:
     _refuse_unsafe(entries, fetcher.remote)
     top.mkdir()
     # Folders first and links last, each made only if absent, so that nothing is written through a link.
@@ -54,12 +127,12 @@ def _extract(fetcher: Fetcher, commit: str, top: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     links: dict[Path, str] = {}
     for entry in entries:
-        path, content = top / entry.path, fetcher.content(entry)
+        path = top / entry.path
         if entry.is_link:
-            links[path] = os.fsdecode(content.partition(b"\0")[0])
+            links[path] = _target(fetcher, entry)
         else:
             with path.open("xb") as file:
-                file.write(content)
+                file.write(fetcher.content(entry))
             path.chmod(0o555 if entry.is_runnable else 0o444)
     _make_links(links, top)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, warning
+from ...schema.files import refuse_conflict_markers
 from ...schema.values import Value, is_map
 from ...schema.yaml_nodes import YamlError, compose, entries, to_value
 from ..trees import read_tree
@@ -45,9 +46,11 @@ def _check_skill(folder: Path, root: Path) -> None:
     try:
         # A view exposes the whole folder, so the only way to deny a link that escapes is to leave the skill out.
         read_tree(folder, within=root)
-        _check_frontmatter(file, file.read_text(encoding="utf-8-sig"))
+        refuse_conflict_markers(text := file.read_text(encoding="utf-8-sig"), file)
+        _check_frontmatter(file, text)
     except Refusal as refusal:
-        first = refusal.diagnostics[0]
+        if (first := refusal.diagnostics[0]).code == "conflict-markers":
+            raise  # To skip the skill would take it from the agents in the middle of a merge.
         raise Invalid(first.message, first.remedy, first.location or Location(str(folder))) from None
     except OSError as problem:
         raise _unreadable(folder, problem) from None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, warning
+from ...schema.files import encoding_of, refuse_conflict_markers
 from ...schema.frozen import frozen
 from ...schema.loader import ManifestSource
 from ...schema.lock import LockSection
@@ -18,14 +19,15 @@ from ..host import Places, real
 from ..trees import MARK_FILE
 from .dotfiles import chezmoi_name, is_in_chezmoi
 from .frontmatter import Frontmatter, Unusable, parse_frontmatter
-from .locate import Locator
+from .locate import Located, Locator
 from .marks import hops, is_marked
 from .selection import agents_for, idle_globs, selects
-from .walk import SKILL_FILE, Candidate, unreadable, walk_source
+from .walk import SKILL_FILE, Candidate, absent_submodules, hidden_skills, unreadable, walk_source
 
 SKILL_NAME = r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*"
 _FOLDER_NAME = r"[A-Za-z0-9][\w.-]{0,99}"
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
+_LISTED = 5
 _MAX_READ = 8 * 1024 * 1024
 
 Status = Literal["active", "deselected", "tombstoned", "skipped"]
@@ -98,6 +100,7 @@ class _Search:
         self.labels: list[str] = []
         self.views: list[Path] = []
         """What agentform itself put into a source, for an agent that reads no other folder."""
+        self.hidden: list[tuple[Located, Location, list[str]]] = []
 
     def run(self, bundled: Sequence[Bundled]) -> Discovery:
         archive = self._archive()
@@ -115,6 +118,7 @@ class _Search:
             self._add(Candidate(each.folder, each.folder.name), origin)
         if is_complete:
             self.problems += self._stray_views()
+            self.problems += self._hidden_skills()
             self._check_globs(self.section, ("skills",), self.labels)
             for agent, narrowed in self.section.agents.items() if isinstance(self.section.agents, dict) else ():
                 self._check_globs(narrowed, ("skills", "agents", agent), self.labels)
@@ -131,6 +135,34 @@ class _Search:
                 message = f"`{path.name}` is skipped: agentform made it, as a view of a skill"
                 remedy = f"Remove it. To make a copy a skill of this source, delete its {MARK_FILE}."
                 yield warning("skill-skipped", message, remedy, Location(str(path)))
+
+    def _hidden_skills(self) -> Iterator[Diagnostic]:
+        """A hidden namesake is a view, or another agent's copy."""
+        names = {found.name for found in self.found} | set(self.lock.tombstones)
+        for located, location, paths in self.hidden:
+            if left := [path for path in paths if path.rpartition("/")[2] not in names]:
+                more = f" and {len(left) - _LISTED} more" if len(left) > _LISTED else ""
+                shown = ", ".join(left[:_LISTED]) + more
+                message = f"skills in hidden folders of `{located.origin}` are left out: {shown}"
+                remedy = "To have them, add a source whose `path` is that folder. Or else `exclude` them."
+                yield warning("hidden-skills", message, remedy, location)
+
+    def _check_submodules(self, located: Located, origin: _Origin, found: Sequence[Found]) -> None:
+        for path in located.submodules if located.fetched else absent_submodules(located.folder):
+            if not path.is_relative_to(located.folder):
+                continue
+            inner = path.relative_to(located.folder).as_posix()
+            holder = next((each for each in found if path.is_relative_to(each.folder)), None)
+            self.labels += (path.name, inner)
+            if holder.status == "active" if holder else self._agents(origin, (path.name, inner)):
+                message = f"`{origin.label}` lacks its submodule {inner}, and so whatever that holds"
+                remedy = "Name its repository as a source" if located.fetched else "Run `git submodule update --init`"
+                remedy += f", or leave it out with `exclude: [{holder.name if holder else inner}]`."
+                self.problems.append(warning("skill-incomplete", message, remedy, origin.location))
+
+    def _agents(self, origin: _Origin, labels: Sequence[str]) -> frozenset[str]:
+        is_offered = origin.selection is None or selects(origin.selection, labels)
+        return agents_for(self.source.manifest, origin.agents if is_offered else frozenset(), labels)
 
     def _archive(self) -> Path | None:
         try:
@@ -152,7 +184,7 @@ class _Search:
         agents = frozenset(entry.agents or self.source.manifest.agents)
         root, location = located.checkout or located.folder, self.source.locate(*keys)
         origin = _Origin(root, located.origin, located.fetched, agents, location, entry, located.pin)
-        known = len(self.labels)
+        known, earlier, views = len(self.labels), len(self.found), len(self.views)
         for candidate in walk_source(located.folder, within=located.checkout, archive=archive):
             if candidate.relative and not located.fetched and any(map(is_marked, hops(candidate.folder))):
                 self.views.append(candidate.folder)
@@ -163,9 +195,17 @@ class _Search:
             else:
                 repository = reached.name if os.path.lexists(reached / ".git") else None
                 self._add(Candidate(real(reached.parent) / reached.name, "", candidate.problem), origin, repository)
+        found = self.found[earlier:]
+        self._check_submodules(located, origin, found)
+        visible = {each.folder for each in found}
+        hidden = {path: (path.rpartition("/")[2], path) for path in hidden_skills(located.folder, visible, archive)}
+        self.hidden.append((located, location, [path for path in hidden if self._agents(origin, hidden[path])]))
         if len(self.labels) > known:
+            # Hidden skills can be excluded, but to include one does not bring it.
+            excluded = [labels for labels in hidden.values() if not self._agents(origin, labels)]
+            self.labels += (label for labels in excluded for label in labels)
             self._check_globs(entry, keys, self.labels[known:])
-        elif not was_emptied:
+        elif not was_emptied and len(self.views) == views:
             remedy = f"A skill is a folder with a {SKILL_FILE}. Name a hidden folder itself to have it searched."
             self.problems.append(
                 warning("no-skills", f"the source `{located.origin}` holds no skill", remedy, location)
@@ -191,8 +231,7 @@ class _Search:
             description, version, problems = front.description, front.version, tuple(_quirks(name, folder, front))
         labels = (name, candidate.relative or name)
         self.labels += labels
-        is_offered = origin.selection is None or selects(origin.selection, labels)
-        agents = agents_for(self.source.manifest, origin.agents if is_offered else frozenset(), labels)
+        agents = self._agents(origin, labels)
         status: Status = "skipped" if isinstance(front, Diagnostic) else "active"
         if name in self.lock.tombstones:
             status = "tombstoned"
@@ -239,7 +278,12 @@ def _read(folder: Path, name: str, origin: _Origin) -> Frontmatter | Diagnostic:
             os.lstat(path)  # Tells a folder that we may not enter from a file that is not one.
             raise Unusable("is not a file, or is a link that leads nowhere", "Mend it, or remove it.")
         with open(path, "rb") as file:
-            return parse_frontmatter(file.read(min(os.path.getsize(path), _MAX_READ)))
+            data = file.read(min(os.path.getsize(path), _MAX_READ))
+        if "<<<<<<<" in (text := data.decode(encoding_of(data), "replace")) or ">>>>>>>" in text:
+            refuse_conflict_markers(text, path)
+        return parse_frontmatter(data)
+    except Refusal as refusal:
+        return refusal.diagnostics[0]
     except OSError as failure:
         return unreadable(failure, path)
     except Unusable as reason:

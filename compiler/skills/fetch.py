@@ -17,7 +17,6 @@ TRANSFER_SECONDS = 300
 
 _UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
     "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS),
@@ -51,6 +50,8 @@ class Fetcher:
         # Inside a git hook these name the user's own repository.
         inherited = {"GIT_OBJECT_DIRECTORY": "repo/objects", "GIT_COMMON_DIR": "repo", "GIT_INDEX_FILE": "index"}
         places = {"GIT_DIR": "repo", "GIT_WORK_TREE": "."} | {k: v for k, v in inherited.items() if k in os.environ}
+        if "GIT_ASKPASS" not in os.environ:  # Or git would turn to SSH_ASKPASS, which opens a window.
+            self._git.update_environment(GIT_ASKPASS="")
         self._git.update_environment(**_UNATTENDED, **{name: str(scratch / place) for name, place in places.items()})
 
     def __enter__(self) -> Self:
@@ -89,15 +90,18 @@ class Fetcher:
             remedy = "Mend `ref`. If its history was rewritten, `agentform skill update` or `plugin update` pins anew."
             raise RemoteError("no-commit", f"{self.remote.shown} has no commit {commit}", remedy, "ref") from None
 
-    def entries(self, commit: str) -> list[TreeEntry]:
-        """Files and links. Submodules are left out."""
+    def entries(self, commit: str) -> tuple[list[TreeEntry], list[str]]:
+        """Files and links, and the paths of submodules."""
+        submodules: list[str] = []
         found: list[TreeEntry] = []
         for line in self._run("ls-tree", "-r", "-z", "--long", "--full-tree", commit).split("\0")[:-1]:
             facts, _, path = line.partition("\t")
             mode, kind, blob, size = facts.split()
             if kind == "blob":
                 found.append(TreeEntry(path, blob, int(size), mode == "120000", mode == "100755"))
-        return found
+            else:
+                submodules.append(path)
+        return found, submodules
 
     def content(self, entry: TreeEntry) -> bytes:
         return self._git.get_object_data(entry.blob)[3]

@@ -4,14 +4,16 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ...schema.diagnostics import Diagnostic, Refusal, error
+from ...schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ...schema.loader import ManifestSource
 from ...schema.lock import LockSection
 from ..host import real
 from ..progress import tracked
+from ..tracking import Tracking
 from ..trees import read_tree
 from .discover import Bundled, Discovery, Found, discover_skills
 from .gate import check_base, run_gate
+from .ignored import ignored_in, without_ignored
 from .locate import Locator
 from .skill import Skill, SkillSet
 from .walk import unreadable
@@ -32,17 +34,23 @@ def gather_skills(
     discovery = discover_skills(source, locator, lock, bundled=bundled)
     problems = list(discovery.diagnostics)
     skills: list[Skill] = []
-    active = _one_for_each_name((found for found in discovery.found if found.status == "active"), problems)
-    for found in tracked("Reading skills", list(active)):
+    active = list(_one_for_each_name((found for found in discovery.found if found.status == "active"), problems))
+    tracking = Tracking()
+    ignored = ignored_in((found.folder for found in active if not found.fetched), tracking)
+    for found in tracked("Reading skills", active):
         try:
-            skills.append(_with_content(found))
+            skills.append(skill := _with_content(found, ignored.get(found.folder, set())))
+            problems += _left_in_lfs(skill)
         except Refusal as refusal:
             problems += refusal.diagnostics
         except OSError as failure:
             problems.append(unreadable(failure, found.folder))
     ledger = lock.skills
     if gate and source.manifest.skills is not None and source.manifest.skills.version_gate:
-        ledger, verdicts = run_gate(skills, ledger, force=force)
+        local = (skill for skill in skills if skill.name in ledger and not skill.fetched)
+        counted = {each.name: without_ignored(ledger[each.name], each.folder, each.tree, tracking) for each in local}
+        updated, verdicts = run_gate(skills, {**ledger, **counted}, force=force)
+        ledger = {name: ledger[name] if new == counted.get(name) else new for name, new in updated.items()}
         problems += verdicts
     return SkillSet(tuple(skills), lock.replacing(skills=ledger, pins=locator.pins), tuple(dict.fromkeys(problems)))
 
@@ -79,7 +87,18 @@ def _whereabouts(found: Found) -> str:
     return f"{found.folder.relative_to(found.root).as_posix()} in `{found.origin}`"
 
 
-def _with_content(found: Found) -> Skill:
+def _left_in_lfs(skill: Skill) -> list[Diagnostic]:
+    if not (names := sorted(skill.tree.pointers)):
+        return []
+    more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+    message = f"the skill `{skill.name}` has only a Git LFS pointer for {names[0]}{more}"
+    remedy = "Run `git lfs pull` there."
+    if skill.fetched:
+        remedy = f"Clone {skill.origin} with Git LFS, and name that folder as the source."
+    return [warning("skill-incomplete", message, remedy, Location(str(skill.folder / names[0])))]
+
+
+def _with_content(found: Found, ignored: set[str]) -> Skill:
     return Skill(
         name=found.name,
         folder=found.folder,
@@ -88,6 +107,6 @@ def _with_content(found: Found) -> Skill:
         fetched=found.fetched,
         description=found.description,
         version=found.version,
-        tree=read_tree(found.folder, within=found.root if found.fetched or found.bundled else None),
+        tree=read_tree(found.folder, within=found.root if found.fetched or found.bundled else None, without=ignored),
         agents=found.agents,
     )

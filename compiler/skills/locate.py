@@ -1,6 +1,7 @@
 """From a source as the manifest names it to a folder on this machine."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,9 +14,10 @@ from ...schema.manifest import Source
 from ...schema.problems import Keys, subject
 from ...schema.references import BadReference, literal
 from ...targets.machine import Machine
-from ..host import cache_folder, real
+from ..host import cache_folder, data_folder, real
 from ..variables import ProfileOnly, Variables
 from .remote import COMMIT, Remote, RemoteError, is_local, public_url
+from .store import Part, Receipt, is_untouched
 
 _PORTABLE_PATHS = {"home": "~", "manifest": "."}
 
@@ -33,6 +35,8 @@ class Located:
     """For a fetched source, the top of its commit's tree, which no link may leave."""
     repository: str | None = None
     """For a fetched source, the repository's short name."""
+    submodules: tuple[Path, ...] = ()
+    """For a fetched source, where its repository has submodules, which are not fetched."""
 
 
 def never(pin: str) -> bool:
@@ -56,7 +60,7 @@ class Locator:
         """Those used so far."""
         self._locked, self._refresh = pins, refresh
         self._failures: dict[str, RemoteError] = {}
-        self._cache = real(cache_folder(machine) / "git")
+        self._store = real(data_folder(machine) / "git")
         paths = {"home": str(machine.home), "manifest": str(source.path.parent)}
         self._variables = Variables(source.manifest, profile, paths)
 
@@ -78,37 +82,55 @@ class Locator:
         pin = shown if ref is None else f"{shown}#{ref}"
         inside = self._fill(entry.path or ".", (*keys, "path")).replace("\\", "/")
         url = self._fill(url, (*keys, "git"))
+        part = Part(self._store, posixpath.normpath(inside), is_whole=keys[0] == "plugins")
         try:
             remote = Remote(url, shown, ref)
             if is_local(url):
                 remote = Remote(str(self._absolute(url)), shown, ref)
-            checkout = self._cache / self._commit(remote, pin)
+            commit, receipt = self._stored(part, remote, pin)
         except RemoteError as problem:
             self._failures[pin] = problem
             raise self._refusal((*keys, problem.key), problem.code, str(problem), problem.remedy) from None
+        checkout = self._store / commit
         folder, at = real(checkout / inside), (*keys, "path")
+        submodules = tuple(checkout / name for name in receipt.submodules)
         if not folder.is_relative_to(checkout):
             message = f"the path `{inside}` leads out of the repository {shown}"
             raise self._refusal(at, "path-escapes", message, "Name a folder inside it, from its top.")
+        if any(map(folder.is_relative_to, submodules)):
+            message = f"`{inside}` in {pin} lies in a submodule, and those are not fetched"
+            raise self._refusal(at, "no-source", message, "Name the submodule's own repository as `git`.")
         self._require_folder(folder, f"`{inside}` in {pin}", at, "With `git`, it starts at the repository's top.")
         origin = pin if folder == checkout else f"{pin} ({inside})"
         name = re.split(r"[/\\:]", re.sub(r"[/\\]*(?:\.git)?[/\\]*$", "", shown))[-1]
-        return Located(folder, origin, True, pin, checkout, name)
+        return Located(folder, origin, True, pin, checkout, name, submodules)
 
-    def _commit(self, remote: Remote, pin: str) -> str:
-        """The commit to use, once its tree is in the cache."""
+    def _stored(self, part: Part, remote: Remote, pin: str) -> tuple[str, Receipt]:
+        """The commit to use, once that part of it is in the store."""
         if pin in self._failures:
             raise self._failures[pin]
         known = self.pins.get(pin) or (None if self._refresh(pin) else self._locked.get(pin))
         commit = known.commit if known else None
         if commit is None and remote.ref is not None and re.fullmatch(COMMIT, remote.ref.lower()):
             commit = remote.ref.lower()
-        if commit is None or not (self._cache / commit).is_dir():
-            from ..apply.git_cache import fetch_tree
-
-            commit = fetch_tree(self._cache, remote, commit)
+        if commit is None or (receipt := part.receipt(commit)) is None:
+            commit = self._fetch(part, remote, commit)
+            if (receipt := part.receipt(commit)) is None:
+                message = f"files of {remote.shown} vanished from {part.store} as they were stored"
+                raise RemoteError("git-cache", message, "Run the command again.")
         self.pins[pin] = Pin(commit=commit)
-        return commit
+        return commit, receipt
+
+    def _fetch(self, part: Part, remote: Remote, commit: str | None) -> str:
+        from ..apply.git_cache import fetch_part, take_over
+
+        try:
+            return fetch_part(part, remote, commit)
+        except RemoteError:
+            if commit is None or not is_untouched(cached := cache_folder(self.machine) / "git" / commit):
+                raise
+            take_over(part, remote, commit, cached)
+            return commit
 
     def _portable(self, text: str, keys: Keys) -> str:
         """The text as the lock holds it, which is the same on every machine and under every profile."""

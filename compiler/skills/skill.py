@@ -19,7 +19,7 @@ class Skill:
     origin: str
     """Its source, for people: as the manifest names it, without credentials."""
     fetched: bool
-    """It lies in the cache of a git source, and so cannot be edited or moved."""
+    """It lies in the store of git sources, and so cannot be edited or moved."""
     description: str
     version: str | None
     tree: Tree

@@ -2,17 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import islice
 from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ...schema.frozen import frozen
 from ..host import real
+from ..tracking import Tracking, ask_git
+from .dotfiles import listing
 
 SKILL_FILE = "SKILL.md"
 MAX_FOLDERS = 20_000
 
 _NO_SKILLS = re.compile(r"\..*|_index|_archive|node_modules|__pycache__|__MACOSX")
+_NOT_MEANT = re.compile(r"\.git|\.venv|\.system|_index|_archive|node_modules|__pycache__|__MACOSX")
+"""Where a skill is not worth a word. Codex keeps its own in `.system`."""
+_HIDDEN_DEPTH = 5
 _NEAR_MISS = re.compile(r"(?i)(?:private_|readonly_)*skill\.(?:md|markdown|md\.txt|md\.md|md\.tmpl)")
 
 
@@ -56,6 +62,26 @@ def walk_source(top: Path, *, within: Path | None, archive: Path | None) -> Iter
                 pending.append((folder / name, f"{relative}/{name}".removeprefix("/"), (*above, target)))
     message = f"this source holds more than {MAX_FOLDERS:,} folders"
     raise Refusal(error("too-large", message, "Name the folder that holds the skills.", Location(str(top))))
+
+
+def hidden_skills(top: Path, skills: Container[Path], archive: Path | None) -> Iterator[str]:
+    """The paths of skills that the search passed over for lying in a hidden folder."""
+    for folder, folders, files in islice(os.walk(top), MAX_FOLDERS):
+        path = Path(folder)
+        parts = path.relative_to(top).parts
+        if SKILL_FILE in files and any(part.startswith(".") for part in parts):
+            yield "/".join(parts)
+        searched = SKILL_FILE not in files and path != archive and len(parts) < _HIDDEN_DEPTH
+        folders[:] = sorted(n for n in folders if searched and not _NOT_MEANT.fullmatch(n) and path / n not in skills)
+
+
+def absent_submodules(folder: Path) -> list[Path]:
+    """Those of the work tree around a folder that are not checked out."""
+    if (top := Tracking().top(folder)) is None or not (top / ".gitmodules").is_file():
+        return []
+    rows = ask_git(top, "config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$")
+    paths = (top / row.partition("\n")[2] for row in rows)
+    return [path for path in paths if path.is_dir() and not os.path.lexists(path / ".git") and not listing(path)]
 
 
 def unreadable(failure: OSError, path: Path) -> Diagnostic:

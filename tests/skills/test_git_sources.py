@@ -1,16 +1,20 @@
+import os
 import shutil
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentform.compiler.apply.git_cache import fetch_tree
+from agentform.compiler.apply.git_cache import fetch_part
 from agentform.compiler.skills import fetch
 from agentform.compiler.skills.remote import Remote
+from agentform.compiler.skills.store import Part
 from support import git, posix_only
 from support.skill_sources import codes, commit_all, gather, names, write_skill
 
+STORE = ".local/share/agentform/git"
 SOURCE = {"git": "../team.git", "path": "skills"}
 
 
@@ -28,7 +32,7 @@ def test_a_pin_holds_until_it_is_refreshed(box, team, protocol):
     first = gather(box, {"sources": [SOURCE]})
     write_skill(team / "skills/a", "2.0")
     moved = commit_all(team)
-    shutil.rmtree(box.home / ".cache")
+    shutil.rmtree(box.home / STORE)
     assert gather(box, {"sources": [SOURCE]}, first.lock).skills == first.skills
     updated = gather(box, {"sources": [SOURCE]}, first.lock, refresh=lambda pin: True)
     assert (updated.skills[0].version, updated.lock.pins["../team.git"].commit) == ("2.0", moved)
@@ -117,8 +121,10 @@ def test_a_server_that_wants_a_password_or_says_nothing(box, monkeypatch, answer
 
 def test_fetching_at_once_leaves_one_tree(box, team):
     with ThreadPoolExecutor() as pool:
-        commits = set(pool.map(lambda _: fetch_tree(box.home / "c", Remote(str(team), "team", None), None), range(3)))
-    assert {path.name for path in (box.home / "c").iterdir()} == commits
+        part = Part(box.home / "c")
+        commits = set(pool.map(lambda _: fetch_part(part, Remote(str(team), "team", None), None), range(3)))
+    assert {path.name for path in part.store.iterdir() if path.is_dir()} == commits
+    assert list(part.receipt(*commits).sizes) == ["skills/a/SKILL.md"]
 
 
 def test_a_warm_cache_needs_neither_the_source_nor_git(box, team):
@@ -128,3 +134,62 @@ def test_a_warm_cache_needs_neither_the_source_nor_git(box, team):
     box.apply()
     team.rename(team.with_name("gone"))
     box.run("check", env=no_git)
+
+
+@pytest.mark.parametrize("lost", ["SKILL.md", "notes.md"])
+def test_lost_files_are_fetched_again_and_the_cache_does_not_matter(box, team, lost):
+    box.write(team / "skills/a/notes.md", "x")
+    commit_all(team)
+    box.manifest({"agents": ["codex"], "skills": {"sources": [SOURCE]}})
+    box.apply()
+    shutil.rmtree(box.home / ".cache", ignore_errors=True)
+    (file := box.home / ".agents/skills/a" / lost).chmod(0o644)
+    file.unlink()
+    away = team.rename(team.with_name("gone"))
+    assert "cannot fetch" in box.apply(code=1).err
+    away.rename(team)
+    box.run("check")
+    assert file.exists()
+
+
+@pytest.mark.parametrize("cleaned", [False, True])
+def test_a_tree_in_the_old_cache_is_taken_over_offline_only_if_it_is_whole(box, team, cleaned):
+    box.write(team / "skills/a/notes.md", "x")
+    commit = commit_all(team)
+    first = gather(box, {"sources": [SOURCE]})
+    shutil.rmtree(box.home / STORE)
+    cached = write_skill(box.home / ".cache/agentform/git" / commit / "skills/a")
+    notes = box.write(cached / "notes.md", "x")
+    if cleaned:
+        notes.unlink()
+        os.utime(cached, (time.time() + 60,) * 2)
+    team.rename(team.with_name("gone"))
+    found = gather(box, {"sources": [SOURCE]}, first.lock)
+    assert (codes(found), found.skills) == ((["git-unreachable"], ()) if cleaned else ([], first.skills))
+
+
+@posix_only
+@pytest.mark.parametrize(("path", "beside"), [("skills", {"shared"}), (".", {"shared", "docs"})])
+def test_only_what_is_used_is_unpacked(box, team, path, beside):
+    for name in ("README.md", "readme.md", "12:00.txt", "shared/notes.md", "docs/guide.md"):
+        box.write(team / name, name)
+    (team / "skills/a/notes.md").symlink_to("../../shared/notes.md")
+    commit = commit_all(team)
+    (skill,) = gather(box, {"sources": [{**SOURCE, "path": path}]}).skills
+    assert list(skill.tree.files) == ["SKILL.md", "notes.md"]
+    assert set(os.listdir(box.home / STORE / commit)) == {"skills", *beside}
+
+
+@posix_only
+def test_git_asks_the_users_program_for_a_password(box, monkeypatch):
+    def refuse():
+        with server.accept()[0] as connection:
+            connection.recv(65536)
+            connection.sendall(b"HTTP/1.1 401 No\r\nWWW-Authenticate: Basic\r\nContent-Length: 0\r\n\r\n")
+
+    (program := box.write("askpass", '#!/bin/sh\necho "$1" > "$0.asked"\nexit 1\n')).chmod(0o755)
+    monkeypatch.setenv("GIT_ASKPASS", str(program))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=refuse, daemon=True).start()
+        gather(box, {"sources": [{"git": f"http://127.0.0.1:{server.getsockname()[1]}/x"}]})
+    assert "Username" in box.read("askpass.asked")

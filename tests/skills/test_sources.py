@@ -13,7 +13,7 @@ def test_layouts(box):
         write_skill(box.folder / "all" / path)
     write_skill(box.home / "e")
     found = gather(box, {"sources": ["all", "~/e"], "archive": "all/old"})
-    assert (names(found), codes(found)) == (list("abcde"), [])
+    assert (names(found), codes(found)) == (list("abcde"), ["hidden-skills"])
 
 
 @posix_only
