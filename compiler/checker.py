@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from ..schema.diagnostics import refuse_on_errors
+from .gateway_files import is_served_by_main_checkout
 from .host import Options
 from .plan import Plan
 from .planner import plan_apply
+from .worktrees import in_main_checkout
 
 _ONLY_FOR_WRITING = frozenset({"conflict", "unwritable", "hard-link", "no-embeddings"})
 
@@ -16,9 +18,22 @@ def plan_check(options: Options, *, repo: bool, base: str | None = None) -> Plan
 
         plan = plan_repo(options, base, _as_check)
     else:
-        plan = _as_check(plan_apply(options, base=base))
+        plan = _as_check(_as_served(plan_apply(options, base=base)))
     refuse_on_errors(plan.diagnostics)
     return plan
+
+
+def _as_served(plan: Plan) -> Plan:
+    """A project that was never applied here has no bundle, and nothing of the kind is committed."""
+    workspace = plan.workspace
+    if not plan.served or workspace.record.serial or not workspace.in_project:
+        return plan
+    if is_served_by_main_checkout(plan):
+        return replace(plan, served=())
+    if in_main_checkout(workspace.manifest_path) is not None:
+        return plan
+    skipped = ("what the gateway serves", "`agentform apply` has not run in this clone")
+    return replace(plan, served=(), skipped=(*plan.skipped, skipped))
 
 
 def _as_check(plan: Plan) -> Plan:
@@ -28,6 +43,4 @@ def _as_check(plan: Plan) -> Plan:
         replace(f, entries=tuple(e for e in f.entries if e.action not in ("adopt", "release"))) for f in plan.files
     ]
     nodes = tuple(node for node in plan.nodes if node.writes)
-    # A fresh clone of a project has no bundle yet, and nothing of the kind is committed.
-    served = plan.served if plan.workspace.record.serial or not plan.workspace.in_project else ()
-    return replace(plan, diagnostics=diagnostics, files=tuple(files), nodes=nodes, served=served, data_folders=())
+    return replace(plan, diagnostics=diagnostics, files=tuple(files), nodes=nodes, data_folders=())

@@ -70,7 +70,7 @@ class Layout:
         if (top := self.top) is None:
             return {}
         names = self.tracking.tracked_names(top)
-        root = self._chezmoi_root(top, names)
+        root = self._chezmoi_root
         found: dict[str, list[Path]] = {}
         seen: set[str] = set()
         for name in sorted(names):
@@ -85,7 +85,15 @@ class Layout:
                 name = folder
         return found
 
-    def _chezmoi_root(self, top: Path, names: frozenset[str]) -> str | None:
+    @property
+    def is_chezmoi(self) -> bool:
+        return self._chezmoi_root is not None
+
+    @cached_property
+    def _chezmoi_root(self) -> str | None:
+        if (top := self.top) is None:
+            return None
+        names = self.tracking.tracked_names(top)
         if ".chezmoiroot" in names and self.holds(marker := top / ".chezmoiroot") and marker.is_file():
             root = Path(marker.read_text("utf-8-sig", "replace").strip()).as_posix()
             return "" if root == "." else root

@@ -20,7 +20,8 @@ REPORT_VERSION = 1
 _UNDELIVERED = frozenset(
     {
         *("no-instruction-file", "would-shadow", "instructions-unread", "unresolved-import"),
-        *("skill-skipped", "no-skill-folder", "view-is-source", "foreign-view", "defeated"),
+        *("skill-skipped", "no-skill-folder", "view-is-source", "foreign-view", "tracked-view", "defeated"),
+        *("no-skills", "linked-skill-file", "skill-incomplete", "dotfiles-pending"),
         *("plugin-mcp-disabled", "plugin-skills-disabled", "plugin-server-skipped", "plugin-skill-skipped"),
     }
 )
@@ -58,7 +59,7 @@ def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
         "skipped": skipped,
         "compared": len(plan.files),
         "compared_skills": _compared_skills(plan),
-        "unmanaged": [_unmanaged(each, lines) for each in getattr(plan, "unmanaged", ())],
+        "unmanaged": [_unmanaged(each, lines) for each in plan.unmanaged],
         "unmanaged_policy": _policy(plan),
         "verdict": _verdict(plan, skipped),
         "diagnostics": describe_diagnostics(plan.diagnostics),
@@ -85,7 +86,7 @@ def _policy(plan: Plan) -> str:
 def _verdict(plan: Plan, skipped: list[Report]) -> str:
     if plan.has_changes or any(each.code == "interrupted" for each in plan.diagnostics):
         return "out-of-sync"
-    if getattr(plan, "unmanaged", ()) and _policy(plan) == "fail":
+    if plan.unmanaged and _policy(plan) == "fail":
         return "unmanaged"
     if not (plan.files or _compared_skills(plan)):
         return "nothing-compared"

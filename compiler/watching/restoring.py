@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, refuse_on_errors, warning
+from ...schema.loader import load_manifest
 from ...schema.lock import Lock
 from ...schema.ownership import OwnedEntry, OwnedFile, OwnedView, Ownership
 from ...schema.state import RESTORE
@@ -13,7 +15,9 @@ from ...schema.stored import read_bytes
 from ...schema.values import flatten, same
 from ...targets.agents import AGENTS
 from ...targets.agents.agent import Agent
+from ...targets.agents.declared import agents_of
 from ...targets.bundling import BUNDLE_FILE, launcher_name
+from ...targets.machine import OperatingSystem
 from ..archive import Archive
 from ..claims import RULE, Claim
 from ..gateway_files import with_gateway
@@ -103,7 +107,8 @@ def _files(workspace: Workspace, result: Restoration) -> tuple[FileChange, ...]:
     result.failures += sites.problems
     changes: list[FileChange] = []
     for site in sites.by_path.values():
-        site.claims = {path: _claim(site, entry) for path, entry in site.owned.items()}
+        reader, system = _reader(site, workspace), None if workspace.in_project else workspace.machine.os
+        site.claims = {path: _claim(entry, reader, system) for path, entry in site.owned.items()}
         try:
             reconciled = reconcile(site, snapshot(site.path, site.format), workspace.name, force=False, destroy=False)
             refuse_on_errors(each for each in reconciled.diagnostics if each.code != "conflict")
@@ -118,14 +123,18 @@ def _files(workspace: Workspace, result: Restoration) -> tuple[FileChange, ...]:
     return tuple(changes)
 
 
-def _claim(site: Site, entry: OwnedEntry) -> Claim:
+def _claim(entry: OwnedEntry, reader: Agent, system: OperatingSystem | None) -> Claim:
     value = entry.value or {}
-    return Claim(entry.path, {(RULE,): value[RULE]} if is_rule(entry) else flatten(value), _reader(site))
+    return Claim(entry.path, {(RULE,): value[RULE]} if is_rule(entry) else flatten(value), reader, system)
 
 
-def _reader(site: Site) -> Agent:
-    """An agent that only the manifest declares is unknown here. Any will stand in, if it implies no defaults."""
-    known = next((AGENTS[name] for name in site.agents if name in AGENTS), None)
+def _reader(site: Site, workspace: Workspace) -> Agent:
+    """Only the manifest knows a declared agent's dialect. While it does not say, any stands in, with no defaults."""
+    agents = dict(AGENTS)
+    if not agents.keys() >= set(site.agents):
+        with suppress(Refusal):
+            agents |= agents_of(load_manifest(workspace.manifest_path))
+    known = next((agents[name] for name in site.agents if name in agents), None)
     return known or replace(next(iter(AGENTS.values())), implied={})
 
 
