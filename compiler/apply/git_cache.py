@@ -19,6 +19,7 @@ from ..skills.fetch import Fetcher, TreeEntry
 from ..skills.remote import Remote, RemoteError
 from ..skills.store import Part, Receipt, files_in
 from ..trees import MAX_BYTES, is_counted
+from . import disk
 
 MAX_REPOSITORY_FILES = 200_000
 _NOT_ON_WINDOWS = re.compile(r'(?is).*[\\:*?"<>|\x00-\x1f].*|.*[. ]|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?')
@@ -55,8 +56,8 @@ def _cannot_store(remote: Remote, part: Part, problem: OSError) -> RemoteError:
 
 
 def _scratch(store: Path) -> "tempfile.TemporaryDirectory[str]":
-    store.mkdir(parents=True, exist_ok=True)
-    (store / ".gitignore").write_bytes(b"*\n")  # Stow may have folded ~/.local into a repository.
+    disk.make_own_folder(store.parent)
+    store.mkdir(exist_ok=True)
     return tempfile.TemporaryDirectory(prefix=".fetch-", dir=store, ignore_cleanup_errors=True)
 
 

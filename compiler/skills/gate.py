@@ -1,6 +1,6 @@
 """The version gate: a skill's content may change only together with a higher version."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, warning
@@ -17,7 +17,7 @@ _FILES_NAMED = 20
 
 
 def run_gate(
-    skills: Iterable[Skill], ledger: Mapping[str, Baseline], *, force: bool
+    skills: Iterable[Skill], ledger: Mapping[str, Baseline], *, force: Callable[[str], bool]
 ) -> tuple[dict[str, Baseline], list[Diagnostic]]:
     """The new ledger keeps absent skills, so that leaving one out for a while does not reset its baseline."""
     updated = dict(ledger)
@@ -28,7 +28,7 @@ def run_gate(
             objection = _objection(skill, baseline, "")
         else:
             objection = _inherited_objection(skill, hand_over)
-        if objection and not force:
+        if objection and not force(skill.name):
             remedy = f"{_way_forward(skill)} `agentform apply --force` accepts it as it is."
             problems.append(error("version-gate", objection, remedy, _location(skill)))
             continue

@@ -1,7 +1,7 @@
 """The skills that a manifest distributes, with everything that is wrong with them."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, warning
@@ -28,6 +28,7 @@ def gather_skills(
     *,
     bundled: Sequence[Bundled] = (),
     force: bool = False,
+    overwrite: Callable[[str], bool] = lambda _: False,
     gate: bool = True,
 ) -> SkillSet:
     """The lock keeps only the pins that `locator` has used, so plugins are located first."""
@@ -49,7 +50,7 @@ def gather_skills(
     if gate and source.manifest.skills is not None and source.manifest.skills.version_gate:
         local = (skill for skill in skills if skill.name in ledger and not skill.fetched)
         counted = {each.name: without_ignored(ledger[each.name], each.folder, each.tree, tracking) for each in local}
-        updated, verdicts = run_gate(skills, {**ledger, **counted}, force=force)
+        updated, verdicts = run_gate(skills, {**ledger, **counted}, force=lambda name: force or overwrite(name))
         ledger = {name: ledger[name] if new == counted.get(name) else new for name, new in updated.items()}
         problems += verdicts
     return SkillSet(tuple(skills), lock.replacing(skills=ledger, pins=locator.pins), tuple(dict.fromkeys(problems)))
