@@ -1,7 +1,7 @@
 # Skills, instructions and included manifests can have any name, so no pattern says when a hook has work.
 - id: agentform-check
   name: agentform check
-  description: Fail if the agents' tracked files differ from agentform.yaml.
+  description: Fail if the agents' tracked files differ from agentform.yaml, in a project or in dotfiles of any layout.
   entry: agentform check --repo
   language: python
   pass_filenames: false

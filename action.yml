@@ -14,7 +14,7 @@ inputs:
   profile:
     description: The profile.
   home:
-    description: For dotfiles, the folder of the checkout that mirrors your home.
+    description: A folder of the checkout to take as the home. `check` finds dotfiles in any layout without it.
   repo:
     description: For `check`, compare only the files that git tracks.
     default: "true"
@@ -24,7 +24,7 @@ inputs:
     description: Also show the exact text, with secrets masked.
     default: "false"
   fail-on-drift:
-    description: Fail when `check` finds changes. An error always fails.
+    description: Fail when `check` finds changes, or entries that `unmanaged` forbids. An error always fails.
     default: "true"
   python:
     description: The Python to install agentform with, 3.11 or later.
@@ -35,7 +35,7 @@ outputs:
     description: "`true` or `false`; empty after an error."
     value: ${{ steps.run.outputs.has-changes }}
   exit-code:
-    description: 0 for no changes, 1 for an error, 2 for changes.
+    description: 0 for no changes, 1 for an error, 2 for changes or forbidden entries.
     value: ${{ steps.run.outputs.exit-code }}
   markdown-file:
     description: A file with the report, ready to post as a comment.

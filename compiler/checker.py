@@ -42,5 +42,5 @@ def _as_check(plan: Plan) -> Plan:
     files = [
         replace(f, entries=tuple(e for e in f.entries if e.action not in ("adopt", "release"))) for f in plan.files
     ]
-    nodes = tuple(node for node in plan.nodes if node.writes)
+    nodes = tuple(node for node in plan.nodes if node.writes or node.action == "conflict")
     return replace(plan, diagnostics=diagnostics, files=tuple(files), nodes=nodes, data_folders=())

@@ -30,7 +30,7 @@ class Layout:
 
     def reaches_git(self, path: Path) -> bool:
         """Whether what is written at this path of the home is likely to be committed."""
-        if self.tracking.is_shared(real(path)):
+        if self.tracking.is_shared(real(path)) or self.tracking.is_tracked_from(self.home, path):
             return True
         if not path.is_relative_to(self.home):
             return False

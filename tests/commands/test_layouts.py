@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+import tomlkit
 
 from support import git, posix_only
 
@@ -219,3 +220,32 @@ def test_an_agent_that_gets_no_instructions_is_part_of_the_verdict(box):
     report = box.run("check", "--json").json
     assert (report["verdict"], [each["code"] for each in report["skipped"]]) == ("partial", ["no-instruction-file"])
     assert not os.path.exists(box.folder / "agentform.lock")
+
+
+def test_a_bare_repository_in_the_home_counts(box):
+    box.write(".codex/config.toml", "")
+    git(box.home, "init", "-q", "--bare", ".cfg")
+    git(box.home, "--git-dir=.cfg", "--work-tree=.", "add", ".codex/config.toml")
+    box.manifest({"agents": ["codex"], "gateway": {}})
+    box.apply()
+    assert str(box.home) not in box.read(".codex/config.toml")
+
+
+def test_a_dead_link_in_the_place_of_a_skill_is_out_of_sync(box):
+    declare(box, skills={"sources": ["./skills"]})
+    keep(box, "skills/review/SKILL.md", "---\nname: review\ndescription: Reviews code.\n---\nLook.\n")
+    link(box, ".agents/skills/review", "nowhere")
+    assert box.run("check", "--json", code=2).json["folders"][0]["changes"][0]["action"] == "conflict"
+
+
+def test_what_windows_wrote_passes_on_another_system(box):
+    declare(box, gateway={})
+    keep(box, "codex/.codex/config.toml", "")
+    link(box, ".codex/config.toml", "codex/.codex/config.toml")
+    box.apply()
+    entry = tomlkit.parse(box.read(".codex/config.toml"))
+    (gateway,) = entry["mcp_servers"].values()
+    launcher = gateway["args"][1].split()[1].rpartition("/")[2]
+    gateway.update(command="agentform", args=["serve", "--launcher", launcher, "--agent", "codex"])
+    box.write(".codex/config.toml", tomlkit.dumps(entry))
+    assert Clone(box).check()["system"] == "windows"

@@ -86,6 +86,18 @@ def test_restores_from_the_record_and_leaves_rollback_useful(box, watch):
     assert (log.count("restored:"), log.count("differs from"), "hunter2" in log) == (2, 1, False)
 
 
+@pytest.mark.parametrize("dialect", ["claude-code", "cursor", "vscode", "copilot"])
+def test_watch_and_check_agree_on_a_declared_agents_entry(box, dialect):
+    box.manifest(manifest(agents={"mine": {"path": "~/mine.json", "dialect": dialect, "key": ["mcpServers"]}}))
+    box.apply()
+    cut = json.dumps({"mcpServers": {"notes": {"command": "notes-mcp"}}})
+    box.write("mine.json", cut)
+    is_drift = box.run("check", code=None).code == 2
+    box.run("watch", "--once")
+    assert (box.read("mine.json") != cut) == is_drift
+    box.run("check")
+
+
 def test_restores_push_out_no_apply(box, watch):
     box.manifest(manifest())
     box.apply()
