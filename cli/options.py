@@ -37,6 +37,13 @@ DiffOption = Annotated[bool, typer.Option("--diff", help="Also show the exact te
 VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="List every field in every file, ungrouped.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite others' values, and pass the version gate.")]
+OverwriteOption = Annotated[
+    list[str] | None, typer.Option(metavar="RESOURCE", help="--force for one resource: NAME or KIND/NAME. Repeatable.")
+]
+KeepOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="AGENT", help="An agent that has left the manifest keeps what it has. Repeatable."),
+]
 
 
 class ChangesFound(Exception):

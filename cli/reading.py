@@ -15,16 +15,20 @@ from .options import (
     ForceOption,
     HomeOption,
     JsonOption,
+    KeepOption,
     ManifestOption,
+    OverwriteOption,
     ProfileOption,
     VerboseOption,
     examples,
     reporting,
 )
+from .reports.context_view import some_names
 from .reports.plan_view import Report, print_no_changes, profile_note, summary
 from .reports.report_output import report_output
 from .reports.short_view import print_plan
-from .terminal import count, line, note, print_diagnostics, print_json
+from .reports.verdict_view import fails, unmanaged_rows, verdicts
+from .terminal import line, note, print_diagnostics, print_json
 
 if TYPE_CHECKING:
     from ..compiler.plan import Plan
@@ -43,6 +47,8 @@ def plan(
     diff: DiffOption = False,
     verbose: VerboseOption = False,
     force: ForceOption = False,
+    overwrite: OverwriteOption = None,
+    keep: KeepOption = None,
     format: Annotated[
         Literal["text", "json", "markdown"] | None, typer.Option(help="markdown is a pull-request comment.")
     ] = None,
@@ -57,7 +63,7 @@ def plan(
 
     options = Options(manifest, profile, home)
     with report_output("plan", format, as_json=as_json, verbose=verbose) as output:
-        planned = plan_apply(options, force=force)
+        planned = plan_apply(options, force=force, overwrite=overwrite or (), keep=keep or ())
         refuse_on_errors(planned.diagnostics)
         if out is not None:
             from ..compiler.apply.outputs import save_plan
@@ -85,10 +91,10 @@ def plan(
         raise ChangesFound
 
 
-@commands.command(epilog=examples("check", "check --repo", "check --repo --home ./home", "check --format github"))
+@commands.command(epilog=examples("check", "check --repo", "check --format github"))
 def check(
     repo: Annotated[
-        bool, typer.Option("--repo", help="Compare only files that git tracks, whatever home they were written in.")
+        bool, typer.Option("--repo", help="Compare the files that git tracks, in any layout; never the home's own.")
     ] = False,
     base: Annotated[
         str | None, typer.Option(metavar="REF", help="Also hold skills to the version gate of the lock at this commit.")
@@ -111,22 +117,16 @@ def check(
     with report_output("check", format, as_json=as_json, verbose=verbose) as output:
         planned = plan_check(Options(manifest, profile, home), repo=repo, base=base)
         planned, budget = _with_budget(planned, "error")
-        over_budget = budget is not None and budget["exceeded"]
         output.report = report = describe(planned, diff=diff, lines=True)
         report.update(budget=budget)
         print_diagnostics(planned.diagnostics)
-        unfinished = any(diagnostic.code == "interrupted" for diagnostic in planned.diagnostics)
         if output.is_text:
             print_plan(report, verbose=verbose)
-            if planned.has_changes:
-                line((f"Out of sync{profile_note(report)}:", "red"), f" {summary(report)}.")
-            elif unfinished:
-                line(("Out of sync:", "red"), " an apply is unfinished.")
-            elif not over_budget:
-                line(("In sync.", "green"), f" Compared {count(len(planned.files), 'file')}{profile_note(report)}.")
-            if over_budget:
-                line(("Over budget:", "red"), " tool definitions take more context than the manifest allows.")
-    if planned.has_changes or unfinished or over_budget:
+            for row in unmanaged_rows(report, verbose=verbose):
+                line(*row)
+            for title, colour, text in verdicts(report):
+                line((title, colour), f" {text}")
+    if fails(report):
         raise ChangesFound
 
 
@@ -168,4 +168,4 @@ def history(
         for file in each["files"]:
             line((f"       {file['path']}: {', '.join(file['entries'])}", "dim"))
         for folder, views in groupby(each["views"], key=lambda view: view.rpartition("/")[0]):
-            line((f"       {folder}/: {', '.join(view.rpartition('/')[2] for view in views)}", "dim"))
+            line((f"       {folder}/: {some_names(view.rpartition('/')[2] for view in views)}", "dim"))

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,9 @@ from .options import (
     ForceOption,
     HomeOption,
     JsonOption,
+    KeepOption,
     ManifestOption,
+    OverwriteOption,
     ProfileOption,
     VerboseOption,
     YesOption,
@@ -34,11 +37,13 @@ commands = typer.Typer()
 _DONE = {"apply": "Applied", "rollback": "Rolled back", "destroy": "Destroyed"}
 
 
-@commands.command(epilog=examples("apply", "apply --yes --profile work", "apply next.plan"))
+@commands.command(epilog=examples("apply", "apply --yes --profile work", "apply --overwrite github", "apply next.plan"))
 def apply(
     saved: Annotated[Path | None, typer.Argument(metavar="FILE", help="A plan saved by `plan --out`.")] = None,
     yes: YesOption = False,
     force: ForceOption = False,
+    overwrite: OverwriteOption = None,
+    keep: KeepOption = None,
     diff: DiffOption = False,
     verbose: VerboseOption = False,
     as_json: JsonOption = False,
@@ -53,12 +58,11 @@ def apply(
     options = Options(manifest, profile, home)
     with reporting(as_json):
         if saved is None:
-            carry_out(
-                options, lambda: plan_apply(options, force=force), yes=yes, diff=diff, as_json=as_json, verbose=verbose
-            )
+            make_plan = partial(plan_apply, options, force=force, overwrite=overwrite or (), keep=keep or ())
         else:
-            replay = Replay.open(saved, options, force=force)
-            carry_out(replay.options, replay.plan, yes=True, diff=diff, as_json=as_json, verbose=verbose)
+            replay = Replay.open(saved, options, force=force, overwrite=overwrite or (), keep=keep or ())
+            options, make_plan, yes = replay.options, replay.plan, True
+        carry_out(options, make_plan, yes=yes, diff=diff, as_json=as_json, verbose=verbose)
 
 
 @commands.command(epilog=examples("rollback", "rollback --yes"))

@@ -12,6 +12,7 @@ from .context_view import context_rows
 from .plan_view import Report, Row, profile_note, row_text, summary
 from .runner_log import inert_line
 from .short_view import shown_rows
+from .verdict_view import unmanaged_rows, verdicts
 
 # GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a workflow's own words.
 MOST_BYTES = 60_000
@@ -26,6 +27,7 @@ def markdown(command: str, report: Report, *, verbose: bool = False) -> str:
     if "summary" in report:
         changes = [f"#{note}"] if (note := profile_note(report)) else []
         changes += map(_with_mark_first, shown_rows({**report, "context": None}, verbose=verbose))
+        changes += map(row_text, unmanaged_rows(report, verbose=verbose) if command == "check" else ())
     # It comes first here, so that a long list of changes cannot push it out.
     if report.get("context"):
         text += _block("text", map(row_text, context_rows(report["context"])), MOST_BYTES // 8)
@@ -40,13 +42,9 @@ def _verdict(command: str, report: Report) -> str:
         return f"**Failed** with {count(errors, 'error')}."
     if command == "plan":
         return f"**Plan:** {summary(report)}." if any(report["summary"].values()) else "**No changes.**"
-    if report["has_changes"]:
-        return f"**Out of sync:** {summary(report)}."
-    if report.get("budget") and report["budget"]["exceeded"]:
-        return "**Over budget:** tool definitions take more context than the manifest allows."
-    if any(each["code"] == "interrupted" for each in report["diagnostics"]):
-        return "**Out of sync:** an apply is unfinished."
-    return f"**In sync.** Compared {count(len(report['files']), 'file')}."
+    # The profile's name is the user's text, so it stands in the fenced block.
+    lines = verdicts({**report, "profile": None, "system": None})
+    return "\n\n".join(f"**{title}** {text}" for title, _, text in lines)
 
 
 def _diagnostic_lines(report: Report) -> Iterator[str]:

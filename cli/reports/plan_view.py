@@ -60,9 +60,9 @@ def plan_rows(report: Report) -> Iterator[Row]:
         for entry in report["bundle"]:
             yield from entry_rows(entry, behind.get(entry["name"]))
         yield ()
-    if report["lock"]:
+    if lock := lock_changes(report):
         yield (("agentform.lock", "bold"),)
-        for row in report["lock"]:
+        for row in lock:
             yield from lock_rows(row)
         yield ()
     yield from closing_rows(report)
@@ -79,8 +79,35 @@ def folder_about(folder: Report) -> str:
 def closing_rows(report: Report) -> Iterator[Row]:
     if report.get("context"):
         yield from context_rows(report["context"])
-    for skipped in report["skipped"]:
-        yield ((f"Skipped {skipped['path']}: {skipped['reason']}.", "dim"),)
+    if tracked := sum(row["table"] == "tracked" for row in report["lock"]):
+        yield ((f"agentform.lock: {count(tracked, 'change')} to its record of where git keeps the files.", "dim"),)
+    paths: dict[str, list[str]] = {}
+    for skipped in _not_compared(report):
+        paths.setdefault(skipped["reason"], []).append(skipped["path"])
+    for reason, some in paths.items():
+        yield ((f"Skipped {some_names(some)}: {reason}.", "dim"),)
+
+
+def lock_changes(report: Report) -> list[Report]:
+    """Without the record of tracked paths, which is no change to what the agents have."""
+    return [row for row in report["lock"] if row["table"] != "tracked"]
+
+
+def _not_compared(report: Report) -> list[Report]:
+    """The rest of what was skipped has been said as warnings."""
+    warned = {each["message"] for each in report["diagnostics"]}
+    return [each for each in report["skipped"] if each["reason"] not in warned]
+
+
+def shortfall(report: Report) -> str:
+    """What a verdict must own up to, if anything."""
+    paths = len(_not_compared(report))
+    warnings = len(report["skipped"]) - paths
+    parts = {
+        f"{count(paths, 'path')} not compared": paths,
+        f"{count(warnings, 'warning')} of what an agent does not get": warnings,
+    }
+    return "; ".join(text for text, number in parts.items() if number)
 
 
 def summary(report: Report, *, done: bool = False) -> str:
@@ -104,7 +131,7 @@ def print_no_changes(report: Report, *, owns: bool, done: bool = False) -> None:
     reason = "The agents' files match the manifest" if owns else "The manifest gives the agents nothing"
     if report["command"] == "destroy":
         reason = "This manifest owns nothing"
-    reason += profile_note(report)
+    reason += profile_note(report) + (f"; {missed}" if (missed := shortfall(report)) else "")
     if not report["renews_launcher"]:
         line(("No changes.", "green"), f" {reason}.")
     elif done:
@@ -207,7 +234,7 @@ def entry_note(entry: Report) -> Span:
     if action == "release":
         return "  # stays as it is; this manifest no longer manages it", "dim"
     if cause == "unowned":
-        tail = "differs from the manifest" if action == "conflict" else "is overwritten because of --force"
+        tail = "differs from the manifest" if action == "conflict" else "is overwritten as you asked"
         return f"  # was not written by agentform, and {tail}", "magenta"
     if cause in ("drift", "both"):
         what = "removed" if action == "create" else "changed"

@@ -16,6 +16,7 @@ from .plan_view import (
     field_rows,
     file_about,
     folder_about,
+    lock_changes,
     lock_parts,
     node_parts,
     plan_rows,
@@ -46,7 +47,7 @@ def shown_rows(report: Report, *, verbose: bool) -> Iterator[Row]:
         for folder in report["folders"]
     ]
     bundle = Place(*BUNDLE_HEADING, (), [_served(entry, report) for entry in report["bundle"]])
-    lock = Place("agentform.lock", "", (), _lock_changes(report["lock"]))
+    lock = Place("agentform.lock", "", (), _locked(lock_changes(report)))
     for places in (files, folders, *([each] for each in (bundle, lock) if each.changes)):
         yield from folded_rows(places)
     yield from closing_rows(report)
@@ -123,7 +124,7 @@ def _served(entry: Report, report: Report) -> Change:
     return Change(mark, entry["name"], what, entry_note(entry), tuple(details), is_routine=is_skill)
 
 
-def _lock_changes(rows: list[Report]) -> list[Change]:
+def _locked(rows: list[Report]) -> list[Change]:
     changes = [Change(mark, name, what, "", details) for mark, name, what, details in map(lock_parts, rows)]
     # The first baselines of many skills are one event, whatever their versions.
     first = [

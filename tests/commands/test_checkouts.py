@@ -109,7 +109,7 @@ def test_check_repo_on_a_clone_of_a_dotfiles_home(box):
     clone, there = cloned(box, box.home)
     check = ("check", "--repo", "--home", clone)
     out = box.run(*check, **there).out
-    assert "Skipped ~/.claude.json" in out and "Compared 2 files" in out
+    assert "Skipped ~/.claude.json" in out and "No drift in 2 files; 1 path not compared" in out
     assert git(clone, "status", "--porcelain", "--ignored") == ""
     box.run("check", "--home", clone, code=2, **there)
 
