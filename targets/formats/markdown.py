@@ -81,6 +81,11 @@ class MarkdownSyntax:
             before = before.removesuffix(newline)
         return before + self.text[block.end :]
 
+    def through(self, name: str, body: str) -> str:
+        """The text up to the end of this block's body, once it holds `body`."""
+        result = MarkdownSyntax(self._holding(name, body))
+        return result.text[: result._blocks[name].body_end]
+
     def offset(self, path: KeyPath) -> int | None:
         block = self._blocks.get(path[1]) if len(path) > 1 else None
         return None if block is None else block.start
