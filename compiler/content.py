@@ -10,6 +10,7 @@ from ..schema.loader import ManifestSource
 from ..schema.lock import LockSection
 from .archive import Archive
 from .claims import DeclaredServer
+from .forcing import NO_FORCING, Forcing
 from .skills.skill import Skill
 from .store import digest
 from .workspace import Workspace
@@ -36,7 +37,7 @@ def gather_content(
     workspace: Workspace,
     profile: str | None,
     *,
-    force: bool = False,
+    forcing: Forcing = NO_FORCING,
     gate: bool = True,
     base: str | None = None,
 ) -> Content:
@@ -50,7 +51,15 @@ def gather_content(
 
     locator = Locator(source, workspace.machine, profile, lock.pins)
     plugins = gather_plugins(source, locator, workspace.machine)
-    found = gather_skills(source, locator, lock, bundled=plugins.skills, force=force, gate=gate)
+    found = gather_skills(
+        source,
+        locator,
+        lock,
+        bundled=plugins.skills,
+        force=forcing.everything,
+        overwrite=forcing.covers_skill,
+        gate=gate,
+    )
     diagnostics = [*plugins.diagnostics, *found.diagnostics]
     archive = Archive.last_used(workspace)
     try:

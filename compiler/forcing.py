@@ -16,6 +16,9 @@ class Forcing:
         """`resource` is `KIND/NAME`, with the kind as the manifest's key."""
         return self.everything or any(_names(given, resource) for given in self.named)
 
+    def covers_skill(self, name: str) -> bool:
+        return self.covers(f"skills/{name}")
+
     def problems(self, resources: Collection[str]) -> list[Diagnostic]:
         """A name must stand for exactly one resource, or a slip would overwrite nothing, or too much."""
         found: list[Diagnostic] = []

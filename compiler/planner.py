@@ -46,7 +46,7 @@ def plan_apply(
     forcing = Forcing(force, tuple(overwrite))
     source, workspace = open_manifest(options)
     profile = choose_profile(source, options.profile, workspace.record.profile)
-    content = gather_content(source, workspace, profile, force=force, base=base)
+    content = gather_content(source, workspace, profile, forcing=forcing, base=base)
     desired = resolve(source, workspace.machine, profile, more_servers=content.servers, layout=workspace.layout)
     diagnostics = [*desired.diagnostics, *content.diagnostics]
     refuse_on_errors(diagnostics)
@@ -56,9 +56,7 @@ def plan_apply(
     refuse_on_errors([*forcing.problems(resources), *leaving.problems()])
     views, remarks = desired_views(source, workspace, content.skills)
     refuse_on_errors(remarks)
-    view_changes = reconcile_views(
-        workspace, views, content.archive, overwrite=lambda name: forcing.covers(f"skills/{name}")
-    )
+    view_changes = reconcile_views(workspace, views, content.archive, overwrite=forcing.covers_skill)
     observed = observe(workspace, desired.targets)
     leaving.let_go([site for site, _ in observed], view_changes)
     plan = compare(workspace, observed, view_changes, content, "apply", profile, forcing=forcing)
