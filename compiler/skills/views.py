@@ -111,7 +111,24 @@ class _Placer:
         for folder in sorted(present):
             if skill.name in self.listings.get(self.twins.get(folder, folder), ()):
                 views += self._as_stow_would(folder, self._place(folder, skill), kept)
+        for agent in skill.agents & SKIP_A_LINKED_SKILL_FILE:
+            written = {view.path.parent for view in views}
+            paths = [f / skill.name for f in self.readers[agent] if f in present or f in chosen]
+            if paths and all(path.parent not in written and is_link_at(path / SKILL_FILE) for path in paths):
+                views += self._past_linked_file(agent, paths[0], kept)
         return views
+
+    def _past_linked_file(self, agent: str, skipped: Path, skill: Skill) -> list[View]:
+        """Another machine may have no such link, so the view goes only where git does not see it."""
+        for folder in self.readers[agent]:
+            path = folder / skill.name
+            is_free = path in self.owned or skill.name not in self.listings[folder]
+            if is_free and folder not in self.swept and not self.tracking.is_shared(path) and self.check(folder):
+                return [self._link_or_copy(folder, path, skill)]
+        message = f"{agent} skips {{skills}} in {self.names[skipped.parent]}, where {SKILL_FILE} is a link"
+        remedy = "Link the skill's folder instead of its files; stow does so without --no-folding."
+        self._remark(skill, "linked-skill-file", message, remedy)
+        return []
 
     def _place(self, folder: Path, skill: Skill) -> Path:
         """Where stow could fold the folder, the view is kept in the package, or other machines would add it there."""
@@ -261,10 +278,6 @@ class _Placer:
                 message = f"chezmoi keeps another version of {{skills}} in {self.names[folder]}, which stays"
                 remedy = "Make the two equal, or give that one up with `chezmoi forget`."
                 self._remark(skill, "tracked-view", message, remedy)
-            if (blind := readers & SKIP_A_LINKED_SKILL_FILE) and is_link_at(path / SKILL_FILE):
-                message = f"{min(blind)} skips {{skills}} in {self.names[folder]}, where {SKILL_FILE} is a link"
-                remedy = "Link the skill's folder instead of its files; stow does so without --no-folding."
-                self._remark(skill, "linked-skill-file", message, remedy)
 
     def _choose(self, wanted: frozenset[str], present: frozenset[Path], copies: bool) -> tuple[Path, ...]:
         usable: dict[str, list[Path]] = {}

@@ -42,8 +42,8 @@ def apply(box, *args, **options):
     return run(box, "apply", "--yes", *args, **options)
 
 
-def status(box):
-    return git(box.folder, "status", "--porcelain")
+def status(box, *paths):
+    return git(box.folder, "status", "--porcelain", *paths)
 
 
 def second_machine(box):
@@ -108,6 +108,8 @@ def test_an_absolute_link_of_ours_turns_relative_once_git_would_pick_it_up(dots)
     shutil.rmtree(dots.folder / "skills")
     stow(other, "folded")
     assert "dead link" in apply(other, code=1).err
+    apply(other, "--force")
+    assert (other.home / ".claude/skills/beside").resolve() == other.folder / "skills/beside"
 
 
 @pytest.mark.parametrize("tracked", ["equal", "link", "different", "dead"])
@@ -121,9 +123,9 @@ def test_what_git_tracks_and_we_did_not_make_stays(dots, tracked):
     commit_all(dots.folder)
     stow(dots, "folded")
     assert ("git tracks this" in apply(dots, "--force").err) == (tracked in ("different", "dead"))
-    assert status(dots) == "" and (dots.home / ".agents/skills/beside/SKILL.md").exists()
+    assert status(dots, PACKAGE, "skills") == "" and (dots.home / ".agents/skills/beside/SKILL.md").exists()
     run(dots, "destroy", "--yes")
-    assert status(dots) == ""
+    assert status(dots, PACKAGE, "skills") == ""
 
 
 def test_an_adopted_folder_that_is_tracked_later_outlasts_its_skill(dots):
@@ -153,6 +155,16 @@ def test_a_dead_or_foreign_link_is_a_conflict_that_force_settles(box, target, un
     assert view.resolve() == source
     box.run(undo, "--yes")
     assert box.snapshot() == before
+
+
+def test_codex_gets_a_skill_whose_files_stow_linked_through_its_other_folder(box):
+    source = write_skill(box.folder / "agents/.agents/skills/review")
+    link(box.home / ".agents/skills/review/SKILL.md", source / "SKILL.md")
+    declare(box, "./agents/.agents/skills", agents=["codex"])
+    commit_all(box.folder)
+    assert "warning" not in box.apply().err
+    assert (box.home / ".codex/skills/review").resolve() == source
+    box.run("check")
 
 
 def test_chezmois_copies_stay_and_other_agents_get_the_names_that_it_gives(box):
