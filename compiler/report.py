@@ -68,10 +68,12 @@ def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
 
 def _skipped(plan: Plan) -> list[Report]:
     rows = [{"path": path, "reason": reason, "code": "not-compared"} for path, reason in plan.skipped]
+    manifest = plan.workspace.manifest_path
+    places = replace(plan.workspace.places, project=manifest.parent)
     for each in plan.diagnostics:
         if each.code in _UNDELIVERED:
-            path = Path(each.location.file) if each.location else plan.workspace.manifest_path
-            rows.append({"path": plan.workspace.places.name(path), "reason": each.message, "code": each.code})
+            path = Path(each.location.file) if each.location else manifest
+            rows.append({"path": places.name(path), "reason": each.message, "code": each.code})
     return rows
 
 

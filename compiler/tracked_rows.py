@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..schema.diagnostics import Diagnostic, Location, warning
-from ..schema.lock import Kept
+from ..schema.lock import LOCK_NAME, Kept
 from .home_places import home_places
 from .host import real
 from .plan import Plan
@@ -45,4 +45,8 @@ def with_tracked(plan: Plan) -> Plan:
             message = f"{place.key} leads to {row.path} here, but `check --repo` compares {rows[place.key].path}"
             remedy = "If this one should be checked instead, run `agentform apply --force`."
             remarks.append(warning("tracked-elsewhere", message, remedy, Location(str(workspace.lock_path))))
+    if rows and tracking.is_ignored(workspace.lock_path) and not tracking.is_ignored(workspace.manifest_path):
+        message = "git ignores the lock, so `check --repo` will not learn from it where the agents' files are"
+        remedy = f"Add the line `!{LOCK_NAME}` to .gitignore."
+        remarks.append(warning("lock-ignored", message, remedy, Location(str(workspace.lock_path))))
     return replace(plan, lock=plan.lock.replacing(tracked=rows), diagnostics=(*plan.diagnostics, *remarks))

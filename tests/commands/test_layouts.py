@@ -1,12 +1,14 @@
 """`check --repo` in a bare clone with an empty home, for each way of keeping dotfiles."""
 
 import json
-import os
 import shutil
 
 import pytest
 import tomlkit
 
+from agentform.compiler.home_places import agent_places
+from agentform.targets.agents import AGENTS
+from agentform.targets.machine import Machine
 from support import git, posix_only
 
 pytestmark = posix_only
@@ -219,7 +221,7 @@ def test_an_agent_that_gets_no_instructions_is_part_of_the_verdict(box):
     box.apply()
     report = box.run("check", "--json").json
     assert (report["verdict"], [each["code"] for each in report["skipped"]]) == ("partial", ["no-instruction-file"])
-    assert not os.path.exists(box.folder / "agentform.lock")
+    assert not (box.folder / "agentform.lock").exists()
 
 
 def test_a_bare_repository_in_the_home_counts(box):
@@ -249,3 +251,31 @@ def test_what_windows_wrote_passes_on_another_system(box):
     gateway.update(command="agentform", args=["serve", "--launcher", launcher, "--agent", "codex"])
     box.write(".codex/config.toml", tomlkit.dumps(entry))
     assert Clone(box).check()["system"] == "windows"
+
+
+def test_an_ignored_lock_is_pointed_out(box):
+    declare(box)
+    keep(box, ".gitignore", "*.lock\n"), keep(box, "a.toml")
+    link(box, ".codex/config.toml", "a.toml")
+    assert "lock-ignored" in codes(box.run("plan", "--json").json)
+    keep(box, ".gitignore", "*.lock\n!agentform.lock\n")
+    assert codes(box.run("plan", "--json").json) == []
+
+
+def test_a_home_that_is_the_work_tree_needs_no_rows(box):
+    box.write("agentform.yaml", "version: 1\nagents: [codex, claude-code]\nservers: {notes: {command: run}}\n")
+    git(box.home, "init", "-q")
+    box.apply(cwd=box.home)
+    git(box.home, "add", "agentform.yaml", ".codex")
+    box.write(".claude.json", "{broken")
+    assert box.run("check", "--repo", "--json", cwd=box.home).json["compared"] == 1
+    assert not (box.home / "agentform.lock").exists()
+
+
+@pytest.mark.parametrize("system", ["macos", "windows"])
+def test_the_locks_keys_are_the_same_on_every_system(box, system):
+    def keys(machine):
+        return {place.key for place in agent_places(AGENTS.values(), machine)}
+
+    moved = {"CODEX_HOME": str(box.folder), "XDG_CONFIG_HOME": str(box.folder / "config")}
+    assert keys(Machine(system, box.home, moved)) == keys(Machine("linux", box.home, {}))

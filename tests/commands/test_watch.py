@@ -86,16 +86,17 @@ def test_restores_from_the_record_and_leaves_rollback_useful(box, watch):
     assert (log.count("restored:"), log.count("differs from"), "hunter2" in log) == (2, 1, False)
 
 
-@pytest.mark.parametrize("dialect", ["claude-code", "cursor", "vscode", "copilot"])
-def test_watch_and_check_agree_on_a_declared_agents_entry(box, dialect):
-    box.manifest(manifest(agents={"mine": {"path": "~/mine.json", "dialect": dialect, "key": ["mcpServers"]}}))
+@pytest.mark.parametrize(("dialect", "is_drift"), [("claude-code", False), ("goose", True)])
+def test_watch_and_check_agree_on_a_declared_agents_entry(box, watch, dialect, is_drift):
+    agents = {"mine": {"path": "~/mine.json", "dialect": dialect, "key": ["mcpServers"]}}
+    box.manifest({"agents": agents, "servers": {name: {"command": "x"} for name in ("cut", "gone")}})
     box.apply()
-    cut = json.dumps({"mcpServers": {"notes": {"command": "notes-mcp"}}})
-    box.write("mine.json", cut)
-    is_drift = box.run("check", code=None).code == 2
-    box.run("watch", "--once")
-    assert (box.read("mine.json") != cut) == is_drift
-    box.run("check")
+    entries = json.loads(box.read("mine.json"))["mcpServers"]
+    box.write("mine.json", json.dumps({"mcpServers": {**entries, "cut": {"command": "x"}}}))
+    box.run("check", code=2 if is_drift else 0)
+    box.write("mine.json", json.dumps({"mcpServers": {"cut": {"command": "x"}}}))
+    watch().sees("restored:")
+    assert (json.loads(box.read("mine.json"))["mcpServers"]["cut"] != {"command": "x"}) == is_drift
 
 
 def test_restores_push_out_no_apply(box, watch):
