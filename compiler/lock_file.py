@@ -22,7 +22,6 @@ class Unmerged:
 
     sides: Sides
     clashes: tuple[Clash, ...]
-    """Until someone chooses, each is read as our side has it."""
 
     def notices(self, path: Path) -> list[Diagnostic]:
         place = Location(str(path))
@@ -59,10 +58,10 @@ def merged(sides: Sides, choices: Mapping[str, Side]) -> tuple[Lock, Unmerged]:
     """`choices` is by a clash's name; the empty name stands for all others."""
     clashes: list[Clash] = []
 
-    def choose(clash: Clash) -> Side:
+    def choose(clash: Clash) -> Side | None:
         if (side := choices.get(clash.name, choices.get(""))) is None:
             clashes.append(clash)
-        return side or "ours"
+        return side
 
     lock = merge(sides, choose)
     return lock, Unmerged(sides, tuple(clashes))

@@ -37,7 +37,11 @@ class Clash:
     theirs: str
 
 
-def merge(sides: Sides, choose: Callable[[Clash], Side]) -> Lock:
+Chooser = Callable[[Clash], Side | None]
+"""None leaves a clash open. It is then read as our side has it, but with no baseline for the gate to hold against."""
+
+
+def merge(sides: Sides, choose: Chooser) -> Lock:
     locks = (sides.base or Lock(), sides.ours, sides.theirs)
     sections: dict[str, LockSection] = {}
     for name in sorted({*sides.ours.manifests, *sides.theirs.manifests}):
@@ -57,9 +61,7 @@ def repeats_itself(owns: Ownership) -> bool:
     return any(len(set(members)) < len(members) for members in lists)
 
 
-def _section(
-    manifest: str, base: LockSection, ours: LockSection, theirs: LockSection, choose: Callable[[Clash], Side]
-) -> LockSection:
+def _section(manifest: str, base: LockSection, ours: LockSection, theirs: LockSection, choose: Chooser) -> LockSection:
     tables: dict[str, dict[str, Stored]] = {}
     clashes: dict[tuple[str, str], Clash] = {}
     for table in (name for name in LockSection.model_fields if name != "owns"):
@@ -73,7 +75,7 @@ def _section(
             elif row is not None:
                 tables[table][key] = (mine or other) if row is ABSENT else row
     for (kind, key), clash in clashes.items():
-        chosen = ours if choose(clash) == "ours" else theirs
+        chosen = {"ours": ours, "theirs": theirs, None: ours.replacing(skills={})}[choose(clash)]
         # A skill's baseline and its tombstone come from the same side.
         for table in (table for table in _KINDS if _KINDS[table] == kind):
             tables[table].pop(key, None)

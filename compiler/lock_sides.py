@@ -99,7 +99,7 @@ def _parsed(texts: Texts, path: Path) -> Sides | None:
 def _whole(text: bytes, path: Path) -> Lock | None:
     sides = sides_from_text(text, path)
     clashes: list[object] = []
-    merged = sides and merge(sides, lambda clash: clashes.append(clash) or "ours")
+    merged = sides and merge(sides, clashes.append)
     return None if clashes else merged
 
 

@@ -9,6 +9,7 @@ from ..schema.ownership import OwnedEntry, Spelled
 from ..schema.state import Generation, Step, Write
 from ..schema.stored import read_bytes
 from ..schema.values import ABSENT, KeyPath, Value, flatten, is_map, lookup, same
+from ..targets.bundling import LAUNCHERS
 from ..targets.formats.edits import Prune
 from .actions import Action
 from .archive import Archive
@@ -84,13 +85,14 @@ def _whole_files(workspace: Workspace, generation: Generation, force: bool) -> t
     home, store = Places(workspace.machine.home), workspace.store
     # The lock goes back row by row, unless all that the command did was to choose between a merge's sides.
     chose = generation.command == SETTLE
+    ours = (real(store.root), real(workspace.machine.home / LAUNCHERS))
     backups = store.generation_folder(workspace.owner, generation.number)
     files: list[OwnFile] = []
     said: list[Diagnostic] = []
     for write in generation.writes:
         path = home.path(write.path)
         is_lock = path.name == LOCK_NAME or real(path) == real(workspace.lock_path)
-        if write.format or real(path).is_relative_to(real(store.root)) or (is_lock and not chose):
+        if write.format or any(map(real(path).is_relative_to, ours)) or (is_lock and not chose):
             continue
         if digest(now := read_bytes(path)) == write.before:
             continue

@@ -14,6 +14,8 @@ from ...schema.state import Served
 from ...schema.stored import read_bytes
 from ...schema.values import same
 from ...targets.bundling import BUNDLE_FILE, launcher_name
+from ...targets.runtime_entries import is_runtime_entry
+from ..gateway_files import alias_file
 from ..host import gateway_folder, real
 from ..masking import strings
 from ..store import digest
@@ -44,6 +46,9 @@ def launcher_problems(subject: Subject) -> Iterator[Diagnostic]:
         if served.launcher is not None:
             examined.add(script := folder / launcher_name(machine.os))
             yield from _script_problems(script, served, machine.home, remedy)
+        if served.alias is not None and not (alias := alias_file(machine, served.alias)).exists():
+            yield _missing(alias, remedy)
+    yield from _unrecorded_aliases(subject)
     yield from _unrecorded_launchers(subject, examined)
     if subject.project and subject.desired and subject.desired.uses_runtime:
         yield from _project_problems(subject)
@@ -59,10 +64,14 @@ def _bundle_problems(path: Path, served: Served, remedy: str) -> Iterator[Diagno
         yield error("bad-bundle", f"the runtime's bundle is {fault}", remedy, Location(str(path)))
 
 
+def _missing(path: Path, remedy: str) -> Diagnostic:
+    return error("no-launcher", "agents start this launcher, but it is missing", remedy, Location(str(path)))
+
+
 def _script_problems(path: Path, served: Served | None, home: Path, remedy: str) -> Iterator[Diagnostic]:
     at = Location(str(path))
     if (data := read_bytes(path)) is None:
-        yield error("no-launcher", "agents start this launcher, but it is missing", remedy, at)
+        yield _missing(path, remedy)
         return
     if os.name != "nt" and not os.access(path, os.X_OK):
         yield error("launcher-mode", "this launcher is not executable", f"Run `chmod 700 {shlex.quote(at.file)}`.", at)
@@ -107,6 +116,18 @@ def _has_interpreter(script: str) -> bool:
     """An environment's scripts outlive its Python when that is upgraded."""
     named = _INTERPRETER.match(read_bytes(Path(script)) or b"")
     return named is None or os.path.exists(next(filter(None, named.groups())))
+
+
+def _unrecorded_aliases(subject: Subject) -> Iterator[Diagnostic]:
+    """Tracked entries arrive with a clone, before anything was applied here."""
+    served = subject.plan and subject.plan.record.served
+    if not (served and served.alias) or any(
+        each.served and each.served.alias == served.alias for each in subject.records.values()
+    ):
+        return
+    is_named = any(is_runtime_entry(each.agent, entry) for each in subject.configs for entry in each.entries.values())
+    if is_named and not (path := alias_file(subject.machine, served.alias)).exists():
+        yield _missing(path, f"Run {subject.command('apply')}, which writes it.")
 
 
 def _unrecorded_launchers(subject: Subject, examined: set[Path]) -> Iterator[Diagnostic]:

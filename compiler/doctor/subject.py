@@ -138,7 +138,7 @@ class Subject:
                 content = gather_content(source, workspace, profile, gate=False)
                 of_plugins += content.servers
                 found += content.diagnostics
-        self.desired = resolve(source, self.machine, profile, more_servers=of_plugins)
+        self.desired = resolve(source, self.machine, profile, more_servers=of_plugins, layout=workspace.layout)
         found += self.desired.diagnostics
 
     def _stand_in(self, source: ManifestSource) -> Workspace:
