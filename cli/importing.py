@@ -1,20 +1,18 @@
 """The command that starts or extends a manifest from what the agents already have."""
 
-import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..compiler.host import Options
+from ..compiler.host import Options, Places, real
 from .authoring import Scope
 from .options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
-from .terminal import count, line, note, print_diagnostics, print_json
+from .terminal import note, print_diagnostics, print_json
 from .writing import report_recovery
 
 if TYPE_CHECKING:
-    from ..compiler.importing.findings import Findings
     from ..compiler.importing.plan import Import, Request
     from ..compiler.plan import Plan
 
@@ -25,7 +23,8 @@ commands = typer.Typer()
     "import",
     epilog=examples(
         "import",
-        "import --skills --write",
+        "import --all --prefer claude-code --write",
+        "import --only server/github --write",
         "import --scope project --from claude-code --from cursor --write",
         "import old-laptop/mcp.json --from cursor",
     ),
@@ -38,8 +37,19 @@ def import_(
         list[str] | None, typer.Option("--from", metavar="AGENT", help="Default: every agent that is installed.")
     ] = None,
     scope: Annotated[Scope | None, typer.Option(help="Default: the manifest's, or user for a new one.")] = None,
-    skills: Annotated[bool, typer.Option("--skills", help="Also copy hand-made skills to the source folder.")] = False,
+    skills: Annotated[bool, typer.Option("--skills", help="Also take hand-made skills.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Take every kind: servers, their rules, and skills.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="RESOURCE", help="Take only this KIND/NAME or NAME. Repeatable.")
+    ] = None,
+    prefer: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="AGENT", help="Settle differences, and keep hand edits, in its favour. Repeatable, in order."
+        ),
+    ] = None,
     write: Annotated[bool, typer.Option("--write", help="Write the manifest. Without it, only preview.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Name everything, built-in tools too.")] = False,
     as_json: JsonOption = False,
     manifest: ManifestOption = None,
     profile: ProfileOption = None,
@@ -47,14 +57,18 @@ def import_(
 ) -> None:
     """Start or extend the manifest from what the agents already have.
 
-    Pasted secrets become ${NAME} references. No agent's file changes.
+    Pasted secrets become ${NAME} references. No agent's file changes. At a terminal, --write asks
+    which definition wins where agents differ.
     """
     from ..compiler.importing.plan import Request, plan_import
     from ..compiler.report import REPORT_VERSION, describe_diagnostics
+    from .import_report import ask, can_ask, print_left, print_taken
 
     options = Options(manifest, profile, home)
-    request = Request(file, agents or (), scope.value if scope else None, skills)
+    request = Request(file, agents or (), scope.value if scope else None, skills or everything, prefer or (), only or ())
     with reporting(as_json):
+        if write and not as_json and can_ask():
+            request = replace(request, picks=ask(plan_import(options, request)))
         result = _write(options, request) if write else plan_import(options, request)
     plan, findings = result.plan, result.findings
     diagnostics = [*findings.diagnostics, *plan.diagnostics]
@@ -63,9 +77,15 @@ def import_(
         facts |= {"written": write and plan.has_work, **asdict(findings)}
         print_json({"version": REPORT_VERSION, **facts, "diagnostics": describe_diagnostics(diagnostics)})
         return
-    _print_findings(findings, adopts_skills=skills)
+    print_taken(result, verbose=verbose)
     print_diagnostics(diagnostics)
-    name = plan.workspace.manifest_path.name
+    again = ["agentform", "import", *([str(file)] if file else [])]
+    given = {"--scope": scope and scope.value, "-f": manifest, "--profile": profile, "--home": home}
+    again += [str(word) for flag, value in given.items() if value for word in (flag, value)]
+    again += [word for agent in agents or () for word in ("--from", agent)]
+    print_left(result, again, verbose=verbose)
+    path = plan.workspace.manifest_path
+    name = path.name if path.parent == real(Path.cwd()) else Places(plan.workspace.machine.home).name(path)
     if not plan.has_work:
         note(f"Nothing to import into {name}.")
     elif write:
@@ -90,36 +110,3 @@ def _write(options: Options, request: "Request") -> "Import":
         if plan.has_work:
             execute(plan)
     return results[-1]
-
-
-def _print_findings(findings: "Findings", *, adopts_skills: bool) -> None:
-    conflicts: list[str] = []
-    for conflict in findings.conflicts:
-        conflicts.append(f"! {conflict.kind} {conflict.name}")
-        conflicts += [f"    {', '.join(each.where)}: {json.dumps(each.value)}" for each in conflict.definitions]
-        if len({json.dumps(each.value) for each in conflict.definitions}) < len(conflict.definitions):
-            conflicts.append("    Those that look alike differ in a hidden value.")
-    variables = count(len({each.name for each in findings.export}), "variable")
-    sections = {
-        "Agents": [f"+ {', '.join(findings.agents)}"] if findings.agents else [],
-        "Servers": [f"+ {each.name} ({', '.join(each.agents)})" for each in findings.servers],
-        "Policies": [
-            f"+ {each.access} {each.match} (from {', '.join(each.agents)}"
-            + (f"; now also holds for {', '.join(each.also_holds_for)})" if each.also_holds_for else ")")
-            for each in findings.policies
-        ],
-        "Skills" if adopts_skills else "Hand-made skills, which --skills adopts": [
-            f"{'+ ' * adopts_skills}{each.name} ({', '.join(each.agents)})" for each in findings.skills
-        ],
-        "One name with different definitions; rename one or make them equal, and import again": conflicts,
-        "Left alone": [f"{each.kind} {each.name} in {each.where}: {each.reason}" for each in findings.left],
-        f"Export {variables} before you apply; the values are not copied": [
-            f"{each.name}: {each.place} of {each.server} in {each.file}" for each in findings.export
-        ],
-    }
-    for title, rows in sections.items():
-        if rows:
-            line((title, "bold"))
-            for row in rows:
-                line(f"  {row}")
-            line()

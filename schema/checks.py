@@ -11,7 +11,7 @@ from .diagnostics import suggestion
 from .fields import Invalid, Unquoted, as_list, check_references, is_null
 from .manifest import Server, Source
 from .problems import Keys, Problem, subject
-from .secrets import is_secret_flag, mask_value, quoted_name
+from .secrets import announcing_flags, mask_value, quoted_name
 from .values import Value, is_list, is_map
 
 _LIKELY_MILLISECONDS = 10_000
@@ -189,9 +189,8 @@ def _literal_secrets(keys: Keys, value: Value, name: str = "") -> Iterator[Probl
         for key, item in value.items():
             yield from _literal_secrets((*keys, key), item, key)
     elif is_list(value):
-        for index, item in enumerate(value):
-            after_flag = index > 0 and is_secret_flag(value[index - 1]) and not str(item).startswith("--")
-            yield from _literal_secrets((*keys, index), item, value[index - 1] if after_flag else name)
+        for index, flag in enumerate(announcing_flags(value)):
+            yield from _literal_secrets((*keys, index), value[index], flag or name)
     elif isinstance(value, str) and mask_value(value, name) != value:
         message = f"{subject(keys)} looks like a secret, and would be copied into each agent's config"
         remedy = "Keep it in an environment variable, and write ${NAME} here, with no default."

@@ -5,7 +5,7 @@ They are compiled on first use, through the `re` module's cache.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -56,6 +56,8 @@ _NAMED = r"(?<![\w.-])([\w.-]++)(\\?[\"']?[ \t]*+[:=][ \t]*+|[\"']?(?:[ \t]*+,\s
 _QUOTED = r""""{3}(.*?)(?:"{3}|$)|'{3}(.*?)(?:'{3}|$)|"((?:[^"\\\n]|\\.)*+)|'((?:[^'\n]|'')*+)|\\"([^"\\\n]*+)"""
 _LONG_WORD = r"(?<![\w+/=-])[A-Za-z0-9_+/=-]{24,}"
 _PATH = r"(?:~|\.{1,2}|[A-Za-z]:)[/\\].*|(?:/[a-z_.][\w.-]*)(?:/[\w. @-]+)+/?"
+_USER_FLAG = r"-[uU]|--user(?:name)?(?:=.*)?"
+_NO_PASSWORD = r"-.*|\d{1,5}|[\d.]*[.:][\d.:-]+(?:/(?:tcp|udp))?|@[\w.-]+/.*|[a-z][\w.-]*@(?:latest|\d+\.[\w.-]+)|python[\d.]*"
 
 
 @lru_cache(maxsize=4096)
@@ -96,6 +98,26 @@ def is_secret_flag(argument: Value) -> bool:
     return isinstance(argument, str) and re.fullmatch(r"--?[\w.-]+", argument) is not None and is_secret_name(argument)
 
 
+def announcing_flags(items: Sequence[Value]) -> list[str | None]:
+    """For each item of a list, the flag before it if that announces a secret."""
+    has_user = any(isinstance(item, str) and re.fullmatch(_USER_FLAG, item) for item in items)
+    flags: list[str | None] = []
+    for before, item in pairwise([None, *items]):
+        if before == "-p" and isinstance(item, str) and _may_be_password(item, has_user=has_user):
+            flags.append("--password")
+        else:
+            flags.append(before if is_secret_flag(before) and not str(item).startswith("--") else None)
+    return flags
+
+
+def _may_be_password(word: str, *, has_user: bool) -> bool:
+    """`-p` also gives a port, a path, a package or a profile."""
+    if re.fullmatch(_NO_PASSWORD, word) or re.fullmatch(_PATH, word):
+        return False
+    is_mixed = all(re.search(kind, word) for kind in ("[a-z]", "[A-Z]", "[0-9]")) and "/" not in word
+    return has_user or is_mixed or re.search(r"[!#%^&*]", word) is not None
+
+
 def quoted_name(name: str) -> str:
     """A key or a name for a message. A slip such as `{TOKEN=abc}` puts a value there, so odd ones are hidden."""
     plain = re.fullmatch(r"[\w@$][\w@./ -]{0,79}", name) and name.count(" ") < 4 and mask_text(name) == name
@@ -111,10 +133,7 @@ def _mask(value: Value, secret: bool) -> Value:
             for key, item in value.items()
         }
     if is_list(value):
-        return [
-            _mask(item, secret or (is_secret_flag(before) and not str(item).startswith("--")))
-            for before, item in pairwise([None, *value])
-        ]
+        return [_mask(item, secret or bool(flag)) for item, flag in zip(value, announcing_flags(value), strict=True)]
     if isinstance(value, str):
         return MASK if secret and _is_literal(value) else mask_text(value)
     return MASK if secret and type(value) is int and value > 999 else value

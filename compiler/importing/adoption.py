@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 from ...schema.ownership import Original, OwnedEntry, OwnedFile, OwnedView, Ownership
 from ...schema.secrets import MASK
-from ...schema.values import ABSENT, KeyPath, dotted, flatten, lookup, nest, same
+from ...schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_map, lookup, nest, same
+from ...targets.agents.agent import Agent
 from ...targets.agents.reading import NotPortable, ReadServer
 from ...targets.formats.document import Document
 from ..claims import Claim
 from ..diff import converge, respelled
+from ..masking import strings
 from .sources import AgentFile
 
 
@@ -30,6 +32,30 @@ def adopted_entry(claim: Claim | None, document: Document, read: ReadServer) -> 
     fields = {f: v for f, v in agreed.items() if lookup(actual, f) is not ABSENT} | replaced
     original = Original(value=actual, spelling=document.spelling(claim.path))
     return OwnedEntry(path=claim.path, value=nest(fields), adopted=True, original=original, pasted=tuple(read.pasted))
+
+
+def yielding(owned: OwnedEntry, claim: Claim | None, document: Document) -> OwnedEntry:
+    """Also owns what stands in the way of another definition, so that the next apply needs no --force."""
+    if claim is None:
+        return owned
+    actual = lookup(document.value, claim.path)
+    change = converge(respelled(claim, actual), owned, actual, document.spelling, force=False).change
+    fields = flatten(owned.value or {})
+    for each in change.fields if change else ():
+        if each.cause == "unowned":
+            leaves = flatten(each.before, each.field) if is_map(each.before) else {each.field: each.before}
+            # A project's lock is committed, and these values have not been searched for secrets.
+            fields |= {path: MASK if any(strings(value)) else value for path, value in leaves.items()}
+    return owned.model_copy(update={"value": nest(fields)})
+
+
+def is_edited(agent: Agent, owned: OwnedEntry, actual: Value) -> bool:
+    """Whether a field that we own has another value than we gave it. Until an apply, `MASK` stands for any."""
+    return any(
+        value != MASK and not same(value, agent.implied.get(field, ABSENT) if now is ABSENT else now)
+        for field, value in flatten(owned.value or {}).items()
+        for now in [lookup(actual, field)]
+    )
 
 
 def _modelled(claim: Claim, actual: dict[str, object], read: ReadServer) -> list[KeyPath]:

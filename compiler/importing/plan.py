@@ -1,7 +1,8 @@
 """`import` as a plan: the manifest, the skills' copies and the record change together, and no agent's file does."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error, refuse_on_errors, warning
@@ -19,11 +20,16 @@ from ..plan import OwnFile, Plan
 from ..workspace import Workspace, choose_profile, open_draft
 from .adoption import with_adopted
 from .draft import load_draft, manifest_place, new_manifest, with_agents
-from .findings import Findings
+from .findings import Definition, Findings, LeftAlone
+from .originals import skill_places
+from .candidates import Candidate, Reader
+from .choices import Choices, Resource, named_resources, refuse_unknown_agents
+from .elsewhere import Elsewhere, is_mcptoon_file, mcptoon_file, project_files_here
+from ...schema.secrets import mask_text
 from .rules import import_rules
-from .servers import Candidate, ServerImport
+from .servers import ServerImport
 from .skills import SkillImport
-from .sources import agent_by_shape, read_agents
+from .sources import AgentFile, agent_by_shape, read_agents
 
 
 @frozen
@@ -32,6 +38,9 @@ class Request:
     agents: Sequence[str]
     scope: Scope | None
     skills: bool
+    prefer: Sequence[str] = ()
+    only: Sequence[str] = ()
+    picks: Mapping[Resource, Definition] = field(default_factory=dict[Resource, Definition])
 
 
 @frozen
@@ -39,6 +48,9 @@ class Import:
     plan: Plan
     findings: Findings
     creates: bool
+    takes_skills: bool
+    agents: list[str]
+    """All that the manifest has afterwards."""
 
 
 def plan_import(options: Options, request: Request) -> Import:
@@ -53,23 +65,39 @@ def plan_import(options: Options, request: Request) -> Import:
     profile = choose_profile(source, options.profile, workspace.record.profile)
 
     findings = Findings()
-    files = read_agents(source, workspace, agents, request.file, findings)
+    if request.file is not None and is_mcptoon_file(request.file):
+        files = [mcptoon_file(request.file, str(request.file))]
+    else:
+        files = read_agents(source, workspace, agents, request.file, findings)
     if not files:
         raise Refusal(*findings.diagnostics, error("no-agent", "no agent's file could be read", "Mend one of them."))
     if existing is None:
-        findings.agents = [file.agent.id for file in files]
+        findings.agents = agents if files[0].tool else [file.agent.id for file in files]
         source = load_draft(text := new_manifest(path, scope, findings.agents))
-    servers = ServerImport(source, workspace, profile, findings)
-    servers.run(files)
-    skills = SkillImport(source, workspace, profile, findings)
-    skills.find([file.agent for file in files] if request.file is None else [])
-    if not request.skills:
-        skills.chosen.clear()
+    strays = Elsewhere(workspace, files, request.agents, findings).files() if request.file is None else []
+    readers = [file.agent for file in files] if request.file is None else []
+    places = skill_places(workspace, readers)
+    refuse_unknown_agents(request.prefer, {*agents, *(file.owner for file in (*files, *(f for f, _ in strays)))})
+    there = {("server", name) for file in (*files, *(file for file, _ in strays)) for name in file.entries}
+    only = named_resources(request.only, there | {("skill", each.folder.name) for each in places})
+    choices = Choices(request.prefer, request.picks, only)
 
-    bringing = [*(each.agent for each in servers.taken), *(a for name in skills.chosen for a in skills.agents_of(name))]
+    servers = ServerImport(Reader(source, workspace, profile, findings), choices)
+    servers.run([*files, *_requested(strays, files, source, choices, findings)])
+    takes_skills = request.skills or any(kind == "skill" for kind, _ in only or ())
+    skills = SkillImport(source, workspace, profile, findings, choices if takes_skills else Choices(only=only))
+    skills.find(readers, places)
+    if not takes_skills:
+        skills.chosen.clear()
+    if request.scope is None and request.file is None and only is None:
+        findings.left += project_files_here(workspace)
+
+    bringing = [each.agent for each in servers.taken if each.file.tool is None]
+    bringing += [agent for name in skills.chosen for agent in skills.agents_of(name)]
     newcomers = [agent for agent in dict.fromkeys(bringing) if agent not in source.manifest.agents]
     findings.agents += newcomers
-    text = skills.edit(with_agents(text, source, newcomers).edit(servers.edits), newcomers)
+    text = with_agents(text, source, newcomers).edit(servers.edits([*source.manifest.agents, *newcomers]))
+    text = skills.edit(text, newcomers)
     for policy in import_rules(load_draft(text), workspace, profile, servers.taken, findings):
         text = text.append_item("policies", policy)
     own_files = skills.copies()
@@ -79,7 +107,32 @@ def plan_import(options: Options, request: Request) -> Import:
     if newcomers and (source.manifest.instructions or source.manifest.plugins):
         message = f"{', '.join(newcomers)} will also get the manifest's instructions and its plugins' servers"
         findings.diagnostics.append(warning("new-agent", message, "`agentform plan` shows what that adds."))
-    return Import(_plan(workspace, profile, servers.taken, skills.views(), own_files), findings, existing is None)
+    plan = _plan(workspace, profile, servers.taken, skills.views(), own_files)
+    return Import(plan, findings, existing is None, takes_skills, [*source.manifest.agents, *newcomers])
+
+
+def _requested(
+    strays: Sequence[tuple[AgentFile, str]],
+    files: Sequence[AgentFile],
+    source: ManifestSource,
+    choices: Choices,
+    findings: Findings,
+) -> list[AgentFile]:
+    """The servers from elsewhere that `--only` names. The others are reported, unless the manifest has their name."""
+    seen = {name for file in files for name in file.entries}
+    taken: list[AgentFile] = []
+    for file, reason in strays:
+        named = {name: entry for name, entry in file.entries.items() if choices.names("server", name)}
+        taken.append(replace(file, servers={name: entry for name, entry in named.items() if name not in seen}))
+        for name in (name for name in file.entries if choices.wants("server", name)):
+            where = f"{file.owner} ({file.shown})"
+            if name in seen or (name in source.manifest.servers and name not in named):
+                twin = "a server of this name is in the manifest, or in a file that counts first"
+                findings.left.append(LeftAlone("server", mask_text(name), where, twin, is_expected=True))
+            elif name not in named:
+                findings.left.append(LeftAlone("server", mask_text(name), where, reason, on_request=True))
+        seen.update(named)
+    return taken
 
 
 def _existing(path: Path, scope: Scope | None) -> ManifestSource | None:
@@ -96,9 +149,9 @@ def _existing(path: Path, scope: Scope | None) -> ManifestSource | None:
 def _agents(
     request: Request, machine: Machine, existing: ManifestSource | None, path: Path, scope: Scope, *, search_path: bool
 ) -> list[str]:
-    if request.file is not None:
-        if not request.file.is_file():
-            raise Refusal(error("unreadable", "this is not a file", "Mend the path.", Location(str(request.file))))
+    if request.file is not None and not request.file.is_file():
+        raise Refusal(error("unreadable", "this is not a file", "Mend the path.", Location(str(request.file))))
+    if request.file is not None and not is_mcptoon_file(request.file):
         if len(request.agents) > 1:
             raise Refusal(error("usage", "a file belongs to one agent", "Give --from once."))
         return list(request.agents) or [agent_by_shape(request.file, scope)]
@@ -106,7 +159,10 @@ def _agents(
         return list(dict.fromkeys(request.agents))
     detected = installed_agents(machine, path.parent if scope == "project" else None, search_path=search_path)
     if not (agents := list(dict.fromkeys([*(existing.manifest.agents if existing else ()), *detected]))):
-        raise Refusal(error("no-agent", "no installed agent was found", "Name one with --from, or name a file."))
+        remedy = "Name one with --from, or name a file."
+        if scope == "user" and (here := installed_agents(machine, Path.cwd(), search_path=False)):
+            remedy = f"This folder has project files of {', '.join(here)}: run `agentform import --scope project`."
+        raise Refusal(error("no-agent", "no installed agent was found", remedy))
     return agents
 
 
@@ -117,7 +173,7 @@ def _plan(
     views: Sequence[OwnedView],
     files: Sequence[OwnFile],
 ) -> Plan:
-    entries = [(each.file, each.owned) for each in taken if each.owned is not None]
+    entries = [(each.file, each.owned) for each in taken if each.owned and each.owned != each.file.managed.get(each.path)]
     record, lock = workspace.record, workspace.lock_section
     if entries or views or files:
         owns = with_adopted(workspace.owns, entries, views)

@@ -18,13 +18,13 @@ from ..remarks.stranded_rules import is_looser, native_rules
 from ..resolve import Desired, resolve
 from ..workspace import Workspace
 from .draft import varied
+from .candidates import Candidate
 from .findings import Findings, ImportedPolicy, LeftAlone
-from .servers import Candidate
 
 _Rule = tuple[str, str, str]
 """Server, tool and access."""
 
-_LATER = "it stays a rule of the agent, and `gateway: {}` will ask for it"
+_LATER = "It stays a rule of the agent. With `gateway: {}`, `agentform plan` prints the policy to add."
 
 
 def import_rules(
@@ -51,7 +51,7 @@ def import_rules(
             extended, after, obstacle = policies, before, "it cannot be checked as a policy"
         if obstacle:
             name = mask_text(f"{access} {server}/{tool}")
-            findings.left.append(LeftAlone("rule", name, ", ".join(agents), f"{obstacle}; {_LATER}"))
+            findings.left.append(LeftAlone("rule", name, ", ".join(agents), obstacle, _LATER))
             continue
         policies = extended
         added.append(policy)
@@ -64,6 +64,8 @@ def _native(workspace: Workspace, taken: Sequence[Candidate], findings: Findings
     holders: dict[_Rule, list[str]] = {}
     for each in taken:
         agent = each.file.agent
+        if each.file.servers is not None:
+            continue
         try:
             rules = list(native_rules(agent, each.name, _rule_document(workspace, each)))
         except Refusal as refusal:
@@ -72,8 +74,8 @@ def _native(workspace: Workspace, taken: Sequence[Candidate], findings: Findings
             continue
         allow_list = (*each.path, agent.permissions.allow_list)
         if any(path == allow_list for path, _, _ in rules):
-            reason = f"as policies, a list of the only tools allowed would need the runtime; {_LATER}"
-            findings.left.append(LeftAlone("rule", f"{each.name}.{allow_list[-1]}", agent.id, reason))
+            reason = "as policies, a list of the only tools allowed would need the runtime"
+            findings.left.append(LeftAlone("rule", f"{each.name}.{allow_list[-1]}", agent.id, reason, _LATER))
         for path, tool, access in rules:
             if path != allow_list:
                 holders.setdefault((each.name, tool, access), []).append(agent.id)

@@ -1,226 +1,223 @@
-"""From the agents' entries to the manifest's servers: which merge, which conflict, and which stay as they are."""
+"""From the agents' entries to the manifest's servers: which merge, which win, and which stay as they are."""
 
-import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count
 
-from pydantic import ValidationError
-
-from ...schema.diagnostics import Refusal
-from ...schema.loader import ManifestSource
 from ...schema.manifest import Server
-from ...schema.ownership import OwnedEntry
 from ...schema.secrets import mask_text, mask_value
-from ...schema.values import KeyPath, Value, dotted, flatten, same
-from ...targets.agents.reading import NotPortable, ReadServer, read_entry
-from ...targets.formats.edits import Edit, Put
-from ..masking import masked, strings
-from ..resolve import resolve
-from ..workspace import Workspace
-from .adoption import adopted_entry
-from .draft import bare, load_draft, new_manifest
-from .findings import Conflict, Definition, Export, Findings, LeftAlone, Taken
+from ...schema.values import ABSENT, KeyPath, Value, dotted, flatten, lookup, nest, same
+from ...targets.agents.reading import NotPortable
+from ...targets.formats.edits import Edit, Put, Remove
+from .adoption import yielding
+from .candidates import Candidate, Reader
+from .choices import MANIFEST, Choices
+from .findings import Conflict, Definition, Export, LeftAlone, Settled, Taken
+from .settings import CONNECTION, Fields, Settings, Speller, differences, shown
 from .sources import AgentFile
 
-_CONNECTION = {"command", "args", "env", "cwd", "url", "headers", "timeout", "enabled", "env_from", "transport"}
-_RUNTIME = r"(?:^|[/\\])agentform(?:\.\w+)?$|[/\\]agentform[/\\]gateways[/\\]"
-_REFERENCE = r"(?:\$\{?(?:env:)?|\{env:)(\w+)"
-
 
 @dataclass
-class Candidate:
-    """One agent's entry, in the manifest's terms."""
+class _Version:
+    """One definition of a name, and the entries that have it."""
 
-    file: AgentFile
-    name: str
-    read: ReadServer
-    owned: OwnedEntry | None = None
-
-    @property
-    def agent(self) -> str:
-        return self.file.agent.id
+    settings: Settings
+    meaning: Fields
+    members: list[Candidate] = field(default_factory=list[Candidate])
+    is_declared: bool = False
 
     @property
-    def path(self) -> KeyPath:
-        return (*self.file.agent.key, self.name)
+    def where(self) -> list[str]:
+        return ["the manifest"] if self.is_declared else [each.agent for each in self.members]
 
     @property
-    def alone(self) -> dict[str, Value]:
-        extra = {"extra": {self.agent: self.read.extra}} if self.read.extra else {}
-        return {**self.read.settings, "agents": [self.agent], **extra}
-
-
-@dataclass
-class _Variables:
-    """A name stands for one value. One that is in use may hold another secret than the one that was pasted."""
-
-    in_use: set[str]
-    values: dict[str, str] = field(default_factory=dict[str, str])
-
-    def name(self, suggested: str, secret: str, free: Iterable[str]) -> str:
-        for number in count(1):
-            name = suggested if number == 1 else f"{suggested}_{number}"
-            known = self.values.get(name, os.environ.get(name) or None)
-            if known == secret or (known is None and (name not in self.in_use or name in free)):
-                self.values[name] = secret
-                return name
-        raise AssertionError
+    def in_full(self) -> Fields:
+        """With what only its agent can read, which is not among the settings."""
+        ties = self.members[0].ties if self.members and not self.is_declared else {}
+        return {**self.meaning, **(flatten(ties) if ties else {})}
 
 
 class ServerImport:
-    def __init__(self, source: ManifestSource, workspace: Workspace, profile: str | None, findings: Findings) -> None:
-        self.source, self.workspace, self.profile, self.findings = source, workspace, profile, findings
+    def __init__(self, reader: Reader, choices: Choices) -> None:
+        self.reader, self.choices, self.source, self.findings = reader, choices, reader.source, reader.findings
+        self.speller = Speller(self.source, reader.workspace.machine.home, reader.profile)
         self.taken: list[Candidate] = []
-        self.edits: list[Edit] = []
+        self._new: dict[str, tuple[Settings, Settings]] = {}
+        """Each with its `extra`."""
+        self._audiences: dict[str, list[str] | None] = {}
+        self._tied: set[str] = set()
+        self._changes: list[Edit] = []
 
     def run(self, files: Sequence[AgentFile]) -> None:
-        by_name: dict[str, list[Candidate]] = {}
-        for candidate in self._valid(self._read(files)):
-            by_name.setdefault(candidate.name, []).append(candidate)
-        for name, candidates in by_name.items():
-            self._merge(name, candidates)
+        for name, candidates in self.reader.read(files, self.choices).items():
+            declared = self.source.manifest.servers.get(name)
+            if declared is not None:
+                candidates = [each for each in candidates if self._may_join(declared, each)]
+            versions = self._versions(declared, candidates)
+            if len(versions) == 1:
+                self._adopt(name, versions[0], versions, declared)
+            else:
+                self._settle(name, versions, declared, files)
 
-    def _leave(self, file: AgentFile, name: str, reason: str, kind: str = "server") -> None:
-        self.findings.left.append(
-            LeftAlone(kind, mask_text(name), f"{file.agent.id} ({file.shown})", mask_text(reason))
-        )
+    def edits(self, agents: Sequence[str]) -> list[Edit]:
+        """For a manifest with these agents. A server that all of them have lists none, so that later ones get it."""
+        edits = list(self._changes)
+        for name, audience in self._audiences.items():
+            is_for_all = audience is None or (set(audience) >= set(agents) and name not in self._tied)
+            listed = {} if is_for_all else {"agents": sorted(audience or (), key=agents.index)}
+            if name in self._new:
+                settings, extra = self._new[name]
+                edits.append(Put(("servers", name), settings | listed | extra))
+            elif is_for_all and self._other_file(name) is None:
+                edits.append(Remove(("servers", name, "agents")))
+            else:
+                edits.append(Put(("servers", name, "agents"), listed.get("agents", list(agents))))
+        return edits
 
-    def _read(self, files: Sequence[AgentFile]) -> list[Candidate]:
-        manifest = self.source.manifest
-        texts = repr([manifest.servers, manifest.vars, [file.entries for file in files]])
-        variables = _Variables(set(re.findall(_REFERENCE, texts)))
-        found: list[Candidate] = []
-        for file in files:
-            for name, entry in file.entries.items():
-                if (path := (*file.agent.key, name)) in file.managed:
-                    continue
-                if holder := file.holders.get(path):
-                    self._leave(file, name, f"the manifest {holder} owns it; `agentform destroy` there gives it back")
-                    continue
-                # Where the manifest already gives this server to this agent, its variables stand for these secrets.
-                declared = manifest.servers.get(name)
-                is_given = declared is not None and file.agent.id in (declared.agents or manifest.agents)
-                free: list[str] = re.findall(_REFERENCE, repr(declared)) if is_given else []
-                try:
-                    read = read_entry(
-                        file.agent,
-                        name,
-                        entry,
-                        manifest.scope,
-                        self.workspace.machine.os,
-                        variable_for=lambda suggested, secret, free=free: variables.name(suggested, secret, free),
-                    )
-                except NotPortable as problem:
-                    self._leave(file, name, str(problem))
-                    continue
-                if _is_runtime(read.settings):
-                    self._leave(file, name, "it starts agentform's own gateway or wrapper")
-                else:
-                    found.append(Candidate(file, name, read))
-        return found
-
-    def _valid(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Those from which the manifest would write the same entry again."""
-        valid: list[Candidate] = []
-        for candidate in candidates:
-            try:
-                self._try(candidate)
-                valid.append(candidate)
-            except Refusal as refusal:
-                self._leave(candidate.file, candidate.name, refusal.diagnostics[0].message)
-            except NotPortable as problem:
-                self._leave(candidate.file, candidate.name, str(problem))
-        return valid
-
-    def _try(self, candidate: Candidate) -> None:
-        text = new_manifest(self.source.path, self.source.manifest.scope, [candidate.agent])
-        trial = load_draft(text.edit([Put(("servers", candidate.name), candidate.alone)]), local=False)
-        alone = bare(self.source, [candidate.agent], servers=trial.manifest.servers)
-        desired = resolve(alone, self.workspace.machine, self.profile)
-        for each in (*trial.diagnostics, *desired.diagnostics):
-            if each.severity == "error" or each.code == "literal-secret":
-                raise Refusal(each)
-        if candidate.file.is_live:
-            claims = (claim for target in desired.targets for claim in target.claims if claim.path == candidate.path)
-            candidate.owned = adopted_entry(next(claims, None), candidate.file.snapshot.document, candidate.read)
-
-    def _merge(self, name: str, candidates: list[Candidate]) -> None:
-        groups: list[list[Candidate]] = []
-        for candidate in candidates:
-            group = next((each for each in groups if _equal(each[0].read.settings, candidate.read.settings)), None)
-            groups.append([candidate]) if group is None else group.append(candidate)
-        definitions = [Definition([c.agent for c in group], _shown(group[0].read.settings)) for group in groups]
-        declared = self.source.manifest.servers.get(name)
-        if declared is None and len(groups) > 1:
-            self.findings.conflicts.append(Conflict("server", name, definitions))
-        elif declared is None:
-            extra = {each.agent: each.read.extra for each in candidates if each.read.extra}
-            settings = {**candidates[0].read.settings, "agents": [each.agent for each in candidates]}
-            self.edits.append(Put(("servers", name), settings | ({"extra": extra} if extra else {})))
-            self._take(name, candidates)
+    def _may_join(self, declared: Server, candidate: Candidate) -> bool:
+        extra, file = declared.extra.get(candidate.agent), candidate.file
+        if candidate.applied is not None:
+            return True
+        own = self.speller.portable({"extra": candidate.read.extra})["extra"]
+        if extra and not (same(extra, candidate.read.extra) or same(extra, own)):
+            self.reader.leave(file, candidate.name, "its own keys differ from `extra` in the manifest")
+        elif declared.when is not None and candidate.agent not in (declared.agents or self.source.manifest.agents):
+            reason = "the manifest has it under `when`, which could take it from this agent"
+            self.reader.leave(file, candidate.name, reason)
         else:
-            ours = declared.model_dump(include=_CONNECTION, exclude_defaults=True)
-            equal = [group for group in groups if _equal(ours, group[0].read.settings)]
-            if others := [each for each, group in zip(definitions, groups, strict=True) if group not in equal]:
-                both = [Definition(["the manifest"], mask_value(ours)), *others]
-                self.findings.conflicts.append(Conflict("server", name, both))
-            self._join(name, declared, [each for group in equal for each in group])
+            return True
+        return False
 
-    def _join(self, name: str, declared: Server, candidates: list[Candidate]) -> None:
-        listed = list(declared.agents or self.source.manifest.agents)
-        joining: list[Candidate] = []
+    def _versions(self, declared: Server | None, candidates: Sequence[Candidate]) -> list[_Version]:
+        ours = {} if declared is None else declared.model_dump(include=CONNECTION, exclude_defaults=True)
+        versions = [_Version(ours, self.speller.meaning(ours), is_declared=True)] if declared else []
         for each in candidates:
-            extra = declared.extra.get(each.agent)
-            if extra and not same(extra, each.read.extra):
-                self._leave(each.file, name, "its own keys differ from `extra` in the manifest")
-            elif each.agent not in listed and declared.when is not None:
-                self._leave(each.file, name, "the manifest has it under `when`, which could take it from this agent")
-            elif each.file.is_live or each.agent not in listed:
-                joining.append(each)
-                if each.read.extra and not extra:
-                    self.edits.append(Put(("servers", name, "extra", each.agent), each.read.extra))
-        if more := [each.agent for each in joining if each.agent not in listed]:
-            self.edits.append(Put(("servers", name, "agents"), [*listed, *more]))
-        if joining:
-            self._take(name, joining)
+            settings = each.read.settings
+            if each.applied is not None:
+                settings = self.speller.patched(ours, each.applied.settings, settings)
+            meaning = {**self.speller.meaning(settings), **self._extra_news(declared, each)}
+            version = next((v for v in versions if same(nest(dict(v.meaning)), nest(meaning))), None)
+            if version is None:
+                versions.append(version := _Version(settings, meaning))
+            if not (version.is_declared and each.applied):
+                version.members.append(each)
+        return versions
 
-    def _take(self, name: str, candidates: list[Candidate]) -> None:
+    def _extra_news(self, declared: Server | None, candidate: Candidate) -> dict[KeyPath, Value]:
+        """A hand edit of the agent's own keys, as far as the manifest does not have it. None removes one."""
+        extra = declared.extra.get(candidate.agent, {}) if declared else {}
+        return {
+            ("extra", candidate.agent, *path): None if value is ABSENT else value
+            for path, value in candidate.edited_extra.items()
+            if not same(value, lookup(extra, path))
+        }
+
+    def _settle(self, name: str, versions: list[_Version], declared: Server | None, files: Sequence[AgentFile]) -> None:
+        definitions = [
+            Definition(each.where, shown(self.speller.portable(nest(dict(each.in_full)) | each.settings)), each.where)
+            for each in versions
+        ]
+        if declared is not None:
+            differing = {each.agent for version in versions[1:] for each in version.members}
+            agreeing = [file.owner for file in files if name in file.entries and file.owner not in differing]
+            definitions[0] = Definition(versions[0].where, mask_value(versions[0].settings), [MANIFEST, *agreeing])
+        if (index := self.choices.winner("server", name, definitions)) is not None:
+            winner = versions[index]
+            try:
+                self._adopt(name, winner, versions, declared)
+            except NotPortable as problem:
+                where = ", ".join(winner.where)
+                reason = mask_text(f"the other agents cannot take this definition: {problem}")
+                self.findings.left.append(LeftAlone("server", name, where, reason))
+            else:
+                others = [place for each in versions if each is not winner for place in each.where]
+                self.findings.settled.append(Settled("server", name, winner.where, others))
+                return
+        rows = differences([each.in_full for each in versions])
+        self.findings.conflicts.append(Conflict("server", name, definitions, rows))
+        if declared is not None:
+            self._adopt(name, versions[0], versions[:1], declared)
+
+    def _adopt(self, name: str, winner: _Version, versions: Sequence[_Version], declared: Server | None) -> None:
+        """Raises `NotPortable`, with nothing changed, if the other versions cannot give way."""
+        losers = [each for version in versions if version is not winner for each in version.members]
+        members = [*winner.members, *losers]
+        listed = list(declared.agents or self.source.manifest.agents) if declared else []
+        audience = list(dict.fromkeys([*listed, *(each.agent for each in members if each.file.tool is None)]))
+        is_tied = not winner.is_declared and bool(winner.members[0].ties)
+        if is_tied and len(versions) > 1 and len(audience) > 1:
+            first = winner.members[0]
+            raise NotPortable(f"only {first.agent} can read its `{min(first.ties)}`")
+        extra: dict[str, Value] = dict(declared.extra) if declared else {}
+        for each in members:
+            own = {key: value for key, value in each.read.extra.items() if each not in losers or key not in each.ties}
+            if own and each.applied is None and each.file.tool is None:
+                extra.setdefault(each.agent, own)
+        if declared is None:
+            settings, extras = self._portable(name, winner.settings, extra, audience)
+        else:
+            ours = versions[0].settings
+            settings, extras = self.speller.patched(ours, ours, winner.settings), {"extra": extra}
+        if len(versions) > 1:
+            if not winner.is_declared and (other := self._other_file(name)):
+                raise NotPortable(f"the server is in {other}, and import edits only {self.source.path.name}")
+            claims = self.reader.compiled(name, settings | extras, audience, declared)
+            for each in members:
+                if each.owned is not None:
+                    each.owned = yielding(each.owned, claims.get(each.agent), each.file.snapshot.document)
+
+        if declared is None:
+            self._new[name] = settings, extras
+        else:
+            self._change(name, versions[0].settings, settings, winner)
+            news = {agent: keys for agent, keys in extra.items() if agent not in declared.extra}
+            for agent, keys in self.speller.portable({"extra": news})["extra"].items():
+                self._changes.append(Put(("servers", name, "extra", agent), keys))
+        if any(each.file.tool for each in members):
+            self._audiences[name] = None
+        elif audience != listed:
+            self._audiences[name] = audience
+        self._tied.update([name] * is_tied)
+        self._take(name, [each for each in members if each.file.is_live or each.agent not in listed], settings | extras)
+
+    def _portable(self, name: str, settings: Settings, extra: Settings, agents: list[str]) -> tuple[Settings, Settings]:
+        whole = settings | ({"extra": extra} if extra else {})
+        if (portable := self.speller.portable(whole)) != whole:
+            # In a project such a path needs the wrapper, which not every server can have.
+            with suppress(NotPortable):
+                self.reader.compiled(name, portable, agents or list(self.source.manifest.agents))
+                whole = portable
+        return {key: whole[key] for key in settings}, {"extra": whole["extra"]} if extra else {}
+
+    def _change(self, name: str, before: Settings, after: Settings, winner: _Version) -> None:
+        old, new, at = flatten(before), flatten(after), ("servers", name)
+        gone = (path if path[0] in after else path[:1] for path in old if path not in new)
+        self._changes += [Remove((*at, *path)) for path in dict.fromkeys(gone)]
+        self._changes += [Put((*at, *path), v) for path, v in new.items() if not same(v, old.get(path, ABSENT))]
+        for path, value in winner.meaning.items():
+            if path[0] == "extra":
+                self._changes.append(Remove((*at, *path)) if value is None else Put((*at, *path), value))
+
+    def _other_file(self, name: str) -> str | None:
+        others = (layer for layer in self.source.layers if layer.role != "manifest")
+        return next((each.path.name for each in others if lookup(each.data, ("servers", name)) is not ABSENT), None)
+
+    def _take(self, name: str, candidates: list[Candidate], settings: Settings) -> None:
         self.taken += candidates
-        self.findings.servers.append(Taken(name, [each.agent for each in candidates]))
+        if new := [each.agent for each in candidates if each.applied is None]:
+            self.findings.servers.append(Taken(name, new))
         for each in candidates:
             self.findings.export += [
-                Export(variable, each.agent, name, _place_of(variable, each.read), each.file.shown)
+                Export(variable, each.agent, name, _place_of(variable, each), each.file.shown)
                 for variable in dict.fromkeys(each.read.pasted)
+                if f"${{{variable}}}" in repr(settings)
             ]
-            for key in each.read.left:
-                self._leave(each.file, f"{name}.{dotted(key)}", "it is the agent's own, or may hold a secret", "key")
+            left = [*each.read.left, *((key,) for key in each.read.extra if each.file.tool)]
+            for key in left if each.applied is None else ():
+                reason = "it is the agent's own, or may hold a secret, and stays where it is"
+                self.reader.leave(each.file, f"{name}.{dotted(key)}", reason, kind="key")
 
 
-def _place_of(variable: str, read: ReadServer) -> str:
-    fields = {**flatten(read.extra), **flatten(read.settings)}
+def _place_of(variable: str, candidate: Candidate) -> str:
+    fields = {**flatten(candidate.read.extra), **flatten(candidate.read.settings)}
     return mask_text(", ".join(dotted(path) for path, value in fields.items() if f"${{{variable}}}" in str(value)))
-
-
-def _is_runtime(settings: dict[str, Value]) -> bool:
-    words = [settings.get("command", ""), *settings.get("args", ())[:2]]
-    return words[1:2] != ["demo-server"] and any(re.search(_RUNTIME, str(word)) for word in words)
-
-
-def _shown(settings: Value) -> Value:
-    """Someone else wrote it, so of `env` and `headers` only the references may be seen."""
-    references = [text for text in strings(settings) if re.fullmatch(r"(?:Bearer )?\$\{\w+\}", text)]
-    return masked(settings, (), [references])
-
-
-def _equal(left: dict[str, Value], right: dict[str, Value]) -> bool:
-    return same(_meaning(left), _meaning(right))
-
-
-def _meaning(settings: dict[str, Value]) -> Value:
-    try:
-        meaning = Server.model_validate(settings).model_dump(include=_CONNECTION)
-    except ValidationError:
-        return settings
-    return meaning | {"transport": meaning["transport"] or ("http" if meaning["url"] else "stdio")}

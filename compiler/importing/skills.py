@@ -1,12 +1,14 @@
-"""Hand-made skills in the agents' folders, and their copies in the manifest's source folder."""
+"""From the agents' skills to the manifest's sources. What git has stays in place; the rest is copied."""
 
+import glob
 import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from ...schema.diagnostics import Location, Refusal, warning
+from ...schema.diagnostics import Location, warning
 from ...schema.loader import ManifestSource
 from ...schema.manifest import Skills
 from ...schema.ownership import Node, OwnedView
@@ -16,32 +18,23 @@ from ...targets.agents.agent import Agent
 from ...targets.formats.edits import Edit, Put
 from ...targets.skill_views import read_folders
 from ..editing.manifest import ManifestText
-from ..host import real
-from ..links import is_link_at
+from ..host import Places, real
+from ..links import is_link_at, link_text
 from ..plan import OwnFile
-from ..skills.discover import discover_skills
-from ..skills.frontmatter import Unusable, parse_frontmatter
+from ..skills.discover import Found, discover_skills
 from ..skills.locate import Locator
 from ..skills.mcptoon import LEDGER_NAME, HandOver
-from ..skills.selection import selects
+from ..skills.selection import agents_for, selects
 from ..skills.skill import Skill
-from ..skills.view_diff import held_by_neighbours
-from ..skills.views import view_folder
-from ..skills.walk import SKILL_FILE
-from ..trees import Tree, read_tree
+from ..skills.walk import SKILL_FILE, walk_source
+from ..trees import read_tree
 from ..workspace import Workspace
-from .findings import Conflict, Definition, Findings, LeftAlone, Taken
+from .choices import Choices
+from .findings import Conflict, Definition, Findings, LeftAlone, Settled, Taken
+from .originals import Original, Place, differing_files, read_originals
 
 _RUNNABLE = 0o755
 _NONE = {"exclude": ["*"]}
-
-
-@dataclass
-class _Original:
-    folder: Path
-    shown: str
-    tree: Tree
-    agents: list[str]
 
 
 @dataclass
@@ -50,32 +43,39 @@ class SkillImport:
     workspace: Workspace
     profile: str | None
     findings: Findings
-    chosen: dict[str, list[_Original]] = field(default_factory=dict[str, list[_Original]])
+    choices: Choices
+    chosen: dict[str, list[Original]] = field(default_factory=dict[str, list[Original]])
+    """The first of each becomes the source."""
 
-    def find(self, agents: Sequence[Agent]) -> None:
-        by_name: dict[str, list[_Original]] = {}
-        for original in self._originals(agents):
-            by_name.setdefault(original.folder.name.casefold(), []).append(original)
-        if not by_name:
+    def find(self, agents: Sequence[Agent], places: Sequence[Place]) -> None:
+        if not (places := [each for each in places if self.choices.wants("skill", each.folder.name)]):
             return
         lock = self.workspace.lock_section
-        known = discover_skills(self.source, self._locator(), lock).found
-        taken = {name.casefold() for name in (*(each.name for each in known), *lock.tombstones)}
-        in_sources = {real(each.folder) for each in known}
+        found = discover_skills(self.source, self._locator(), lock).found
+        known = {each.name.casefold(): each for each in found if not self._is_passed_over(each)}
+        in_sources = {real(each.folder) for each in known.values()}
+        by_name: dict[str, list[Original]] = {}
+        places = [each for each in places if real(each.folder) not in in_sources]
+        for original in read_originals(self.workspace, places, self.findings.left):
+            by_name.setdefault(original.folder.name.casefold(), []).append(original)
         for key, originals in by_name.items():
-            name, where = originals[0].folder.name, ", ".join(each.shown for each in originals)
-            if all(each.folder in in_sources for each in originals):
-                continue
-            if len({(each.folder.name, each.tree.digest) for each in originals}) > 1:
-                versions = [Definition([each.shown], {"digest": each.tree.digest[:12]}) for each in originals]
-                self.findings.conflicts.append(Conflict("skill", name, versions))
-            elif key in taken or os.path.lexists(self._destination()[0] / name):
-                self._leave(name, where, "the manifest has, or has removed, a skill of this name")
+            name = originals[0].folder.name
+            reserved = [each for each in originals if each.reservation and not self.choices.names("skill", name)]
+            if key in known:
+                self._compare(known[key], originals)
+            elif key in map(str.casefold, lock.tombstones):
+                self._leave(originals, "the manifest has removed it", f"agentform skill restore {name}")
             elif not selects(self._section, [name]):
-                self._leave(name, where, "`include` or `exclude` under `skills` leaves this name out")
-            else:
-                self.chosen[name] = originals
-                self.findings.skills.append(Taken(name, self.agents_of(name)))
+                self._leave(originals, "`include` or `exclude` under `skills` leaves this name out")
+            elif reserved:
+                self._leave(reserved, reserved[0].reservation or "", on_request=True)
+            elif settled := self._settle(originals, agents):
+                self.chosen[settled[0].folder.name] = settled
+        for name, originals in list(self._copied.items()):
+            if os.path.lexists(taken := self._destination()[0] / name):
+                self._leave(originals, f"{self._written(taken)} is in the way of its copy", "Move that away.")
+                del self.chosen[name]
+        self.findings.skills += [Taken(name, self.agents_of(name)) for name in self.chosen]
 
     def agents_of(self, name: str) -> list[str]:
         return list(dict.fromkeys(agent for each in self.chosen[name] for agent in each.agents))
@@ -83,17 +83,18 @@ class SkillImport:
     def views(self) -> list[OwnedView]:
         """As adopted views the originals go to the archive with the next apply, and `destroy` brings them back."""
         return [
-            OwnedView(path=each.shown, node=Node(kind="folder", content=each.tree.digest), adopted=True)
+            OwnedView(path=each.shown, node=_node(each), adopted=True)
             for originals in self.chosen.values()
             for each in originals
+            if not each.is_fixed and (each.source is None or each.source != originals[0].source)
         ]
 
     def copies(self) -> list[OwnFile]:
-        if not self.chosen:
+        if not self._copied:
             return []
         root, _ = self._destination()
         files: list[OwnFile] = []
-        for name, (first, *_) in self.chosen.items():
+        for name, (first, *_) in self._copied.items():
             for file in first.tree.files:
                 mode = _RUNNABLE if file in first.tree.runnable else None
                 files.append(OwnFile(root / name / file, None, (first.folder / file).read_bytes(), mode))
@@ -107,10 +108,14 @@ class SkillImport:
         """Each agent keeps exactly the skills that it had."""
         manifest, section = self.source.manifest, self._section
         edits: list[Edit] = []
-        if self.chosen and (new_source := self._destination()[1]):
+        added = list(self._in_place.values()) if self.chosen else []
+        self.findings.sources += [each["path"] if is_map(each) else each for each in added]
+        if self._copied and (new_source := self._destination()[1]):
+            added.append(new_source)
+        if added:
             sources = lookup(text.document.value, ("skills", "sources"))
             kept = sources if is_list(sources) else [sources] if section.sources else []
-            edits.append(Put(("skills", "sources"), [*kept, new_source]))
+            edits.append(Put(("skills", "sources"), [*kept, *added]))
         narrowed: dict[str, Value] = {}
         for agent in (*manifest.agents, *newcomers):
             had = [name for name in self.chosen if agent in self.agents_of(name)]
@@ -137,55 +142,127 @@ class SkillImport:
     def _locator(self) -> Locator:
         return Locator(self.source, self.workspace.machine, self.profile, self.workspace.lock_section.pins)
 
-    def _leave(self, name: str, where: str, reason: str) -> None:
-        self.findings.left.append(LeftAlone("skill", name, where, reason))
+    @property
+    def _copied(self) -> dict[str, list[Original]]:
+        return {name: originals for name, originals in self.chosen.items() if originals[0].source is None}
+
+    def _leave(self, originals: Sequence[Original], reason: str, remedy: str = "", *, on_request: bool = False) -> None:
+        where = ", ".join(each.shown for each in originals)
+        self.findings.left.append(LeftAlone("skill", originals[0].folder.name, where, reason, remedy, on_request))
+
+    def _is_passed_over(self, found: Found) -> bool:
+        """Only its source's own `include` or `exclude` keeps it from the agents."""
+        manifest = self.source.manifest
+        return found.status == "deselected" and bool(agents_for(manifest, frozenset(manifest.agents), [found.name]))
+
+    def _compare(self, known: Found, originals: Sequence[Original]) -> None:
+        """An equal one is no loss, so only those that differ are named."""
+        files = read_tree(known.folder).files if known.status == "active" else {}
+        for each in originals:
+            if names := sorted({name for name, _ in files.items() ^ each.tree.files.items()}):
+                reason = f"the manifest has another skill of this name, which differs in {', '.join(names[:5])}"
+                self._leave([each], reason, f"Rename it, or copy it over {self._written(known.folder)}.")
+
+    def _settle(self, originals: list[Original], agents: Sequence[Agent]) -> list[Original]:
+        """Those that become one skill. None, if they differ and nothing says which wins."""
+        grouped: dict[tuple[str, str], list[Original]] = {}
+        # A folder that git has is the best source, and the more links lead to it, the better.
+        for each in sorted(originals, key=lambda o: -sum(o.source == other.source for other in originals if o.source)):
+            grouped.setdefault((each.folder.name, each.tree.digest), []).append(each)
+        versions, name = list(grouped.values()), originals[0].folder.name
+        if len(versions) == 1:
+            return versions[0]
+        machine, project = self.workspace.machine, self.workspace.places.project
+        holding = {each.folder.parent: index for index, version in enumerate(versions) for each in version}
+        # An agent that reads several of them stands for the one in the folder that it prefers.
+        first = {
+            agent.id: next((holding[f] for f in map(real, read_folders(agent, machine, project)) if f in holding), None)
+            for agent in agents
+        }
+        definitions = [
+            Definition(
+                [each.shown for each in version],
+                {"digest": version[0].tree.digest[:12]},
+                [agent for agent in first if first[agent] == index],
+            )
+            for index, version in enumerate(versions)
+        ]
+        if (winner := self.choices.winner("skill", name, definitions)) is None:
+            rows = differing_files([version[0] for version in versions])
+            self.findings.conflicts.append(Conflict("skill", name, definitions, rows))
+            return []
+        losers = [each for version in versions if version is not versions[winner] for each in version]
+        for each in losers:
+            if each.is_fixed:
+                reason = "git tracks this other version, so its agents keep it"
+                kept = self._written(each.source if each.source and not is_link_at(each.folder) else each.folder)
+                self._leave([each], reason, f"To give them the chosen one, `git rm -r {kept}` and lift their `exclude`.")
+        losers = [each for each in losers if not each.is_fixed]
+        self.findings.settled.append(Settled("skill", name, definitions[winner].where, [o.shown for o in losers]))
+        return [*versions[winner], *losers]
+
+    @cached_property
+    def _in_place(self) -> dict[Path, Value]:
+        """The new sources that give exactly the chosen skills which stay where they are."""
+        by_parent: dict[Path, list[Path]] = {}
+        for first, *_ in self.chosen.values():
+            if first.source is not None:
+                by_parent.setdefault(first.source.parent, []).append(first.source)
+        everywhere = {folder for folders in by_parent.values() for folder in folders}
+        entries: dict[Path, Value] = {}
+        for parent, folders in by_parent.items():
+            # Only a folder that is meant for skills is searched; any other may be as large as the home.
+            is_for_skills = "skills" in parent.name.lower() and parent not in self._sources
+            held = list(walk_source(parent, within=None, archive=None)) if is_for_skills else []
+            others = [
+                glob.escape(each.relative)
+                for each in held
+                if real(each.folder) not in everywhere or real(each.folder).name != each.folder.name
+            ]
+            if len(others) >= len(folders) or not {each.folder for each in held} >= set(folders):
+                entries |= {folder: self._written(folder) for folder in folders}
+            else:
+                entries[parent] = {"path": self._written(parent), "exclude": others} if others else self._written(parent)
+        return entries
+
+    @cached_property
+    def _sources(self) -> dict[Path, bool]:
+        """The manifest's local sources, and whether each gives all that it holds to every agent."""
+        return {
+            real(self._locator().path(entry.path or ".", ("skills", "sources", index))): not (
+                entry.agents or entry.include or entry.exclude
+            )
+            for index, entry in enumerate(self._section.sources)
+            if entry.git is None
+        }
+
+    def _written(self, path: Path) -> str:
+        folder = self.source.path.parent
+        if path.is_relative_to(self.workspace.layout.top or folder):
+            text = Path(os.path.relpath(path, folder)).as_posix()
+            text = text if text.partition("/")[0] in (".", "..") else f"./{text}"
+        else:
+            text = Places(self.workspace.machine.home).name(path)
+        return text.replace("${", "$${")
 
     def _destination(self) -> tuple[Path, str | None]:
         """A folder of skills that every agent may get; and how to write it, if it is no source yet."""
-        used: set[Path] = set()
-        for index, entry in enumerate(self._section.sources):
-            if entry.git is None:
-                used.add(folder := real(self._locator().path(entry.path or ".", ("skills", "sources", index))))
-                if not (entry.agents or entry.include or entry.exclude or (folder / SKILL_FILE).exists()):
-                    return folder, None
         top = self.source.path.parent
-        is_free = real(top / "skills") not in used and not any((top / "skills").glob("*"))
+        new = {folder: isinstance(entry, str) for folder, entry in self._in_place.items()}
+        for folder, is_open in (self._sources | new).items():
+            # A copy in an agent's own folder would reach that agent, whoever it is for.
+            is_an_agents = folder.parent.name.startswith((".", "dot_", "dot-", "private_dot_")) and folder.parent != top
+            is_ours = folder in self._sources or folder.is_relative_to(top)
+            if is_open and is_ours and not (is_an_agents or (folder / SKILL_FILE).exists()):
+                return folder, None
+        is_free = real(top / "skills") not in self._sources and not any((top / "skills").glob("*"))
         name = "skills" if is_free else "imported-skills"
         return real(top / name), f"./{name}"
-
-    def _originals(self, agents: Sequence[Agent]) -> list[_Original]:
-        workspace, places = self.workspace, self.workspace.places
-        readers: dict[Path, tuple[str, list[str]]] = {}
-        for agent in agents:
-            for folder in read_folders(agent, workspace.machine, places.project):
-                readers.setdefault(real(folder), (places.name(folder), []))[1].append(agent.id)
-        ours = (places.path(view.path) for view in workspace.owns.views if view.node)
-        managed = {*(real(path.parent) / path.name for path in ours), *held_by_neighbours(workspace)}
-        found: list[_Original] = []
-        for folder, (name, ids) in readers.items():
-            for path in sorted(each.parent for each in folder.glob(f"[!.]*/{SKILL_FILE}")):
-                shown = f"{name}/{path.name}"
-                if path in managed:
-                    continue
-                if is_link_at(path):
-                    self._leave(path.name, shown, f"it is a link; to manage it, add {real(path)} to `skills.sources`")
-                    continue
-                try:
-                    view_folder(workspace, name)
-                    parse_frontmatter((path / SKILL_FILE).read_bytes())
-                    found.append(_Original(path, shown, read_tree(path, within=path), ids))
-                except Unusable as reason:
-                    self._leave(path.name, shown, f"its {SKILL_FILE} {reason}")
-                except Refusal as refusal:
-                    self._leave(path.name, shown, refusal.diagnostics[0].message)
-                except OSError as failure:
-                    self._leave(path.name, shown, f"it cannot be read: {failure.strerror}")
-        return found
 
     def _ledger(self, path: Path) -> list[OwnFile]:
         """The version gate looks for mcptoon's baselines beside the skills, so they move with them."""
         hand_over, entries = HandOver(), dict[str, Value]()
-        for name, originals in self.chosen.items():
+        for name, originals in self._copied.items():
             for each in originals:
                 skill = Skill(name, each.folder, each.folder.parent, "", False, "", None, each.tree, frozenset())
                 if (record := hand_over.record(skill)) is not None:
@@ -203,3 +280,9 @@ class SkillImport:
             remedy = "Set `version_gate: true` under `skills` to hold the skills to them."
             self.findings.diagnostics.append(warning("mcptoon-ledger", message, remedy))
         return [OwnFile(path, before, (json.dumps(entries | known, indent=2) + "\n").encode(), None)]
+
+
+def _node(original: Original) -> Node:
+    if is_link_at(original.folder):
+        return Node(kind="link", content=link_text(original.folder))
+    return Node(kind="folder", content=original.tree.digest)

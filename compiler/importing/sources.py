@@ -7,6 +7,7 @@ from pathlib import Path
 from ...schema.diagnostics import Location, Refusal, error, refuse_on_errors
 from ...schema.frozen import frozen
 from ...schema.loader import ManifestSource
+from ...schema.ownership import OwnedEntry
 from ...schema.values import ABSENT, KeyPath, Value, dotted, is_map, lookup
 from ...targets.agents import AGENTS
 from ...targets.agents.agent import Agent
@@ -26,15 +27,25 @@ class AgentFile:
     agent: Agent
     shown: str
     snapshot: Snapshot
-    managed: frozenset[KeyPath] = frozenset()
+    managed: Mapping[KeyPath, OwnedEntry] = field(default_factory=dict[KeyPath, OwnedEntry])
     """Entries that this manifest owns."""
     holders: Mapping[KeyPath, str] = field(default_factory=dict[KeyPath, str])
     """For an entry that another manifest owns, its name."""
     is_live: bool = True
     """False for a file that the agent does not read, in which nothing can be adopted."""
+    servers: dict[str, Value] | None = None
+    """Where they are not under the agent's usual key."""
+    tool: str | None = None
+    """A tool that is no agent, whose servers are read in this agent's dialect and are meant for every agent."""
+
+    @property
+    def owner(self) -> str:
+        return self.tool or self.agent.id
 
     @property
     def entries(self) -> dict[str, Value]:
+        if self.servers is not None:
+            return self.servers
         return servers if is_map(servers := lookup(self.snapshot.document.value, self.agent.key)) else {}
 
 
@@ -69,7 +80,7 @@ def _read(workspace: Workspace, target: Target) -> AgentFile:
     before, key = snapshot(site.path, site.format), target.agent.key
     if (servers := lookup(before.document.value, key)) not in (ABSENT, None) and not is_map(servers):
         raise Refusal(error("bad-config", f"`{dotted(key)}` is not a map", "Make it a map.", before.locate(key)))
-    managed = frozenset(path for path, entry in site.owned.items() if entry.value is not None)
+    managed = {path: entry for path, entry in site.owned.items() if entry.value is not None}
     holders = {path: holder for path, (holder, _) in site.held.items()}
     return AgentFile(target.agent, workspace.places.name(target.path), before, managed, holders)
 

@@ -18,12 +18,13 @@ from .agent import Agent
 from .entries import render_entry
 from .overrides import defeating_keys
 from .problems import Field, Inexpressible
-from .reading_fields import EntryReader, NotPortable, ReadServer, VariableFor
+from .reading_fields import BuiltIn, EntryReader, NotPortable, ReadServer, VariableFor
 from .respelling import in_spelling_of, kind_of, nested_path, type_key, unnested
 
-__all__ = ["NotPortable", "ReadServer", "read_entry"]
+__all__ = ["BuiltIn", "NotPortable", "ReadServer", "VariableFor", "read_entry"]
 
 _SERVER_NAME: TypeAdapter[str] = TypeAdapter(ServerName)
+_BUILT_IN_TYPES = ("builtin", "platform", "frontend")
 
 
 def read_entry(
@@ -40,7 +41,7 @@ def read_entry(
         raise NotPortable("it holds a value that is not plain data") from None
     flat = unnested(agent, entry)
     if (kind := kind_of(agent, flat)) is None:
-        raise NotPortable(_why_unreachable(agent, flat))
+        raise _unreachable(agent, flat)
     reader = _faithful(EntryReader(agent, name, flat, kind, scope, os, (), (), None))
     # A trial first, so that the caller hears only of secrets that are really replaced.
     reader = _routable(replace(reader, variable_for=_as_suggested))
@@ -66,13 +67,16 @@ def _complaint(invalid: ValidationError) -> str:
     return invalid.errors()[0]["msg"].removeprefix("Value error, ")
 
 
-def _why_unreachable(agent: Agent, entry: dict[str, Value]) -> str:
+def _unreachable(agent: Agent, entry: dict[str, Value]) -> NotPortable:
     dialect, key = agent.dialect, type_key(agent)
+    if entry.get(key) in _BUILT_IN_TYPES:
+        return BuiltIn(f"it is part of {agent.id}")
     if not any(entry.get(each) for each in (dialect.command, dialect.url, *dialect.other_urls)):
-        return f"it has no command or URL that {agent.id} reads: it is built in, an extension's, or incomplete"
+        return NotPortable(f"it has no command or URL that {agent.id} reads: it is an extension's, or incomplete")
     if entry.get(key) is not None:
-        return f"its `{key}` is not one that {agent.id} has for such a server"
-    return f"it has no `{key}`, which {agent.id} needs" if len(dialect.types) > 1 else f"{agent.id} reads no URLs"
+        return NotPortable(f"its `{key}` is not one that {agent.id} has for such a server")
+    lacking = f"it has no `{key}`, which {agent.id} needs"
+    return NotPortable(lacking if len(dialect.types) > 1 else f"{agent.id} reads no URLs")
 
 
 def _faithful(reader: EntryReader) -> EntryReader:

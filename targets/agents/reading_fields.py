@@ -32,6 +32,10 @@ class NotPortable(Exception):
         self.reason = reason
 
 
+class BuiltIn(NotPortable):
+    """An entry that is part of its agent, or of agentform."""
+
+
 @dataclass
 class ReadServer:
     settings: dict[str, Value] = field(default_factory=dict[str, Value])
@@ -180,7 +184,10 @@ class EntryReader:
             return
         if type(amount := self.rest.get(timeout.key)) in (int, float) and amount and 0 < amount < 10**9:
             milliseconds = round(amount * (1 if timeout.unit == "milliseconds" else 1000))
-            self.result.settings["timeout"] = f"{milliseconds}ms" if milliseconds % 1000 else f"{milliseconds // 1000}s"
+            # Goose writes its default into every entry, which must not make equal servers differ.
+            if milliseconds != timeout.default * 1000 or self.agent.id != "goose":
+                whole = f"{milliseconds // 1000}s"
+                self.result.settings["timeout"] = f"{milliseconds}ms" if milliseconds % 1000 else whole
             del self.rest[timeout.key]
 
     def _switch(self) -> None:

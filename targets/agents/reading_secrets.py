@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...schema.frozen import frozen
-from ...schema.secrets import MASK, is_secret_flag, mask_value
+from ...schema.secrets import MASK, announcing_flags, mask_value
 from ...schema.values import Value
 
 _PLACEHOLDER = (
@@ -23,8 +23,8 @@ class Pasted:
 
 def labels(items: Sequence[Value], label: str) -> Iterator[str]:
     """For each item of a list, the name that it stands under: the flag before it, if that announces a secret."""
-    for before, item in zip([None, *items], items, strict=False):
-        yield "" if str(item).startswith("--") else str(before) if is_secret_flag(before) else label
+    for flag, item in zip(announcing_flags(items), items, strict=True):
+        yield "" if str(item).startswith("--") else flag or label
 
 
 def is_placeholder(value: str) -> bool:
