@@ -71,7 +71,9 @@ def print_taken(result: Import, *, verbose: bool) -> None:
             f"{name}: {'; '.join(places if verbose else places[:1])}" for name, places in exports.items()
         ],
         "One name, different definitions": [
-            row for each in _conflicts(result)[: None if verbose else _FEW] for row in _side_by_side(each, verbose=verbose)
+            row
+            for each in _conflicts(result)[: None if verbose else _FEW]
+            for row in _side_by_side(each, verbose=verbose)
         ],
     }
     for title, rows in sections.items():

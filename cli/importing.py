@@ -38,7 +38,9 @@ def import_(
     ] = None,
     scope: Annotated[Scope | None, typer.Option(help="Default: the manifest's, or user for a new one.")] = None,
     skills: Annotated[bool, typer.Option("--skills", help="Also take hand-made skills.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Take every kind: servers, their rules, and skills.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Take every kind: servers, their rules, and skills.")
+    ] = False,
     only: Annotated[
         list[str] | None, typer.Option(metavar="RESOURCE", help="Take only this KIND/NAME or NAME. Repeatable.")
     ] = None,
@@ -65,7 +67,9 @@ def import_(
     from .import_report import ask, can_ask, print_left, print_taken
 
     options = Options(manifest, profile, home)
-    request = Request(file, agents or (), scope.value if scope else None, skills or everything, prefer or (), only or ())
+    request = Request(
+        file, agents or (), scope.value if scope else None, skills or everything, prefer or (), only or ()
+    )
     with reporting(as_json):
         if write and not as_json and can_ask():
             request = replace(request, picks=ask(plan_import(options, request)))

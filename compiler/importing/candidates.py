@@ -11,7 +11,7 @@ from ...schema.loader import ManifestSource
 from ...schema.manifest import Server
 from ...schema.ownership import OwnedEntry
 from ...schema.secrets import mask_text
-from ...schema.values import ABSENT, KeyPath, Value, flatten, lookup, same
+from ...schema.values import KeyPath, Value, flatten, lookup, same
 from ...targets.agents.reading import BuiltIn, NotPortable, ReadServer, VariableFor, read_entry
 from ...targets.formats.edits import Put
 from ..claims import Claim

@@ -48,7 +48,11 @@ class Elsewhere:
 
     def __init__(self, workspace: Workspace, files: Sequence[AgentFile], agents: Sequence[str], findings: Findings):
         self.workspace, self.findings, self.agents = workspace, findings, agents
-        self.machine, self.project, self.home = workspace.machine, workspace.places.project, Places(workspace.machine.home)
+        self.machine, self.project, self.home = (
+            workspace.machine,
+            workspace.places.project,
+            Places(workspace.machine.home),
+        )
         self.known = {file.snapshot.path for file in files}
         self.unread: list[Diagnostic] = []
 
@@ -70,7 +74,11 @@ class Elsewhere:
 
     def _claude_code(self) -> Iterator[tuple[AgentFile, str]]:
         in_home = self.machine.home / ".mcp.json"
-        if self.project is None and real(in_home) not in self.known and (read := self._read(_CLAUDE.id, in_home, "json")):
+        if (
+            self.project is None
+            and real(in_home) not in self.known
+            and (read := self._read(_CLAUDE.id, in_home, "json"))
+        ):
             reason = "Claude Code reads this file as a project's, in folders under your home"
             yield AgentFile(_CLAUDE, self.home.name(in_home), read, is_live=False), reason
         path = _CLAUDE.user_files(self.machine)[0]
@@ -108,7 +116,11 @@ def project_files_here(workspace: Workspace) -> list[LeftAlone]:
     for agent in AGENTS.values():
         for name in agent.project_files:
             path = here / name
-            if not path.is_file() or real(path) == real(machine.home / name) or any(each.where == name for each in found):
+            if (
+                not path.is_file()
+                or real(path) == real(machine.home / name)
+                or any(each.where == name for each in found)
+            ):
                 continue
             if real(path) in map(real, agent.user_files(machine)):
                 continue

@@ -9,6 +9,7 @@ from ...schema.diagnostics import Location, Refusal, error, refuse_on_errors, wa
 from ...schema.frozen import frozen
 from ...schema.loader import ManifestSource, load_manifest
 from ...schema.ownership import OwnedView, Ownership
+from ...schema.secrets import mask_text
 from ...targets.machine import Machine
 from ...targets.server import Scope
 from ..editing.checks import check_edit
@@ -19,13 +20,12 @@ from ..observe import write_obstacles
 from ..plan import OwnFile, Plan
 from ..workspace import Workspace, choose_profile, open_draft
 from .adoption import with_adopted
-from .draft import load_draft, manifest_place, new_manifest, with_agents
-from .findings import Definition, Findings, LeftAlone
-from .originals import skill_places
 from .candidates import Candidate, Reader
 from .choices import Choices, Resource, named_resources, refuse_unknown_agents
+from .draft import load_draft, manifest_place, new_manifest, with_agents
 from .elsewhere import Elsewhere, is_mcptoon_file, mcptoon_file, project_files_here
-from ...schema.secrets import mask_text
+from .findings import Definition, Findings, LeftAlone
+from .originals import skill_places
 from .rules import import_rules
 from .servers import ServerImport
 from .skills import SkillImport
@@ -173,7 +173,9 @@ def _plan(
     views: Sequence[OwnedView],
     files: Sequence[OwnFile],
 ) -> Plan:
-    entries = [(each.file, each.owned) for each in taken if each.owned and each.owned != each.file.managed.get(each.path)]
+    entries = [
+        (each.file, each.owned) for each in taken if each.owned and each.owned != each.file.managed.get(each.path)
+    ]
     record, lock = workspace.record, workspace.lock_section
     if entries or views or files:
         owns = with_adopted(workspace.owns, entries, views)

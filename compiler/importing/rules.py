@@ -17,8 +17,8 @@ from ..observe import snapshot
 from ..remarks.stranded_rules import is_looser, native_rules
 from ..resolve import Desired, resolve
 from ..workspace import Workspace
-from .draft import varied
 from .candidates import Candidate
+from .draft import varied
 from .findings import Findings, ImportedPolicy, LeftAlone
 
 _Rule = tuple[str, str, str]

@@ -196,7 +196,9 @@ class SkillImport:
             if each.is_fixed:
                 reason = "git tracks this other version, so its agents keep it"
                 kept = self._written(each.source if each.source and not is_link_at(each.folder) else each.folder)
-                self._leave([each], reason, f"To give them the chosen one, `git rm -r {kept}` and lift their `exclude`.")
+                self._leave(
+                    [each], reason, f"To give them the chosen one, `git rm -r {kept}` and lift their `exclude`."
+                )
         losers = [each for each in losers if not each.is_fixed]
         self.findings.settled.append(Settled("skill", name, definitions[winner].where, [o.shown for o in losers]))
         return [*versions[winner], *losers]
@@ -222,7 +224,9 @@ class SkillImport:
             if len(others) >= len(folders) or not {each.folder for each in held} >= set(folders):
                 entries |= {folder: self._written(folder) for folder in folders}
             else:
-                entries[parent] = {"path": self._written(parent), "exclude": others} if others else self._written(parent)
+                entries[parent] = (
+                    {"path": self._written(parent), "exclude": others} if others else self._written(parent)
+                )
         return entries
 
     @cached_property

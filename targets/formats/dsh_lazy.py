@@ -21,5 +21,7 @@ def lazy_servers(text: str) -> dict[str, Value]:
                 continue
             for entry in listed:
                 if is_map(entry) and isinstance(name := entry.get("serverName"), str):
-                    found[name] = {"type" if k == "transport" else k: v for k, v in entry.items() if k not in _PLUGIN_KEYS}
+                    found[name] = {
+                        "type" if k == "transport" else k: v for k, v in entry.items() if k not in _PLUGIN_KEYS
+                    }
     return found
