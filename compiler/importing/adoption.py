@@ -1,12 +1,14 @@
 """Recording what an import saw as last applied."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ...schema.ownership import Original, OwnedEntry, OwnedFile, OwnedView, Ownership
 from ...schema.secrets import MASK
 from ...schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_map, lookup, nest, same
 from ...targets.agents.agent import Agent
 from ...targets.agents.reading import NotPortable, ReadServer
+from ...targets.agents.reading_text import in_current_words
 from ...targets.formats.document import Document
 from ..claims import Claim
 from ..diff import converge, respelled
@@ -20,6 +22,10 @@ def adopted_entry(claim: Claim | None, document: Document, read: ReadServer) -> 
         raise NotPortable("it is turned off, and agentform would remove it from this agent's file")
     actual = lookup(document.value, claim.path)
     claim = respelled(claim, actual)
+    # What the entry says in older words is recorded as it stands, for the next apply to reword.
+    now = {field: lookup(actual, field) for field in claim.fields}
+    equal = {f: v for f, v in now.items() if same(in_current_words(claim.agent.dialect, v), claim.fields[f])}
+    claim = replace(claim, fields={**claim.fields, **equal})
     outcome = converge(claim, None, actual, document.spelling, force=False)
     changed = [each.field for each in outcome.change.fields] if outcome.change else []
     if not changed and outcome.owned is not None:

@@ -14,6 +14,7 @@ from ...schema.secrets import mask_text
 from ...schema.values import KeyPath, Value, flatten, lookup, same
 from ...targets.agents.reading import BuiltIn, NotPortable, ReadServer, VariableFor, read_entry
 from ...targets.formats.edits import Put
+from ...targets.runtime_entries import is_runtime_entry
 from ..claims import Claim
 from ..resolve import resolve
 from ..workspace import Workspace
@@ -120,7 +121,13 @@ class Reader:
         self.findings.left.append(LeftAlone(kind, mask_text(name), where, mask_text(reason), is_expected=is_expected))
 
     def compiled(
-        self, name: str, settings: Settings, agents: Sequence[str], declared: Server | None = None
+        self,
+        name: str,
+        settings: Settings,
+        agents: Sequence[str],
+        declared: Server | None = None,
+        *,
+        tracked: bool = True,
     ) -> dict[str, Claim]:
         """By agent, the entry that these settings would give. Raises `NotPortable`."""
         try:
@@ -129,7 +136,8 @@ class Reader:
             server = trial.manifest.servers[name]
             if declared is not None:
                 server = server.model_copy(update={"route": declared.route})
-            desired = resolve(bare(self.source, agents, servers={name: server}), self.workspace.machine, self.profile)
+            alone, layout = bare(self.source, agents, servers={name: server}), self.workspace.layout
+            desired = resolve(alone, self.workspace.machine, self.profile, layout=layout if tracked else None)
         except Refusal as refusal:
             raise NotPortable(refusal.diagnostics[0].message) from None
         for each in (*trial.diagnostics, *desired.diagnostics):
@@ -150,13 +158,14 @@ class Reader:
             scope, system = self.source.manifest.scope, self.workspace.machine.os
             return read_entry(agent, name, value, scope, system, variable_for=variable_for)
 
-        now = read(entry)
-        applied = None if owned is None else read(owned.value)
-        if applied is not None and _is_runtime(applied.settings):
+        applied = None if owned is None or is_runtime_entry(agent, owned.value) else read(owned.value)
+        if owned is not None and (applied is None or _is_runtime(applied.settings)):
             raise NotPortable("the edit is to the entry of agentform's wrapper; make it in the manifest instead")
-        if _is_runtime(now.settings):
+        if is_runtime_entry(agent, entry) or _is_runtime((now := read(entry)).settings):
             raise BuiltIn("it starts agentform's own gateway or wrapper")
-        claims = self.compiled(name, now.settings | ({"extra": {agent.id: now.extra}} if now.extra else {}), [agent.id])
+        claims = self.compiled(
+            name, now.settings | ({"extra": {agent.id: now.extra}} if now.extra else {}), [agent.id], tracked=False
+        )
         if owned is None and file.is_live:
             owned = adopted_entry(claims.get(agent.id), file.snapshot.document, now)
         elif owned is not None and now.pasted:

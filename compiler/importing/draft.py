@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,11 +25,10 @@ def manifest_place(given: Path | None, machine: Machine, scope: Scope | None) ->
         given = Path(os.path.expanduser(given))
         return real(given / MANIFEST_NAME if given.is_dir() or not (given.suffix or given.exists()) else given)
     here = Path.cwd()
-    try:
-        found = find_manifest(None, machine)
-    except Refusal:
-        return real(here / MANIFEST_NAME)
-    return found if scope != "project" or os.path.samefile(found.parent, here) else real(here / MANIFEST_NAME)
+    if scope != "project":
+        with suppress(Refusal):
+            return find_manifest(None, machine)
+    return real(here / MANIFEST_NAME)
 
 
 def new_manifest(path: Path, scope: Scope, agents: Sequence[str]) -> ManifestText:

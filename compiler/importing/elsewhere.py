@@ -46,7 +46,9 @@ def _map(read: Snapshot, path: KeyPath) -> dict[str, Value]:
 class Elsewhere:
     """`agents` are those that were asked for by name; none stands for all."""
 
-    def __init__(self, workspace: Workspace, files: Sequence[AgentFile], agents: Sequence[str], findings: Findings):
+    def __init__(
+        self, workspace: Workspace, files: Sequence[AgentFile], agents: Sequence[str], findings: Findings
+    ) -> None:
         self.workspace, self.findings, self.agents = workspace, findings, agents
         self.machine, self.project, self.home = (
             workspace.machine,

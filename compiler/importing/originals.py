@@ -11,12 +11,15 @@ from ...targets.agents.agent import Agent
 from ...targets.skill_views import read_folders
 from ..host import real
 from ..skills.frontmatter import Unusable, parse_frontmatter
+from ..skills.marks import hops, is_marked
 from ..skills.view_diff import held_by_neighbours
 from ..skills.views import view_folder
 from ..skills.walk import SKILL_FILE
 from ..trees import Tree, read_tree
 from ..workspace import Workspace
 from .findings import Difference, LeftAlone, difference
+
+_STAYS_WITH_CHEZMOI = "chezmoi goes on managing it. To import it, give its source plain files with plain names."
 
 
 @dataclass
@@ -56,7 +59,8 @@ def skill_places(workspace: Workspace, agents: Sequence[Agent]) -> list[Place]:
         Place(path, f"{name}/{path.name}", list(dict.fromkeys(ids)))
         for folder, (name, ids) in readers.items()
         for path in sorted(folder.glob("[!.]*"))
-        if path not in managed and (os.path.lexists(path / SKILL_FILE) or not os.path.exists(path))
+        if os.path.lexists(path / SKILL_FILE) or not os.path.exists(path)
+        if not any(hop in managed or is_marked(hop) for hop in hops(path))
     ]
 
 
@@ -95,19 +99,21 @@ def _original(workspace: Workspace, place: Place, in_agents_folders: set[Path]) 
     if project is not None and not target.is_relative_to(project):
         raise _Left("it is a link that leads out of the project", "Copy the folder into the project.")
     top = workspace.layout.top or workspace.manifest_path.parent
-    is_tracked = tracking.is_tracked(target / SKILL_FILE)
+    home = workspace.machine.home
+    is_tracked = tracking.is_tracked(target / SKILL_FILE) or tracking.is_tracked_from(real(home), target / SKILL_FILE)
     source, reservation = None, None
     if is_tracked or (tracking.is_tracked(target.parent) and tracking.is_shared(target / SKILL_FILE)):
         source = target
     elif copy := _repository_copy(workspace, place):
         source = copy
-    elif tracking.is_ignored(target / SKILL_FILE) and not workspace.machine.home.is_relative_to(top):
+    elif tracking.is_ignored(target / SKILL_FILE) and not real(home).is_relative_to(top):
         reservation = "git ignores it, and its copy would be committed"
     elif target not in in_agents_folders:
         source = target
     if source is not None and not source.is_relative_to(top) and (workspace.layout.top or not is_tracked):
         reservation = "it is kept outside the manifest's repository, so other machines would lack the source"
-    is_fixed = tracking.is_tracked(path) or source == path or (source is not None and source != target)
+    is_fixed = tracking.is_tracked(path) or tracking.is_tracked_from(real(home), path)
+    is_fixed = is_fixed or source == path or (source is not None and source != target)
     if source is None and is_fixed:
         raise _Left("git tracks the link, but not the folder that it leads to", "Commit that folder too.")
     tree = read_tree(path, within=None if source else target)
@@ -121,21 +127,23 @@ def _repository_copy(workspace: Workspace, place: Place) -> Path | None:
     if workspace.in_project:
         return None
     given = workspace.places.path(place.shown)
+    home = workspace.machine.home
     for path in dict.fromkeys((given, real(given))):
-        if copies := workspace.layout.copies_of(path / SKILL_FILE):
-            return copies[0].parent
-        if workspace.layout.copies_of(path / f"{SKILL_FILE}.tmpl"):
-            raise _Left("chezmoi makes it from a template", "chezmoi goes on managing it.")
+        copies = workspace.layout.named_as(path.relative_to(home) / SKILL_FILE) if path.is_relative_to(home) else []
+        for copy in copies[:1]:
+            if (copy.parent.name, copy.name) != (path.name, SKILL_FILE):
+                raise _Left(f"chezmoi makes it from {copy.parent.name}/{copy.name}", _STAYS_WITH_CHEZMOI)
+            return copy.parent
     return None
 
 
 def _require_equal(workspace: Workspace, source: Path, tree: Tree) -> None:
     kept = read_tree(source)
-    if kept.files == tree.files and (source / SKILL_FILE).exists():
+    if kept.files == tree.files:
         return
     names = ", ".join(sorted({name for name, _ in kept.files.items() ^ tree.files.items()})[:5])
     if sorted(kept.files.values()) == sorted(tree.files.values()):
-        raise _Left(f"chezmoi renames its files ({names}), so its source is no skill", "chezmoi goes on managing it.")
+        raise _Left(f"chezmoi renames its files ({names}), so its source is no skill", _STAYS_WITH_CHEZMOI)
     remedy = "Make them equal, as with `chezmoi re-add` or `stow --restow`, and import again."
     raise _Left(f"it differs from {workspace.places.name(source)} in {names}", remedy)
 

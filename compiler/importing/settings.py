@@ -24,7 +24,9 @@ CONNECTION = {"command", "args", "env", "cwd", "url", "headers", "timeout", "ena
 _PROGRAM_PATHS = ("command", "cwd")
 """A manifest reads `~` and `./` in these."""
 _WITH_PATHS = (*_PROGRAM_PATHS, "args", "env")
-_FILLED_AT_PLAN_TIME = r"(?<!\$)\$\{(?:var\.[\w-]+|path\.(?:home|manifest))\}"
+_FILLED_AT_PLAN_TIME = r"(?<!\$)\$\{(?:var\.[\w-]+|path\.(?:home|manifest)|HOME)\}"
+_PROJECT_IN_OTHER_WORDS = r"\$?\$\{(?:workspaceFolder|workspaceRoot|CLAUDE_PROJECT_DIR)(?::-\.)?\}"
+"""Also in an agent that has no such word, to which people copy it."""
 
 
 class Speller:
@@ -42,7 +44,7 @@ class Speller:
         for key in result.keys() & _PROGRAM_PATHS:
             result[key] = re.sub(r"^\$\{path\.home\}(?=$|[/\\])", "~", result[key])
         if "extra" in result and not self.in_project:
-            result["extra"] = _each_text(result["extra"], self._relative)
+            result["extra"] = _each_text(result["extra"], self._without_folders)
         return result
 
     def meaning(self, settings: Settings) -> Fields:
@@ -80,11 +82,14 @@ class Speller:
 
     def _filled(self, reference: re.Match[str]) -> str:
         try:
-            return "".join(map(str, self.variables.fill(reference[0]).text))
+            return "".join(map(str, self.variables.fill(reference[0].replace("${HOME}", "${path.home}")).text))
         except BadReference:
             return reference[0]
 
     def _relative(self, text: str) -> str:
+        return self._without_folders(re.sub(_PROJECT_IN_OTHER_WORDS, "${path.project}", text))
+
+    def _without_folders(self, text: str) -> str:
         for folder in sorted(self.folders, key=len, reverse=True):
             whole_path = rf"""(?:(?<=file://)|(?<![\w./\\$}}~-])){re.escape(folder)}(?=$|[/\\:;,"'\s])"""
             text = re.sub(whole_path, self.folders[folder], text)

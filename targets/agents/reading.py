@@ -12,13 +12,14 @@ from ...schema.secrets import mask_text, quoted_name
 from ...schema.values import ABSENT, KeyPath, Value, is_list, is_map, lookup, same
 from ..machine import OperatingSystem
 from ..routes import choose_route
-from ..server import ResolvedServer, Scope
+from ..server import PROJECT_MARK, ResolvedServer, Scope
 from . import launch
 from .agent import Agent
 from .entries import render_entry
 from .overrides import defeating_keys
 from .problems import Field, Inexpressible
 from .reading_fields import BuiltIn, EntryReader, NotPortable, ReadServer, VariableFor
+from .reading_text import in_current_words
 from .respelling import in_spelling_of, kind_of, nested_path, type_key, unnested
 
 __all__ = ["BuiltIn", "NotPortable", "ReadServer", "VariableFor", "read_entry"]
@@ -39,7 +40,7 @@ def read_entry(
             raise NotPortable("it holds a NUL character")
     except (TypeError, ValueError):
         raise NotPortable("it holds a value that is not plain data") from None
-    flat = unnested(agent, entry)
+    flat = unnested(agent, in_current_words(agent.dialect, entry))
     if (kind := kind_of(agent, flat)) is None:
         raise _unreachable(agent, flat)
     reader = _faithful(EntryReader(agent, name, flat, kind, scope, os, (), (), None))
@@ -185,7 +186,7 @@ def _starts(text: Text, *prefixes: str) -> bool:
 
 def _text(source: str) -> Text:
     try:
-        return join_text([part for part in parse_references(source) if not isinstance(part, PlanRef)])
+        return join_text([PROJECT_MARK if isinstance(part, PlanRef) else part for part in parse_references(source)])
     except BadReference as problem:
         raise NotPortable(str(problem)) from None
 

@@ -216,10 +216,11 @@ class EntryReader:
 
     def _text(self, text: str, place: str, label: str, *, native: bool = False) -> str:
         parts = native_parts(self.agent.dialect, text, place, self.listed)
+        root = self.agent.dialect.project_root
         if self.variable_for is None:
-            return escaped(text) if native else manifest_text(parts)
+            return escaped(text) if native else manifest_text(parts, root)
         cleaned = self._without_secrets(parts, place, label, self.variable_for)
-        return escaped(text) if native and cleaned == parts else manifest_text(cleaned)
+        return escaped(text) if native and cleaned == parts else manifest_text(cleaned, root)
 
     def _without_secrets(self, parts: list[Part], place: str, label: str, variable_for: VariableFor) -> list[Part]:
         def replacing(secret: Pasted) -> EnvRef:

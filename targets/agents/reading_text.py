@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from ...schema.frozen import frozen
 from ...schema.references import EnvRef
+from ...schema.values import Value, is_list, is_map
 from .dialect import Dialect, References
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -38,11 +39,23 @@ def native_parts(dialect: Dialect, text: str, place: str, listed: Collection[str
     return [part for part in (*parts, text[position:]) if part != ""]
 
 
-def manifest_text(parts: Iterable[Part]) -> str:
-    return "".join(
-        str(part) if isinstance(part, EnvRef) else escaped(part if isinstance(part, str) else part.text)
-        for part in parts
-    )
+def manifest_text(parts: Iterable[Part], project_root: str | None) -> str:
+    def spelled(part: Part) -> str:
+        if isinstance(part, AgentOnly):
+            return "${path.project}" if part.text == project_root else escaped(part.text)
+        return escaped(part) if isinstance(part, str) else str(part)
+
+    return "".join(map(spelled, parts))
+
+
+def in_current_words(dialect: Dialect, value: Value) -> Value:
+    """`${workspaceRoot}` is the older name of the project's folder."""
+    if is_map(value):
+        return {key: in_current_words(dialect, item) for key, item in value.items()}
+    if is_list(value):
+        return [in_current_words(dialect, item) for item in value]
+    root = dialect.project_root
+    return value.replace("${workspaceRoot}", root) if root and isinstance(value, str) else value
 
 
 def escaped(text: str) -> str:

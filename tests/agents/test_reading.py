@@ -131,8 +131,8 @@ def test_cmd_before_a_shim_is_a_spelling_on_windows(agent, compiled):
     ("agent", "entry"),
     [
         ("vscode", {"command": "x", "env": {"TOKEN": "${input:token}"}}),
-        ("vscode", {"command": "x", "args": ["--root", "${workspaceFolder}"]}),
-        ("vscode", {"command": "${workspaceFolder}/x"}),
+        ("vscode", {"command": "x", "args": ["--root", "${input:root}"]}),
+        ("vscode", {"command": "${userHome}/x"}),
         ("opencode", {"type": "local", "command": ["x", "{file:~/key}"]}),
         ("gemini", {"command": "x", "cwd": "sub"}),
     ],

@@ -5,36 +5,23 @@ import json
 import pytest
 
 from support import posix_only
-
-SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
-OTHER_SECRET = "ghp_" + "z9Y8x7W6v5" * 3 + "u4T3s2"
-CLAUDE, CURSOR, CODEX = ".claude.json", ".cursor/mcp.json", ".codex/config.toml"
-NOTES = {"command": "notes-mcp", "args": ["--plain"]}
-
-
-def servers(box, path, **entries):
-    return box.write(path, json.dumps({"mcpServers": entries}, indent=2))
-
-
-def run_import(box, *args, **options):
-    return box.run("import", "--home", box.home, *args, **options)
-
-
-def written(box, *args):
-    return run_import(box, "--write", "--json", *args).json
-
-
-def planned(box):
-    return {kind: number for kind, number in box.run("plan", "--json").json["summary"].items() if number}
+from support.importing import (
+    CLAUDE,
+    CODEX,
+    CURSOR,
+    NOTES,
+    OTHER_SECRET,
+    SECRET,
+    planned,
+    run_import,
+    servers,
+    skill,
+    written,
+)
 
 
 def agents_by_name(items):
     return {each["name"]: sorted(each["agents"]) for each in items}
-
-
-def skill(box, folder, body="Do it."):
-    name = folder.rpartition("/")[2]
-    box.write(f"{folder}/SKILL.md", f"---\nname: {name}\ndescription: A skill.\nversion: 1.0.0\n---\n{body}\n")
 
 
 def test_a_messy_machine_is_previewed_imported_and_moved_behind_the_gateway(box):
@@ -129,7 +116,7 @@ def test_skills_are_copied_and_the_next_apply_archives_the_originals(box):
     skill(box, ".codex/skills/clash", "Do something else.")
     box.write(".claude/skills/skill_versions.json", json.dumps({"own": {"hash": "0" * 64, "version": "1.0.0"}}))
     before = box.snapshot()
-    assert "which --skills adopts" in run_import(box).out
+    assert "3 skills, not asked for: clash, own, shared" in run_import(box).out
 
     report = written(box, "--skills")
     assert agents_by_name(report["skills"]) == {"own": ["claude-code"], "shared": ["claude-code", "codex"]}
@@ -160,6 +147,7 @@ def test_a_failed_write_leaves_nothing_half_done(box):
 def test_an_entry_of_another_manifest_is_named_and_left(box):
     other = box.write("work/agentform.yaml", "version: 1\nname: work\nagents: [cursor]\nservers: {db: {command: db}}\n")
     box.run("apply", "--yes", "-f", other)
+    box.manifest({"agents": ["cursor"]})
     assert "the manifest `work` (~/work/agentform.yaml) owns it" in run_import(box).out
     assert written(box)["servers"] == []
 
