@@ -79,12 +79,15 @@ class User:
         """The same for folders made by hand before anything was applied, which `destroy` owes back."""
         self._furnish()
 
-    def _furnish(self):
-        rng = self.rng
+    def write_sources(self):
         for number in (1, 2):
             self.box.write(self.box.folder / f"rules-{number}.md", f"Rule m{number}.\n")
         for name in SKILLS:
             self.box.write(self.box.folder / f"skills/{name}/SKILL.md", f"---\nname: {name}\ndescription: d\n---\n")
+
+    def _furnish(self):
+        rng = self.rng
+        self.write_sources()
         for config in (config for config in self.configs if config.key and rng.random() < 0.7):
             for name in rng.sample("abc", rng.randrange(3)):
                 command = rng.choice([self._mark(), "m1"])

@@ -1,4 +1,5 @@
-"""Seeded histories of edits, rewrites, applies, kills, rollbacks and destroys, by two manifests on shared files.
+"""Seeded histories of edits, rewrites, applies, kills, rollbacks and destroys, by two manifests on shared files;
+and of commits, stashes and merges, by two machines on one repository.
 
 All that the user writes carries a mark of its own, so a loss is a mark that is gone. For more histories:
 AGENTFORM_HISTORIES=500, or a range such as 100-200. A failure shows its seed and steps.
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from apply.history_files import COMMENT, CONTESTED, MARK
+from apply.history_machines import SharedHistory
 from apply.history_user import User
 from apply.scenes import state, tree
 
@@ -22,7 +24,8 @@ from support.faults import KILL
 STEPS = 30
 _FIRST, _, _END = os.environ.get("AGENTFORM_HISTORIES", "6").rpartition("-")
 FOUND_A_FAULT = (13, 40, 155, 304)
-SEEDS = sorted({*range(int(_FIRST or 0), int(_END)), *(() if _FIRST else FOUND_A_FAULT)})
+CHOSEN = range(int(_FIRST or 0), int(_END))
+SEEDS = sorted({*CHOSEN, *(() if _FIRST else FOUND_A_FAULT)})
 REFUSALS = {
     "apply": {"conflict", "unequal-claims", "stranded-rules"},
     "rollback": {"conflict", "unequal-claims", "no-history"},
@@ -262,6 +265,11 @@ class History:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_nothing_of_the_users_is_lost_and_apply_converges(box, launcher, seed):
     History(box, launcher, seed).play()
+
+
+@pytest.mark.parametrize("seed", CHOSEN)
+def test_two_machines_that_share_a_repository_agree_on_every_tracked_byte(box, seed):
+    SharedHistory(box, seed).play(STEPS // 3)
 
 
 def test_a_recovery_says_where_it_keeps_what_cannot_stay(box, launcher):
