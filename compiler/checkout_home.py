@@ -21,11 +21,13 @@ from .workspace import Workspace
 def in_scratch_home(workspace: Workspace, home: Path) -> Workspace:
     """Only agentform's own downloads are shared with the real home, so that a hook need not fetch them each time."""
     here = workspace.machine
-    env = {"XDG_CACHE_HOME": str(cache_folder(here).parent), "XDG_DATA_HOME": str(data_folder(here).parent)}
-    machine = Machine(here.os, home, env)
+    machine = Machine(here.os, home, {"XDG_CACHE_HOME": str(cache_folder(here).parent)})
+    if data_folder(here).is_dir():
+        _link(data_folder(machine), data_folder(here))
     top = workspace.layout.top
-    if top is not None and real(here.home) in top.parents:  # A manifest may name its own files as `~/dotfiles/...`.
-        _link(home / top.relative_to(real(here.home)), top)
+    # A manifest may name its own files as `~/dotfiles/...`.
+    if top and real(here.home) in top.parents and not (twin := home / top.relative_to(real(here.home))).exists():
+        _link(twin, top)
     return replace(workspace, machine=machine, store=Store(state_folder(machine)))
 
 

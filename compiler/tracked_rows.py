@@ -9,6 +9,7 @@ from ..schema.lock import LOCK_NAME, Kept
 from .home_places import home_places
 from .host import real
 from .plan import Plan
+from .skills.dotfiles import Dotfiles
 
 
 def with_tracked(plan: Plan) -> Plan:
@@ -30,9 +31,10 @@ def with_tracked(plan: Plan) -> Plan:
 
     rows = {key: row for key, row in plan.lock.tracked.items() if is_kept(layout.path_of(row))}
     remarks: list[Diagnostic] = []
-    home = real(workspace.machine.home)
+    home, dotfiles = real(workspace.machine.home), Dotfiles(workspace, ())
     for place in home_places(setup.source, workspace.machine, setup.desired.targets):
-        path = real(place.path)
+        # Stow may fold a folder on one machine and not on the next, and both must write the same rows.
+        path = (place.is_folder and dotfiles.stow_twin(place.path)) or real(place.path)
         # Where the home is the work tree, names say it all, and much that git would pick up is never committed.
         if any(path == home / name for name in place.names) and home.is_relative_to(top):
             continue
