@@ -43,7 +43,7 @@ def _translated(dialect: Dialect, path: list[str], value: Value) -> Iterator[tup
     if key == dialect.command and is_list(value) and value:
         yield ["command"], value[0]
         yield from [(["args"], value[1:])] if value[1:] else []
-    elif dialect.timeout and key == dialect.timeout.key and type(value) in (int, float):
+    elif dialect.timeout and key == dialect.timeout.key and isinstance(value, int | float):
         yield ["timeout"], f"{value / (1000 if dialect.timeout.unit == 'milliseconds' else 1):.10g}s"
     elif forwarding and key == forwarding.env and is_list(value):
         yield from ((["env", str(name)], f"${{{name}}}") for name in value)
