@@ -1,8 +1,10 @@
 """The plan as it is shown by default: each thing once. `plan_view` has every field of every file."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ..terminal import line
 from .folding import Change, Place, folded_rows
@@ -68,12 +70,11 @@ def _entry(entry: Report, file: Report, routes: dict[tuple[str, str], Report]) -
     if action == "create":
         change = _new_server(change, entry, agent, is_wrapped=route.get("route") == "wrap")
     # Entries that start the runtime differ in the id that they pass it.
-    own, anyone = f'"--agent", {json.dumps(agent)}', '"--agent", <its id>'
+    for_any = partial(re.compile(rf'(--agent(?:", "| )){re.escape(agent)}(?=[" ])').sub, r"\1<its id>")
     common = tuple(
-        tuple(span.replace(own, anyone) if isinstance(span, str) else span for span in row)
-        for row in change.shared_details
+        tuple(for_any(span) if isinstance(span, str) else span for span in row) for row in change.shared_details
     )
-    return replace(change, common=common, likeness=change.likeness and str(change.likeness).replace(own, anyone))
+    return replace(change, common=common, likeness=change.likeness and for_any(str(change.likeness)))
 
 
 def _new_server(change: Change, entry: Report, agent_id: str, *, is_wrapped: bool) -> Change:

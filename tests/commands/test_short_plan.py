@@ -2,7 +2,7 @@
 
 import json
 
-from support import posix_only
+from support import git, posix_only
 
 AGENTS = ["claude-code", "codex", "cursor", "gemini", "opencode", "vscode"]
 SERVERS = {
@@ -57,6 +57,14 @@ def test_turning_the_gateway_on_shows_what_runs_and_what_of_the_users_goes(box):
     assert shown.count("+ agentform") == 1 and shown.count('+ args = ["db-mcp", "--read-only"]') == 1
     assert shown[shown.index("- db (cursor) # now behind the gateway") + 1] == '- note = "mine"'
     assert len(shown) < 30
+
+
+@posix_only
+def test_the_portable_gateway_entry_is_shown_once(box):
+    git(box.home, "init")
+    box.manifest({"agents": AGENTS, "servers": SERVERS, "gateway": {}})
+    shown = box.run("plan").out
+    assert shown.count("+ agentform") == 1 and shown.count('--agent <its id>"]') == 1
 
 
 def test_different_drift_is_never_merged(box):
