@@ -40,14 +40,16 @@ def add(
     home: HomeOption = None,
 ) -> None:
     """Start a skill in the first local source."""
-    from ..compiler.skills.authoring import add_skill
+    from ..compiler.skills.authoring import NEW_SOURCE, add_skill
 
     with reporting(as_json):
-        path = add_skill(Options(manifest, profile, home), name, description)
+        path, is_new_source = add_skill(Options(manifest, profile, home), name, description)
     if as_json:
         _print_document(name=name, path=str(path))
         return
     line(f"Wrote {path}")
+    if is_new_source:
+        line(f"Added {NEW_SOURCE} to the manifest's skills.sources")
     note("Next: write its instructions, and run `agentform apply`.")
 
 

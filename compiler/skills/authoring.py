@@ -8,8 +8,11 @@ from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.frozen import frozen
+from ...schema.values import ABSENT, is_list, lookup
+from ...targets.formats.edits import Put
 from ...targets.templates import render
 from ..apply import outputs
+from ..editing.manifest import ManifestText
 from ..host import Options
 from .catalog import Catalog
 from .discover import SKILL_NAME
@@ -18,6 +21,7 @@ from .version_edit import Part, candidates, next_version
 from .version_order import is_higher
 from .walk import SKILL_FILE
 
+NEW_SOURCE = "./skills"
 _FIRST_VERSION = "0.1.0"
 _MAX_CANDIDATES = 100
 _PLACEHOLDER = "Say what this skill does, and when an agent should use it."
@@ -31,7 +35,8 @@ class Bump:
     after: str
 
 
-def add_skill(options: Options, name: str, description: str | None) -> Path:
+def add_skill(options: Options, name: str, description: str | None) -> tuple[Path, bool]:
+    """The new file, and whether its folder had to be added to the manifest as a source."""
     if not re.fullmatch(SKILL_NAME, name):
         remedy = "Use up to 64 lower-case letters, digits and single hyphens, as in `review-pr`."
         raise Refusal(error("skill-name", f"`{name[:80]}` cannot be a skill's name", remedy))
@@ -40,7 +45,9 @@ def add_skill(options: Options, name: str, description: str | None) -> Path:
         message = f"a description is plain text of 1 to {MAX_DESCRIPTION} characters"
         raise Refusal(error("skill-description", message, "Mend it, or leave --description out."))
     catalog = Catalog.open(options)
-    folder = _folder_of_skills(catalog) / name
+    source = _folder_of_skills(catalog)
+    text = _with_new_source(catalog) if source is None else None
+    folder = (source or catalog.source.path.parent / NEW_SOURCE) / name
     if name in catalog.workspace.lock_section.tombstones:
         remedy = f"Choose another name, or run `agentform skill restore {name}`."
         raise Refusal(error("tombstoned", f"the skill `{name}` was removed, so no agent would get it", remedy))
@@ -51,10 +58,12 @@ def add_skill(options: Options, name: str, description: str | None) -> Path:
     outputs.create(
         folder / SKILL_FILE, render("skill.md.j2", name=name, description=description, version=_FIRST_VERSION)
     )
-    return folder / SKILL_FILE
+    if text is not None:
+        outputs.replace(text.path, text.original, text.encode())
+    return folder / SKILL_FILE, text is not None
 
 
-def _folder_of_skills(catalog: Catalog) -> Path:
+def _folder_of_skills(catalog: Catalog) -> Path | None:
     """A source that is itself a skill has no room for another."""
     removed = catalog.workspace.lock_section.tombstones
     for entry, keys in catalog.sources():
@@ -63,11 +72,19 @@ def _folder_of_skills(catalog: Catalog) -> Path:
             was_a_skill = folder.name in removed and not os.path.lexists(folder)
             if not (was_a_skill or os.path.lexists(folder / SKILL_FILE)):
                 return folder
-    remedy = "Add `skills: {sources: [./skills]}` to it."
-    if catalog.source.manifest.skills is not None:
-        remedy = "Add `./skills` to `skills.sources`."
-    message = "the manifest names no local folder of skills"
-    raise Refusal(error("no-source", message, remedy, catalog.source.locate("skills", "sources")))
+    return None
+
+
+def _with_new_source(catalog: Catalog) -> ManifestText:
+    text = ManifestText.of(catalog.source)
+    listed = lookup(text.document.value, ("skills", "sources"))
+    kept = listed if is_list(listed) else [] if listed in (ABSENT, None) else [listed]
+    edited = text.edit([Put(("skills", "sources"), [*kept, NEW_SOURCE])])
+    loses_comments = edited.document.text.count("#") < text.document.text.count("#")
+    if loses_comments or os.path.lexists(catalog.source.path.parent / NEW_SOURCE / SKILL_FILE):
+        message, remedy = "the manifest names no local folder of skills", "Add one to `skills.sources`."
+        raise Refusal(error("no-source", message, remedy, catalog.source.locate("skills", "sources")))
+    return edited
 
 
 def bump_skill(options: Options, name: str, part: Part, to: str | None) -> Bump:

@@ -82,6 +82,11 @@ class _Placer:
         self.twins = {folder: twin for folder in given if (twin := dotfiles.stow_twin(given[folder]))}
         self.chezmoi = {folder: dotfiles.chezmoi_skills(given[folder]) for folder in given}
         self.swept = {folder: exact for folder in given if (exact := dotfiles.swept_by_chezmoi(given[folder]))}
+        self.dead = {
+            folder
+            for folder, path in given.items()
+            if any(is_link_at(step) and not os.path.exists(step) for step in (path, *path.parents))
+        }
         for twin in self.twins.values():
             self._resolved(twin)
         self.listings = {folder: listing(folder) for folder in self.names}
@@ -283,7 +288,8 @@ class _Placer:
         usable: dict[str, list[Path]] = {}
         for agent, folders in self.readers.items():
             lasting = [folder for folder in folders if folder in present or folder not in self.swept]
-            usable[agent] = [f for f in lasting if f in present or f not in self.in_sources] or lasting
+            reachable = [folder for folder in lasting if folder not in self.dead] or lasting
+            usable[agent] = [f for f in reachable if f in present or f not in self.in_sources] or reachable
         twice = frozenset(agent for agent in usable if copies and self.agents[agent].lists_copies_twice)
         return choose_folders(usable, frozenset(a for a in wanted if usable[a]), present=present, lists_twice=twice)
 

@@ -33,10 +33,14 @@ def test_add_writes_a_skill_that_applies_and_never_overwrites(box):
     assert box.snapshot() == before
 
 
-def test_add_needs_a_folder_of_skills(box):
+def test_add_names_a_folder_of_skills_where_the_manifest_has_none(box):
     skill(box, "single")
     manifest(box, "./single")
-    assert "./skills" in box.run("skill", "add", "notes", code=1).err
+    assert "./skills" in box.run("skill", "add", "notes").out
+    assert [each["name"] for each in box.run("skill", "list", "--json").json["skills"]] == ["notes", "single"]
+    box.manifest("version: 1\nagents: [codex]  # mine\n")
+    box.run("skill", "add", "more")
+    assert "# mine" in box.read(box.folder / "agentform.yaml") and "more" in box.run("skill", "list").out
 
 
 def test_list_search_and_bump_while_the_gate_blocks(box):

@@ -233,3 +233,11 @@ def test_a_folder_that_cannot_take_views_stops_everything(box, fault):
     before = box.snapshot()
     assert box.apply(code=1).err.count("error: ") == 1
     assert box.snapshot() == before
+
+
+def test_a_folder_behind_a_dead_link_gives_way_to_the_agents_other_one(box):
+    source = skill(box, "review")
+    (box.home / ".agents").symlink_to("gone")
+    declare(box, ["codex"])
+    box.apply()
+    assert (box.home / ".codex/skills/review").resolve() == source
