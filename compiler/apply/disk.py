@@ -179,8 +179,9 @@ def make_own_folder(folder: Path) -> None:
     """For state, cache and data. It ignores itself, since stow may have folded its parent into a repository."""
     make_folders(folder.parent)
     make_folders(folder, PRIVATE_FOLDER)
-    with open(folder / ".gitignore", "ab", opener=lambda name, flags: os.open(name, flags, PRIVATE_FILE)) as file:
-        if not file.tell():
+    marker = folder / ".gitignore"
+    if not (marker.exists() and marker.stat().st_size):  # A kill can leave it empty.
+        with open(marker, "wb", opener=lambda name, flags: os.open(name, flags, PRIVATE_FILE)) as file:
             file.write(b"*\n")
 
 

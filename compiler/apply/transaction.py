@@ -160,7 +160,9 @@ class _Transaction:
     def _own_files(self, record: Record) -> list[OwnFile]:
         workspace = self.plan.workspace
         files = list(self.plan.own_files)
-        if self.plan.lock != workspace.lock_section or (workspace.unmerged and self.plan.command != RESTORE):
+        merges = workspace.unmerged and self.plan.command != RESTORE
+        is_given = any(file.path == real(workspace.lock_path) for file in files)
+        if (self.plan.lock != workspace.lock_section or merges) and not is_given:
             lock = workspace.lock.dump_with(workspace.manifest_path, self.plan.lock)
             files.append(OwnFile(real(workspace.lock_path), workspace.lock_bytes, lock, None))
         state = self.store.record_file(workspace.owner)

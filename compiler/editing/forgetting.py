@@ -22,10 +22,11 @@ def plan_forget(options: Options, name: str, edited: ManifestText) -> Plan:
     """The manifest is one of the plan's files: were only it changed, the next apply would remove the entries."""
     source, workspace = open_manifest(options)
     profile = choose_profile(source, None, workspace.record.profile)
-    desired = resolve(source, workspace.machine, profile)
+    desired = resolve(source, workspace.machine, profile, layout=workspace.layout)
     _refuse_runtime(workspace, desired, name)
     # A denial must stay with the server that it restricts.
-    rules = _rules(desired) - _rules(resolve(_without(source, name), workspace.machine, profile))
+    others = resolve(_without(source, name), workspace.machine, profile, layout=workspace.layout)
+    rules = _rules(desired) - _rules(others)
 
     def goes(file: OwnedFile, entry: OwnedEntry) -> bool:
         return entry.path in rules if is_rule(entry) else file.format != "markdown" and entry.path[-1] == name

@@ -8,6 +8,8 @@ from ...schema.loader import ManifestSource
 from ...schema.lock import LOCK_NAME, Baseline
 from ..git import file_at
 from ..lock_file import open_lock
+from ..tracking import Tracking
+from .ignored import without_ignored
 from .mcptoon import HandOver
 from .skill import Skill, SkillSet
 from .version_order import is_higher
@@ -58,7 +60,10 @@ def check_base(source: ManifestSource, skills: SkillSet, ref: str) -> list[Diagn
         message = f"the version gate is on at {ref}, and this change turns it off"
         remedy = "Set `version_gate: true` again. If it is meant to go, merge that alone, past this check."
         return [error("gate-off", message, remedy, source.locate("skills", "version_gate"))]
-    ledger = lock.section(source.path).skills
+    ledger, tracking = dict(lock.section(source.path).skills), Tracking()
+    for skill in skills.skills:
+        if skill.name in ledger and not skill.fetched:
+            ledger[skill.name] = without_ignored(ledger[skill.name], skill.folder, skill.tree, tracking)
     return [
         error("version-gate", objection, _way_forward(skill), _location(skill))
         for skill in skills.skills

@@ -68,8 +68,9 @@ def restore(root, saved):
 
 
 def settled(box):
-    """All that must be equal after equal work: everything but the lock, the folders above it, and times."""
-    ignored = {str(path) for path in (state(box) / "apply.lock", state(box), *state(box).parents)}
+    """All that must be equal after equal work: everything but what a state folder always has, and times."""
+    fixtures = (state(box) / "apply.lock", state(box) / ".gitignore", state(box), *state(box).parents)
+    ignored = set(map(str, fixtures))
     return {
         path: found[0] if path.endswith("generation.json") else found
         for path, found in tree(box.home.parent).items()

@@ -84,7 +84,7 @@ def test_from_nothing_to_sound(box):
     assert list(found) == ["configs/out-of-sync"]
     follow(box, found["configs/out-of-sync"])
     out = box.run("doctor").out
-    assert out.count("ok ") == 11 and "No problem found." in out
+    assert out.count("ok ") == 12 and "No problem found." in out
 
 
 def test_missing_commands_and_variables(box):
