@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -140,27 +140,23 @@ class _Resolver:
     def _instructions(self, agents: list[Agent]) -> list[Target]:
         if self.manifest.instructions is None or (path := self._instructions_path(self.manifest.instructions)) is None:
             return []
-        from .instructions import Placement, read_instructions
+        from .instructions import Delivery
 
+        # The manifest's default name is its folder's, which differs between clones.
+        name, layout = self.manifest.name or "instructions", self.layout
+        project = self.source.path.parent if self.in_project else None
         named_at = self.source.locate("instructions")
+        delivery = Delivery(name, self.machine, project, layout.reaches_git if layout else lambda _: False, named_at)
         try:
-            instructions = read_instructions(path, named_at)
+            delivery.plan(path, agents)
         except Refusal as refusal:
             self.problems += refusal.diagnostics
             return []
-        self.inputs["instructions"] = instructions.digest
-        if not instructions.text:
-            return []
-        # The manifest's default name is its folder's, which differs between clones.
-        name = self.manifest.name or "instructions"
-        project = self.source.path.parent if self.in_project else None
-        placement = Placement(instructions.path, name, agents, self.machine, project, named_at)
-        self.problems += placement.warnings
-        claim = partial(Claim, (BLOCKS, name), {(TEXT,): instructions.text}, resource="instructions")
+        self.inputs |= delivery.inputs
+        self.problems += delivery.warnings
         return [
-            Target(placement.files[agent], agent, "markdown", [claim(agent)])
-            for agent in agents
-            if agent in placement.files
+            Target(file, agent, "markdown", [Claim((BLOCKS, name), {(TEXT,): text}, agent, resource="instructions")])
+            for agent, (file, text) in delivery.blocks.items()
         ]
 
     def _path(self, given: str, keys: Keys, *, portable: bool = False) -> Path | None:

@@ -5,13 +5,15 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
 
 from .checks import leaves
 from .diagnostics import Refusal, error
-from .fields import as_list, is_null
+from .fields import IsPath, as_list, is_null
 from .layers import Layer, Origin
+from .manifest import Manifest
 from .problems import Keys
-from .values import Value, is_list
+from .values import Value, is_list, is_map
 
 MAX_INCLUDED_FILES = 64
 MAX_INCLUDE_DEPTH = 10
@@ -89,18 +91,19 @@ def _below(offset: str, relative: str) -> str:
 
 
 def _is_path(keys: Keys, text: str, parent: Value) -> bool:
-    match keys:
-        case ("servers", _, "command"):
-            return text.startswith(("./", "../", ".\\", "..\\")) and is_null(parent.get("cwd"))
-        case ("servers", _, "guide"):
-            return re.fullmatch(r"[^\n]+\.md", text) is not None
-        case ("servers", _, "cwd") | ("agents", _, "path") | ("instructions",) | ("model",) | ("skills", "archive"):
-            return True
-        case ("plugins", *rest) | ("skills", "sources", *rest):
-            if len(rest) != 2:
-                return len(rest) < 2
-            if rest[-1] == "git":
-                return not re.match(r"[^/]*:", text)
-            return rest[-1] == "path" and is_null(parent.get("git"))
-        case _:
-            return False
+    return any(mark.when(text, parent if is_map(parent) else {}) for mark in _marks(Manifest, keys))
+
+
+def _marks(annotation: Any, keys: Keys) -> Iterator[IsPath]:
+    """Those on the type that `keys` lead to. Lone text stands for a list of one, and for a section's `path`."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        yield from (each for each in arguments if isinstance(each, IsPath) and not keys)
+        yield from _marks(arguments[0], keys)
+    elif origin in (list, dict):
+        yield from _marks(arguments[-1], keys[1:])
+    elif origin is not None:
+        for each in arguments:
+            yield from _marks(each, keys)
+    elif field := getattr(annotation, "model_fields", {}).get(keys[0] if keys else "path"):
+        yield from _marks(field.rebuild_annotation(), keys[1:])

@@ -13,6 +13,7 @@ from .agent_options import AgentOptions
 from .budget import Budget
 from .fields import (
     GATEWAY_NAME,
+    Command,
     Duration,
     EnvName,
     HeaderName,
@@ -21,12 +22,16 @@ from .fields import (
     Name,
     NativeKeys,
     OneOrMore,
+    PathLine,
+    Repository,
     Section,
     ServerName,
     Some,
+    SourceFolder,
     SourceLine,
     SourceText,
     Switch,
+    TextOrFile,
     ToolGlob,
     Url,
     VarName,
@@ -84,12 +89,12 @@ class OAuth(Section):
 class Server(Section):
     """An MCP server: a `command` to start, or a `url` to connect to."""
 
-    command: SourceLine | None = Field(None, description="The program to start, without its arguments.")
+    command: Command | None = Field(None, description="The program to start, without its arguments.")
     args: list[SourceText] = Field([], description="The command's arguments, one an item. No shell reads them.")
     env: dict[EnvName, SourceText] = Field(
         {}, description="Environment variables for the command. Give a secret as ${NAME}."
     )
-    cwd: SourceLine | None = Field(None, description="The folder that the command starts in.")
+    cwd: PathLine | None = Field(None, description="The folder that the command starts in.")
     url: Url | None = Field(None, description="The http or https address of a remote server.")
     transport: Literal["stdio", "http", "sse"] | None = Field(
         None, description="stdio with `command`; http (the default) or sse with `url`."
@@ -106,7 +111,7 @@ class Server(Section):
     extra: dict[str, NativeKeys] = Field({}, description="By agent id, keys to add to that agent's own entry.")
 
     proxy: Url | None = Field(None, description="A proxy for `url`. Default: HTTPS_PROXY and the like.")
-    ca_file: SourceLine | None = Field(None, description="A PEM file with the certificates to trust for `url`.")
+    ca_file: PathLine | None = Field(None, description="A PEM file with the certificates to trust for `url`.")
     oauth: OAuth | None = Field(None, description="OAuth settings for `url`.")
     route: Literal["auto", "direct", "wrap", "gateway"] = Field(
         "auto", description="How agents reach it. auto takes the lightest route that honours every setting."
@@ -126,7 +131,7 @@ class Server(Section):
     )
     debug: Switch = Field(False, description="true passes its stderr through the runtime.")
     description: Name | None = Field(None, description="A line on what it is for, which the gateway shows the model.")
-    guide: str | None = Field(None, description="Markdown, or a .md file, that the gateway serves on request.")
+    guide: TextOrFile | None = Field(None, description="Markdown, or a .md file, that the gateway serves on request.")
 
     null_as_text: ClassVar = {"cwd": ("~",)}
     foreign_keys: ClassVar = {
@@ -156,8 +161,8 @@ class Server(Section):
 class Source(Section):
     """A folder on this machine, or in a git repository. A plain string stands for `path`."""
 
-    path: SourceLine | None = Field(None, description="A folder; with `git`, a folder inside the repository.")
-    git: SourceLine | None = Field(None, description="The URL or path of a git repository.")
+    path: SourceFolder | None = Field(None, description="A folder; with `git`, a folder inside the repository.")
+    git: Repository | None = Field(None, description="The URL or path of a git repository.")
     ref: SourceLine | None = Field(None, description="A branch, tag or full commit id. Default: the default branch.")
     agents: Some[Name] | None = Field(None, description="The agents that get this source. Default: all of them.")
 
@@ -212,7 +217,7 @@ class Skills(Selection):
     derived: Annotated[list[Literal["roo", "opencode"]], BeforeValidator(as_list)] = Field(
         [], description="The agents that also get each skill as a flat command file."
     )
-    archive: SourceLine | None = Field(None, description="The folder that displaced and removed skills move to.")
+    archive: PathLine | None = Field(None, description="The folder that displaced and removed skills move to.")
 
     foreign_keys: ClassVar = {"path": "sources", "paths": "sources", "gate": "version_gate"}
 
@@ -292,7 +297,7 @@ class Manifest(Section):
     plugins: Annotated[list[PluginSource], BeforeValidator(as_list)] = Field(
         [], description="Agent Plugins packages, whose servers and skills every agent gets."
     )
-    instructions: SourceLine | None = Field(None, description="A Markdown file for each agent's instruction file.")
+    instructions: PathLine | None = Field(None, description="A Markdown file for each agent's instruction file.")
     gateway: Gateway | None = Field(None, description="Puts the servers behind one entry; `{}` gives the defaults.")
     launcher: Literal["auto", "path"] = Field(
         "auto",
@@ -301,7 +306,7 @@ class Manifest(Section):
     policies: list[Policy] = Field([], description="Settings by server/tool glob. For each, the last match wins.")
     guards: Guards | None = Field(None, description="Checks on results; `{}` gives the defaults.")
     breakers: Breakers | None = Field(None, description="Circuit breakers against loops; `{}` gives the defaults.")
-    model: SourceLine | None = Field(None, description="A folder with the embedding model, if not the downloaded one.")
+    model: PathLine | None = Field(None, description="A folder with the embedding model, if not the downloaded one.")
     budget: Budget | None = Field(None, description="The most tokens that tool definitions may take in an agent.")
     probe: Probe | None = Field(None, description="The thresholds of `agentform probe`.")
 

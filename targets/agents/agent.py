@@ -18,6 +18,14 @@ def _nowhere(_: Machine) -> list[Path]:
 
 
 @frozen
+class ReadingLimit:
+    """Where an agent stops reading a file of instructions, and the key in its config that moves that point."""
+
+    bytes: int
+    key: str
+
+
+@frozen
 class InstructionFiles:
     """The files of standing instructions that an agent looks for, in its order of precedence."""
 
@@ -30,6 +38,7 @@ class InstructionFiles:
     """Otherwise the first that exists hides the rest."""
     follows_imports: bool = False
     """Whether `@path` in such a file pulls in another."""
+    project_limit: ReadingLimit | None = None
 
 
 @frozen

@@ -1,4 +1,4 @@
-from .agent import Agent, Evidence, InstructionFiles
+from .agent import Agent, Evidence, InstructionFiles, ReadingLimit
 from .dialect import Dialect, Forwarding, Switch, Timeout
 from .permissions import TOOL, Permissions, RulePlace
 
@@ -39,5 +39,6 @@ CODEX = Agent(
         user=lambda machine: [machine.folder("CODEX_HOME", ".codex") / name for name in _INSTRUCTIONS],
         project=_INSTRUCTIONS,
         usual_name="AGENTS.md",
+        project_limit=ReadingLimit(32 * 1024, "project_doc_max_bytes"),
     ),
 )
