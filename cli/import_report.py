@@ -80,8 +80,8 @@ def print_taken(result: Import, *, verbose: bool) -> None:
         _section(title, rows)
 
 
-def print_left(result: Import, again: Sequence[str], *, verbose: bool) -> None:
-    """`again` is the command, with the options that say where it works."""
+def print_left(result: Import, again: Sequence[str], only: Sequence[str], *, verbose: bool) -> None:
+    """`again` is the command, with the options that say where it works and whom it prefers."""
 
     def command(*words: str) -> str:
         return f"  {shlex.join([*again, *words, '--write'])}"
@@ -89,7 +89,7 @@ def print_left(result: Import, again: Sequence[str], *, verbose: bool) -> None:
     findings, rows = result.findings, list[str]()
     if conflicts := _conflicts(result):
         names = _few([f"{each.kind}/{each.name}" for each in conflicts], verbose)
-        kinds = ["--all"] * any(each.kind == "skill" for each in conflicts)
+        kinds = [word for each in only for word in ("--only", each)] or ["--all"] * result.takes_skills
         rows.append(f"{names}: the definitions differ. Choose at a terminal, or name the agent whose own should win")
         rows.append(command(*kinds, *(word for agent in _settling(conflicts) for word in ("--prefer", agent))))
     left = [each for each in findings.left if verbose or not each.is_expected]

@@ -87,7 +87,8 @@ def import_(
     given = {"--scope": scope and scope.value, "-f": manifest, "--profile": profile, "--home": home}
     again += [str(word) for flag, value in given.items() if value for word in (flag, value)]
     again += [word for agent in agents or () for word in ("--from", agent)]
-    print_left(result, again, verbose=verbose)
+    again += [word for agent in request.prefer for word in ("--prefer", agent)]
+    print_left(result, again, request.only, verbose=verbose)
     path = plan.workspace.manifest_path
     name = path.name if path.parent == real(Path.cwd()) else Places(plan.workspace.machine.home).name(path)
     if not plan.has_work:

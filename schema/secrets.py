@@ -92,7 +92,7 @@ def mask_text(text: str) -> str:
 
 def mask_value(value: Value, name: str = "") -> Value:
     """A copy with its secrets hidden. `name` is the key that the value stands under."""
-    return _mask(value, is_secret_name(name))
+    return value if _is_checksum(name, value) else _mask(value, is_secret_name(name))
 
 
 def is_secret_flag(argument: Value) -> bool:
@@ -131,7 +131,7 @@ def _mask(value: Value, secret: bool) -> Value:
         # A section such as `auth` holds plain settings too, so each key speaks for itself, except a bare `value`.
         pair = isinstance(label := value.get("name", value.get("key")), str) and is_secret_name(label)
         return {
-            key: _mask(item, is_secret_name(key) or (key in ("value", "default") and (secret or pair)))
+            key: _mask(item, True) if key in ("value", "default") and (secret or pair) else mask_value(item, key)
             for key, item in value.items()
         }
     if is_list(value):
@@ -139,6 +139,12 @@ def _mask(value: Value, secret: bool) -> Value:
     if isinstance(value, str):
         return MASK if secret and _is_literal(value) else mask_text(value)
     return MASK if secret and type(value) is int and value > 999 else value
+
+
+def _is_checksum(name: str, value: Value) -> bool:
+    """Random to look at, and public, as in the TRUSTED_..._SHA256S that Codex writes into its own config."""
+    is_named_so = re.search(r"(?i)(?:^|[_.-])(?:sha(?:1|256|512)|checksum)s?$", name) and not is_secret_name(name)
+    return bool(is_named_so and isinstance(value, str) and re.fullmatch(r"[0-9a-fA-F, ]+", value))
 
 
 def _is_literal(value: str) -> bool:

@@ -36,12 +36,17 @@ class Choices:
 
     def winner(self, kind: str, name: str, definitions: Sequence[Definition]) -> int | None:
         if (picked := self.picks.get((kind, name))) is not None:
-            return next((index for index, each in enumerate(definitions) if each.where == picked.where), None)
+            return next((index for index, each in enumerate(definitions) if _is_picked(each, picked)), None)
         holders = {agent: index for index, each in enumerate(definitions) for agent in each.agents}
         return next((holders[agent] for agent in self.prefer if agent in holders), None)
 
     def _order(self, kind: str, name: str) -> Sequence[str]:
         return picked.agents if (picked := self.picks.get((kind, name))) else self.prefer
+
+
+def _is_picked(definition: Definition, picked: Definition) -> bool:
+    """Not by its value, in which a variable may have got another name since the question."""
+    return (definition.where, definition.agents) == (picked.where, picked.agents)
 
 
 def refuse_unknown_agents(prefer: Sequence[str], known: Collection[str]) -> None:

@@ -138,12 +138,13 @@ def _repository_copy(workspace: Workspace, place: Place) -> Path | None:
 
 
 def _require_equal(workspace: Workspace, source: Path, tree: Tree) -> None:
-    kept = read_tree(source)
-    if kept.files == tree.files:
+    # chezmoi puts no hidden file of its source into the home.
+    kept = {n: d for n, d in read_tree(source).files.items() if n in tree.files or "/." not in f"/{n}"}
+    if kept == tree.files:
         return
-    names = ", ".join(sorted({name for name, _ in kept.files.items() ^ tree.files.items()})[:5])
-    if sorted(kept.files.values()) == sorted(tree.files.values()):
-        raise _Left(f"chezmoi renames its files ({names}), so its source is no skill", _STAYS_WITH_CHEZMOI)
+    if sorted(kept.values()) == sorted(tree.files.values()):
+        raise _Left("chezmoi renames files of its source, which agents therefore cannot use", _STAYS_WITH_CHEZMOI)
+    names = ", ".join(sorted({name for name, _ in kept.items() ^ tree.files.items()})[:5])
     remedy = "Make them equal, as with `chezmoi re-add` or `stow --restow`, and import again."
     raise _Left(f"it differs from {workspace.places.name(source)} in {names}", remedy)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...schema.manifest import Server
 from ...schema.secrets import mask_text, mask_value
@@ -121,7 +121,7 @@ class ServerImport:
             differing = {each.agent for version in versions[1:] for each in version.members}
             agreeing = [file.owner for file in files if name in file.entries and file.owner not in differing]
             definitions[0] = Definition(versions[0].where, mask_value(versions[0].settings), [MANIFEST, *agreeing])
-        if (index := self.choices.winner("server", name, definitions)) is not None:
+        while (index := self.choices.winner("server", name, definitions)) is not None:
             winner = versions[index]
             try:
                 self._adopt(name, winner, versions, declared)
@@ -129,6 +129,7 @@ class ServerImport:
                 where = ", ".join(winner.where)
                 reason = mask_text(f"the other agents cannot take this definition: {problem}")
                 self.findings.left.append(LeftAlone("server", name, where, reason))
+                definitions[index] = replace(definitions[index], agents=[])
             else:
                 others = [place for each in versions if each is not winner for place in each.where]
                 self.findings.settled.append(Settled("server", name, winner.where, others))

@@ -34,7 +34,8 @@ class Speller:
 
     def __init__(self, source: ManifestSource, home: Path, profile: str | None) -> None:
         folder, self.in_project = source.path.parent, source.manifest.scope == "project"
-        self.variables = Variables(source.manifest, profile, {"home": str(home), "manifest": str(folder)})
+        self.paths = {"home": str(home), "manifest": str(folder)}
+        self.variables = Variables(source.manifest, profile, self.paths)
         self.folders = {str(home): "${path.home}"} if home.parent != home else {}
         if not home.is_relative_to(folder):
             self.folders[str(folder)] = "${path.project}" if self.in_project else "${path.manifest}"
@@ -52,9 +53,9 @@ class Speller:
         filled: Settings = _each_text(settings, lambda text: re.sub(_FILLED_AT_PLAN_TIME, self._filled, text))
         for key in filled.keys() & _PROGRAM_PATHS:
             if filled[key] == "~" or filled[key].startswith(("~/", "~\\")):
-                filled[key] = self.variables.paths["home"] + filled[key][1:]
+                filled[key] = self.paths["home"] + filled[key][1:]
             elif filled[key].startswith("./") and not self.in_project and (key == "cwd" or "cwd" not in filled):
-                filled[key] = os.path.join(self.variables.paths["manifest"], filled[key][2:])
+                filled[key] = os.path.join(self.paths["manifest"], filled[key][2:])
         filled = self.portable(filled)
         try:
             filled = Server.model_validate(filled).model_dump(include=CONNECTION, exclude_defaults=True)

@@ -108,8 +108,18 @@ class SkillImport:
         """Each agent keeps exactly the skills that it had."""
         manifest, section = self.source.manifest, self._section
         edits: list[Edit] = []
-        added = list(self._in_place.values()) if self.chosen else []
-        self.findings.sources += [each["path"] if is_map(each) else each for each in added]
+        everyone = [*manifest.agents, *newcomers]
+        added: list[Value] = []
+        offered: dict[str, list[str]] = {}
+        for folder, entry in self._in_place.items() if self.chosen else ():
+            names = [
+                name for name, (o, *_) in self.chosen.items() if o.source and folder in (o.source, o.source.parent)
+            ]
+            audience = [agent for agent in everyone if any(agent in self.agents_of(name) for name in names)]
+            offered |= dict.fromkeys(names, audience)
+            entry = entry | ({} if audience == everyone else {"agents": audience})
+            added.append(entry if len(entry) > 1 else entry["path"])
+            self.findings.sources.append(self._written(folder))
         if self._copied and (new_source := self._destination()[1]):
             added.append(new_source)
         if added:
@@ -117,9 +127,9 @@ class SkillImport:
             kept = sources if is_list(sources) else [sources] if section.sources else []
             edits.append(Put(("skills", "sources"), [*kept, *added]))
         narrowed: dict[str, Value] = {}
-        for agent in (*manifest.agents, *newcomers):
+        for agent in everyone:
             had = [name for name in self.chosen if agent in self.agents_of(name)]
-            lacked = [name for name in self.chosen if name not in had]
+            lacked = [name for name in self.chosen if name not in had and agent in offered.get(name, everyone)]
             now = section.agents.get(agent) if isinstance(section.agents, dict) else None
             is_unlisted = isinstance(section.agents, list) and agent not in section.agents
             is_new = agent in newcomers and bool(section.sources or manifest.plugins)
@@ -157,7 +167,7 @@ class SkillImport:
 
     def _compare(self, known: Found, originals: Sequence[Original]) -> None:
         """An equal one is no loss, so only those that differ are named."""
-        files = read_tree(known.folder).files if known.status == "active" else {}
+        files = read_tree(known.folder).files if known.status == "active" else dict[str, str]()
         for each in originals:
             if names := sorted({name for name, _ in files.items() ^ each.tree.files.items()}):
                 reason = f"the manifest has another skill of this name, which differs in {', '.join(names[:5])}"
@@ -204,14 +214,14 @@ class SkillImport:
         return [*versions[winner], *losers]
 
     @cached_property
-    def _in_place(self) -> dict[Path, Value]:
+    def _in_place(self) -> dict[Path, dict[str, Value]]:
         """The new sources that give exactly the chosen skills which stay where they are."""
         by_parent: dict[Path, list[Path]] = {}
         for first, *_ in self.chosen.values():
             if first.source is not None:
                 by_parent.setdefault(first.source.parent, []).append(first.source)
         everywhere = {folder for folders in by_parent.values() for folder in folders}
-        entries: dict[Path, Value] = {}
+        entries: dict[Path, dict[str, Value]] = {}
         for parent, folders in by_parent.items():
             # Only a folder that is meant for skills is searched; any other may be as large as the home.
             is_for_skills = "skills" in parent.name.lower() and parent not in self._sources
@@ -222,11 +232,9 @@ class SkillImport:
                 if real(each.folder) not in everywhere or real(each.folder).name != each.folder.name
             ]
             if len(others) >= len(folders) or not {each.folder for each in held} >= set(folders):
-                entries |= {folder: self._written(folder) for folder in folders}
+                entries |= {folder: {"path": self._written(folder)} for folder in folders}
             else:
-                entries[parent] = (
-                    {"path": self._written(parent), "exclude": others} if others else self._written(parent)
-                )
+                entries[parent] = {"path": self._written(parent)} | ({"exclude": others} if others else {})
         return entries
 
     @cached_property
@@ -252,12 +260,10 @@ class SkillImport:
     def _destination(self) -> tuple[Path, str | None]:
         """A folder of skills that every agent may get; and how to write it, if it is no source yet."""
         top = self.source.path.parent
-        new = {folder: isinstance(entry, str) for folder, entry in self._in_place.items()}
-        for folder, is_open in (self._sources | new).items():
+        for folder, is_open in self._sources.items():
             # A copy in an agent's own folder would reach that agent, whoever it is for.
             is_an_agents = folder.parent.name.startswith((".", "dot_", "dot-", "private_dot_")) and folder.parent != top
-            is_ours = folder in self._sources or folder.is_relative_to(top)
-            if is_open and is_ours and not (is_an_agents or (folder / SKILL_FILE).exists()):
+            if is_open and not (is_an_agents or (folder / SKILL_FILE).exists()):
                 return folder, None
         is_free = real(top / "skills") not in self._sources and not any((top / "skills").glob("*"))
         name = "skills" if is_free else "imported-skills"

@@ -1,5 +1,6 @@
 """Settling differences, choosing resources, and what `import` says that it left."""
 
+import hashlib
 import json
 import os
 import select
@@ -8,7 +9,7 @@ import tomllib
 
 import pytest
 
-from support import AGENTFORM, posix_only
+from support import AGENTFORM, git, posix_only
 from support.importing import (
     CLAUDE,
     CODEX,
@@ -108,6 +109,9 @@ def test_what_only_the_winner_can_read_is_shown_and_not_given_to_others(box):
     result = run_import(box, "--prefer", "cursor", "--write")
     assert "{input:host}" in result.out and "only cursor can read its `args`" in result.out
     assert declared(box) is None
+    follow_advice(box, result.out)
+    box.apply()
+    assert entry(box, CURSOR, "db") == ONE
 
 
 def test_only_takes_what_it_names(box):
@@ -207,6 +211,28 @@ def test_a_password_after_p_is_told_from_a_port_or_a_package(box, args, is_secre
     servers(box, CLAUDE, db={"command": "db", "args": args})
     written(box)
     assert declared(box)["db"]["args"][-1] == ("${DB_PASSWORD}" if is_secret else args[-1])
+
+
+def test_a_checksum_is_no_secret(box):
+    digest = hashlib.sha256(b"client").hexdigest()
+    servers(box, CLAUDE, repl={"command": "repl", "env": {"CLIENT_SHA256S": digest, "TOKEN_SHA256": digest}})
+    written(box)
+    assert declared(box)["repl"]["env"] == {"CLIENT_SHA256S": digest, "TOKEN_SHA256": "${TOKEN_SHA256}"}
+
+
+@posix_only
+def test_a_home_path_in_a_tracked_config_is_made_portable_by_a_plain_apply(box):
+    git(box.folder, "init", "-q")
+    tracked = box.write(box.folder / CODEX, f'[mcp_servers.own]\ncommand = "{box.home}/bin/own"\n')
+    (box.home / ".codex").symlink_to(tracked.parent)
+    git(box.folder, "add", "-A")
+    before = box.read(CODEX)
+    assert not written(box)["left"]
+    box.apply()
+    assert str(box.home) not in box.read(CODEX) + box.read(box.folder / "agentform.yaml")
+    assert not written(box)["changed"]
+    box.run("destroy", "--yes")
+    assert box.read(CODEX) == before
 
 
 def test_in_a_project_its_scope_is_offered(box):

@@ -54,7 +54,10 @@ def test_a_folded_folder_is_the_source_and_a_copy_goes_elsewhere(box):
     link(box.home / ".claude/skills", box.folder / "claude/.claude/skills")
     skill(box, ".codex/skills/loose")
     import_and_apply(box)
-    assert declared(box, "skills")["sources"] == ["./claude/.claude/skills", "./skills"]
+    assert declared(box, "skills")["sources"] == [
+        {"path": "./claude/.claude/skills", "agents": ["claude-code"]},
+        "./skills",
+    ]
     umask = os.umask(0o22)
     os.umask(umask)
     assert (box.folder / "skills/loose").stat().st_mode & 0o777 == 0o777 & ~umask
@@ -67,7 +70,9 @@ def test_linked_skills_are_taken_and_their_neighbours_are_not(box, by_file):
     for name in ("a/SKILL.md", "b/SKILL.md") if by_file else "ab":
         link(box.home / ".claude/skills" / name, box.folder / "skills" / name)
     _, applied = import_and_apply(box)
-    assert declared(box, "skills")["sources"] == [{"path": "./skills", "exclude": ["unused"]}]
+    assert declared(box, "skills")["sources"] == [
+        {"path": "./skills", "exclude": ["unused"], "agents": ["claude-code"]}
+    ]
     assert sorted(applied) == [".claude/skills/a/SKILL.md", ".claude/skills/b/SKILL.md"]
 
 
@@ -111,9 +116,10 @@ def test_chezmois_copy_is_the_source_unless_chezmoi_changes_it(box):
     shutil.copytree(box.folder / "dot_claude/skills", box.home / ".claude/skills")
     box.write(box.folder / "dot_claude/skills/script/executable_run.sh", "true")
     box.write(".claude/skills/script/run.sh", "true")
+    box.write(box.folder / "dot_claude/skills/plain/.keep", "")
     report, _ = import_and_apply(box)
     assert report["sources"] == ["./dot_claude/skills/plain"]
-    assert [(each["name"], "run.sh" in each["reason"]) for each in report["left"]] == [("script", True)]
+    assert [(each["name"], "renames" in each["reason"]) for each in report["left"]] == [("script", True)]
 
 
 def test_links_between_the_agents_own_folders_are_one_skill(box):
@@ -134,4 +140,7 @@ def test_what_other_machines_should_not_or_cannot_have_is_taken_only_on_request(
     assert all(reason in out for reason in ("git ignores it", "outside the manifest's repository", "leads nowhere"))
     assert declared(box, "skills") is None
     follow_advice(box, out)
-    assert sorted(declared(box, "skills")["sources"]) == ["./skills", "~/code/outside"]
+    assert sorted(declared(box, "skills")["sources"], key=str) == [
+        "./skills",
+        {"path": "~/code/outside", "agents": ["codex"]},
+    ]
