@@ -115,7 +115,7 @@ def shown(settings: Value) -> Value:
 
 
 def differences(versions: Sequence[Fields]) -> list[Difference]:
-    visible = [shown(nest(dict(fields))) for fields in versions]
+    visible = [shown(nest({p: f"{v:g}s" if p == ("timeout",) else v for p, v in each.items()})) for each in versions]
     found: list[Difference] = []
     for path in dict.fromkeys(path for fields in versions for path in fields):
         values = [fields.get(path, ABSENT) for fields in versions]
@@ -127,6 +127,4 @@ def differences(versions: Sequence[Fields]) -> list[Difference]:
 def _cell(value: Value) -> str | None:
     if is_list(value):
         return " ".join(word if isinstance(word, str) and re.fullmatch(r"\S+", word) else repr(word) for word in value)
-    if isinstance(value, float):
-        return f"{value:g}"
     return None if value is ABSENT else value if isinstance(value, str) and value else json.dumps(value)
