@@ -14,9 +14,10 @@ from ..schema.secrets import quoted_name
 from ..schema.values import ABSENT, KeyPath, lookup
 from ..targets.bundling import launcher_name
 from ..targets.machine import Machine
-from .checkout_home import CheckoutHome, in_scratch_home
+from .apply.checkout_home import CheckoutHome, in_scratch_home
 from .claims import Target
 from .content import Content, gather_content
+from .forcing import NO_FORCING, Forcing
 from .git import repository, run
 from .home_places import SYSTEMS, home_places
 from .host import MANIFEST_NAME, Options, gateway_folder, real
@@ -76,17 +77,25 @@ def plan_repo(options: Options, base: str | None, as_check: Callable[[Plan], Pla
         targets = [each for profile in profiles for each in resolve(source, workspace.machine, profile).targets]
         home = CheckoutHome(workspace, home_places(source, workspace.machine, targets))
         try:
-            return home.as_in_checkout(_Check(source, home, paths, as_check).best(options.profile, base))
+            # Nothing here is on record as ours, so without force every difference would be called a conflict.
+            check = _Check(source, home, paths, as_check, Forcing(True))
+            return home.as_in_checkout(check.best(options.profile, base))
         except Refusal as refusal:
             raise Refusal(*map(home.reworded, refusal.diagnostics)) from None
 
 
 class _Check:
     def __init__(
-        self, source: ManifestSource, home: CheckoutHome, paths: Mapping[str, str], as_check: Callable[[Plan], Plan]
+        self,
+        source: ManifestSource,
+        home: CheckoutHome,
+        paths: Mapping[str, str],
+        as_check: Callable[[Plan], Plan],
+        forcing: Forcing = NO_FORCING,
     ) -> None:
         """`paths` are this machine's, for an entry that shows none of its owner's."""
         self.source, self.home, self.paths, self.as_check = source, home, paths, as_check
+        self.forcing = forcing
         self.workspace, self.tracking = home.workspace, home.workspace.tracking
 
     def best(self, profile: str | None, base: str | None) -> Plan:
@@ -173,7 +182,7 @@ class _Check:
         paths = {view.path for view in kept}
         changes = reconcile_views(workspace, kept, content.archive, only=lambda p: p in paths or self._is_compared(p))
         observed = self._observe(targets, only)
-        plan = compare(workspace, observed, changes, content, "apply", variation.profile)
+        plan = compare(workspace, observed, changes, content, "apply", variation.profile, forcing=self.forcing)
 
         diagnostics = [*desired.diagnostics, *content.diagnostics, *remarks, *plan.diagnostics]
         diagnostics = [each for each in diagnostics if each.code not in _ABOUT_THIS_MACHINE]

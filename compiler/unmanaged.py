@@ -1,7 +1,9 @@
 """Servers and skills that the agents have, and that no manifest owns. Only names and places leave this module."""
 
+import filecmp
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -98,17 +100,27 @@ def _skills(
             folders.setdefault(real(folder), (places.name(folder), {}))[1][agent.id] = None
     ours = {*(view.path for view in views), *held_by_neighbours(workspace)}
     owned = {view.path for view in workspace.owns.views if view.node is not None}
-    sources: set[Path] | None = None
+    by_name = {skill.name: skill for skill in skills}
+    sources = cache(lambda: {real(skill.folder) for skill in skills})
     for folder, (shown, agents) in folders.items():
         for name in _visible_names(folder):
             path = folder / name
             if path in ours or f"{shown}/{name}" in owned or not only(path):
                 continue
-            sources = {real(skill.folder) for skill in skills} if sources is None else sources
             # A committed link may lead nowhere on this machine.
             is_skill = not os.path.isfile(path) if is_link_at(path) else os.path.lexists(path / "SKILL.md")
-            if is_skill and real(path) not in sources:
+            if is_skill and real(path) not in sources() and not _is_twin(path, by_name.get(name)):
                 yield Unmanaged("skill", mask_text(name), tuple(agents), path, f"{shown}/{name}")
+
+
+def _is_twin(path: Path, skill: Skill | None) -> bool:
+    """The manifest's own skill, as stow or chezmoi has put it here."""
+    if skill is None:
+        return False
+    theirs, ours = path / "SKILL.md", skill.folder / "SKILL.md"
+    if is_link_at(path) or is_link_at(theirs):
+        return real(theirs) == real(ours)
+    return not ours.is_file() or (theirs.is_file() and filecmp.cmp(theirs, ours, shallow=False))
 
 
 def _visible_names(folder: Path) -> list[str]:

@@ -116,3 +116,15 @@ def test_check_repo_on_a_clone_of_a_dotfiles_home(box):
     notes = servers(box, CODEX)["notes"]["args"][0]
     replace(box, clone / CODEX, notes, "/etc/notes")
     assert list(changes(box.run(*check, "--json", code=2, **there))) == ["notes"]
+
+
+def test_a_gateway_that_serves_nothing_here_is_not_in_sync(box):
+    box.manifest({"scope": "project", "agents": ["claude-code"], "gateway": {}, "servers": {"a": {"command": "one"}}})
+    box.apply()
+    _, there = cloned(box, box.folder)
+    assert box.run("check", "--json", **there).json["verdict"] == "partial"
+    tree = box.home.parent / "worktree"
+    git(box.folder, "worktree", "add", "-q", tree)
+    assert box.run("check", "--json", cwd=tree).json["verdict"] == "in-sync"
+    replace(box, tree / "agentform.yaml", '"one"', '"two"')
+    box.run("check", cwd=tree, code=2)

@@ -85,7 +85,8 @@ def test_a_file_is_found_by_its_name(box, agent, name, text):
     clone = Clone(box)
     assert clone.check().items() >= {"verdict": "in-sync", "compared": 1, "skipped": []}.items()
     edit(clone.top / name)
-    assert [each["path"] for each in clone.check(2)["files"]] == [str(clone.top / name)]
+    (file,) = clone.check(2)["files"]
+    assert (file["path"], file["shown"], file["changes"][0]["action"]) == (str(clone.top / name), name, "update")
     assert not list(clone.home.iterdir())
 
 

@@ -61,3 +61,13 @@ def test_a_pull_request_that_adds_a_server_or_a_skill_is_annotated(box):
     assert listed(box.run("check", "--repo", "--json", code=2)) == [("server", "new"), ("skill", "extra")]
     out = box.run("check", "--repo", "--format", "github", code=2).out
     assert "::error file=codex/.codex/config.toml,line=5," in out
+
+
+def test_a_copy_of_the_manifests_skill_is_listed_only_if_it_says_something_else(box):
+    box.write(box.folder / "skills/review/SKILL.md", SKILL.format("review"))
+    declare(box, ["codex"], skills={"sources": ["./skills"]})
+    box.apply()
+    box.write(".codex/skills/review/SKILL.md", SKILL.format("review"))
+    assert listed(box.run("plan", "--json")) == []
+    box.write(".codex/skills/review/SKILL.md", SKILL.format("review") + "And more.\n")
+    assert listed(box.run("plan", "--json")) == [("skill", "review")]

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from ..schema.diagnostics import Diagnostic, Location, warning
-from ..targets.machine import Machine
-from .home_places import Place
-from .host import cache_folder, data_folder, real, state_folder
-from .layouts import home_name, made_by_chezmoi
-from .links import is_link_at
-from .plan import Plan
-from .store import Store
-from .workspace import Workspace
+from ...schema.diagnostics import Diagnostic, Location, warning
+from ...targets.machine import Machine
+from ..home_places import Place
+from ..host import cache_folder, data_folder, real, state_folder
+from ..layouts import home_name, made_by_chezmoi
+from ..links import is_link_at
+from ..plan import FileChange, Plan
+from ..store import Store
+from ..workspace import Workspace
 
 
 def in_scratch_home(workspace: Workspace, home: Path) -> Workspace:
@@ -113,11 +113,20 @@ class CheckoutHome:
         at = each.location and replace(each.location, file=plain(str(self.origin(Path(each.location.file)))))
         return replace(each, message=plain(each.message), remedy=plain(each.remedy), location=at)
 
+    def _as_committed(self, file: FileChange) -> FileChange:
+        """Under its name in the repository. A clone cannot tell who wrote an entry, only that it differs."""
+        entries = tuple(
+            replace(each, cause="manifest", fields=tuple(replace(field, cause="manifest") for field in each.fields))
+            for each in file.entries
+        )
+        path = self.origin(file.path)
+        return replace(file, shown=self._shown(path), before=replace(file.before, path=path), entries=entries)
+
     def as_in_checkout(self, plan: Plan) -> Plan:
         """With no word of the scratch home, which is gone by the time that anyone reads the report."""
         return replace(
             plan,
-            files=tuple(replace(f, before=replace(f.before, path=self.origin(f.path))) for f in plan.files),
+            files=tuple(map(self._as_committed, plan.files)),
             nodes=tuple(replace(each, path=self.origin(each.path)) for each in plan.nodes),
             unmanaged=tuple(replace(each, path=self.origin(each.path)) for each in plan.unmanaged),
             diagnostics=(*map(self.reworded, plan.diagnostics), *self.warnings),
