@@ -8,8 +8,10 @@ from ..schema.diagnostics import Diagnostic, Location, warning
 from ..schema.lock import LOCK_NAME, Kept
 from .home_places import home_places
 from .host import real
+from .links import is_link_at
 from .plan import Plan
-from .skills.dotfiles import Dotfiles
+from .skills.dotfiles import Dotfiles, listing
+from .tracking import ask_git
 
 
 def with_tracked(plan: Plan) -> Plan:
@@ -18,16 +20,20 @@ def with_tracked(plan: Plan) -> Plan:
     layout, tracking = workspace.layout, workspace.tracking
     if workspace.in_project or (top := layout.top) is None:
         return plan
-    coming = {*(file.path for file in plan.files if file.after), *(node.path for node in plan.nodes if node.after)}
+    changed = {file.path: file.after is not None for file in plan.files if file.writes}
+    changed |= {node.path: node.after is not None for node in plan.nodes if node.writes}
 
     def is_kept(path: Path) -> bool:
+        """Whether a commit made after this apply would hold it, so that the next machine comes to the same rows."""
         if tracking.work_tree(path) != top:
             return False
-        if tracking.is_tracked(path):
+        here = [path / name for name in listing(path) if not _is_empty_folder(path / name)]
+        here += [path] if path.is_file() else []
+        planned = (each for each in changed if path in (each, each.parent))
+        held = {each for each in (*here, *planned) if changed.get(each, True)}
+        if any(map(tracking.is_tracked, held)) or held - tracking.ignored(held):
             return True
-        held = [each for each in coming if path in (each, each.parent)]
-        held += list(path.iterdir()) if path.is_dir() else [path] if path.exists() else []
-        return bool(set(held) - tracking.ignored(held))
+        return not path.exists() and tracking.is_tracked(path) and _is_left_out_of_checkout(top, path)
 
     rows = {key: row for key, row in plan.lock.tracked.items() if is_kept(layout.path_of(row))}
     remarks: list[Diagnostic] = []
@@ -52,3 +58,13 @@ def with_tracked(plan: Plan) -> Plan:
         remedy = f"Add the line `!{LOCK_NAME}` to .gitignore."
         remarks.append(warning("lock-ignored", message, remedy, Location(str(workspace.lock_path))))
     return replace(plan, lock=plan.lock.replacing(tracked=rows), diagnostics=(*plan.diagnostics, *remarks))
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return not is_link_at(path) and path.is_dir() and not listing(path)
+
+
+def _is_left_out_of_checkout(top: Path, path: Path) -> bool:
+    """By a sparse checkout, rather than deleted."""
+    listed = ask_git(top, "--literal-pathspecs", "ls-files", "-z", "-t", "--", path.relative_to(top).as_posix())
+    return any(line.startswith("S ") for line in listed)

@@ -280,3 +280,15 @@ def test_the_locks_keys_are_the_same_on_every_system(box, system):
 
     moved = {"CODEX_HOME": str(box.folder), "XDG_CONFIG_HOME": str(box.folder / "config")}
     assert keys(Machine(system, box.home, moved)) == keys(Machine("linux", box.home, {}))
+
+
+def test_a_row_goes_with_the_last_thing_in_its_folder_and_stays_in_a_sparse_checkout(box):
+    linked_under_any_name(box)
+    Clone(box)
+    declare(box, ["codex", "vscode"])
+    box.apply()
+    assert "~/.agents/skills" not in rows(box)
+    clone = Clone(box)
+    git(clone.top, "sparse-checkout", "set", "--no-cone", "/agentform.*")
+    clone.run("apply", "--yes")
+    assert git(clone.top, "status", "--porcelain") == ""
