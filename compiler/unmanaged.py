@@ -119,7 +119,7 @@ def _is_twin(path: Path, skill: Skill | None) -> bool:
         return False
     theirs, ours = path / "SKILL.md", skill.folder / "SKILL.md"
     if is_link_at(path) or is_link_at(theirs):
-        return real(theirs) == real(ours)
+        return real(theirs).parts[-3:] == real(ours).parts[-3:]  # It may lead into another clone.
     return not ours.is_file() or (theirs.is_file() and filecmp.cmp(theirs, ours, shallow=False))
 
 

@@ -14,6 +14,8 @@ from ..host import cache_folder, data_folder, real, state_folder
 from ..layouts import home_name, made_by_chezmoi
 from ..links import is_link_at
 from ..plan import FileChange, Plan
+from ..skills.dotfiles import listing
+from ..skills.marks import is_marked
 from ..store import Store
 from ..workspace import Workspace
 
@@ -41,6 +43,7 @@ class CheckoutHome:
         self.stand_ins: dict[Path, Path] = {}
         """For a place that is compared but is no link, the path in the repository that it stands for."""
         self.recorded: set[Path] = set()
+        """What the owner is known to link: by the lock, or by the views that an apply has put there."""
         self.warnings: list[Diagnostic] = []
         self.differs_by_system = False
         for place in places:
@@ -64,6 +67,8 @@ class CheckoutHome:
             elif self._is_free(self.home / name) and not _link(self.home / name, real(paths[0])):
                 self.stand_ins[self.home / name] = real(paths[0])
                 shutil.copyfile(paths[0], self.home / name)
+            elif place.is_folder and any(is_marked(paths[0] / each) for each in listing(paths[0])):
+                self.recorded.add(real(paths[0]))
 
     def _why_unreadable(self, paths: list[Path]) -> str | None:
         if len(paths) > 1:

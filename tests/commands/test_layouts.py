@@ -292,3 +292,17 @@ def test_a_row_goes_with_the_last_thing_in_its_folder_and_stays_in_a_sparse_chec
     git(clone.top, "sparse-checkout", "set", "--no-cone", "/agentform.*")
     clone.run("apply", "--yes")
     assert git(clone.top, "status", "--porcelain") == ""
+
+
+def test_a_deleted_view_is_drift_without_the_lock(box):
+    declare(box, skills={"sources": ["./skills"]})
+    for name in ("one", "two"):
+        keep(box, f"skills/{name}/SKILL.md", f"---\nname: {name}\ndescription: Is {name}.\n---\nLook.\n")
+    (box.folder / "pkg/.agents").mkdir(parents=True)
+    link(box, ".agents", "pkg/.agents")
+    box.apply()
+    clone = Clone(box)
+    git(clone.top, "rm", "-q", "agentform.lock")
+    clone.check()
+    git(clone.top, "rm", "-q", "pkg/.agents/skills/two")
+    assert clone.check(2)["summary"]["create"] == 1
