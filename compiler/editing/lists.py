@@ -47,6 +47,31 @@ def without(document: Document, key: str, index: int) -> Document:
     return _verified(document, found, found.flow_remove(index), key, rest)
 
 
+def sorted_in(document: Document, key: str, name: str) -> Document:
+    """Moves a block map's new member before the first with a later name.
+
+    Two people who each add one at the end get a conflict from git; in different places they do not.
+    """
+    layout = Layout(document.text, compose(document.text))
+    parent = layout.root.members.get(key) if layout.root else None
+    if parent is None or not parent.value.is_block or name not in (members := parent.value.members):
+        return document
+    later = next((member for other, member in members.items() if other.casefold() > name.casefold()), None)
+    if later is None or later.start > members[name].start:
+        return document
+    text, at = layout.text, layout.line_start(later.start)
+    while text.startswith(" " * parent.value.column + "#", above := layout.line_start(at - 1)):
+        at = above
+    start, end = layout.line_start(members[name].start), layout.next_line(members[name].value.end - 1)
+    moved = spliced(text, [Splice(at, at, text[start:end]), Splice(start, end, "")])
+    if not document.text.endswith("\n"):
+        moved = moved.removesuffix("\n").removesuffix("\r")
+    with suppress(FormatError):
+        if same((result := Document.parse(document.bom + moved.encode(), "yaml")).value, document.value):
+            return result
+    return document
+
+
 def renamed(document: Document, place: Place, name: str) -> Document:
     parent = _at(document.value, place[:-1])
     members = {name if key == place[-1] else key: item for key, item in parent.items()}

@@ -1,8 +1,9 @@
 """Edits to the user's manifest that keep its comments, encoding and line ends. Nothing here writes to disk."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
+from functools import reduce
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
@@ -13,7 +14,7 @@ from ...schema.values import Value, is_list, is_map
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Edit
 from ...targets.formats.syntax import FormatError
-from .lists import Place, appended, renamed, retyped, without
+from .lists import Place, appended, renamed, retyped, sorted_in, without
 
 
 @frozen
@@ -73,6 +74,10 @@ class ManifestText:
     def remove_item(self, key: str, index: int) -> "ManifestText":
         """The key goes with its last item, unless a comment would go with it."""
         return self._after(lambda: without(self.document, key, index))
+
+    def sort_in(self, key: str, names: Iterable[str]) -> "ManifestText":
+        """Move new members of the top-level map `key` from its end to their places by name."""
+        return self._after(lambda: reduce(lambda done, name: sorted_in(done, key, name), names, self.document))
 
     def rename_key(self, place: Place, name: str) -> "ManifestText":
         """The member keeps its position, its layout and its comments."""

@@ -27,7 +27,7 @@ def add_servers(text: ManifestText, servers: dict[str, Settings]) -> tuple[Manif
         _refuse_taken(text, name)
     remover = SecretRemover(_variables(declared_servers(text)))
     edits = [Put(("servers", name), remover.clean(name, settings)) for name, settings in servers.items()]
-    return text.edit(edits), remover.exports
+    return text.edit(edits).sort_in("servers", servers), remover.exports
 
 
 def update_server(text: ManifestText, name: str, changes: Settings) -> tuple[ManifestText, Exports]:

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import field
 from fnmatch import fnmatchcase
 
-from ...schema.diagnostics import Refusal, error, suggestion
+from ...schema.diagnostics import Diagnostic, Refusal, error, suggestion, warning
 from ...schema.frozen import frozen
 from ...schema.secrets import quoted_name
+from ...targets.agents import AGENTS
 from .findings import Definition
 
 MANIFEST = "manifest"
@@ -49,11 +50,15 @@ def _is_picked(definition: Definition, picked: Definition) -> bool:
     return (definition.where, definition.agents) == (picked.where, picked.agents)
 
 
-def refuse_unknown_agents(prefer: Sequence[str], known: Collection[str]) -> None:
-    for agent in prefer:
-        if agent != MANIFEST and agent not in known:
-            message = f"--prefer names {quoted_name(agent)}, which is not among the agents that were read"
-            raise Refusal(error("unknown-agent", message, suggestion(agent, [*known, MANIFEST])))
+def absent_agents(prefer: Sequence[str], read: Collection[str]) -> list[Diagnostic]:
+    """One command line may serve machines with different agents, so only a name that no agent has is refused."""
+    absent = [agent for agent in dict.fromkeys(prefer) if agent != MANIFEST and agent not in read]
+    for agent in absent:
+        if agent not in AGENTS:
+            message = f"--prefer names {quoted_name(agent)}, and there is no such agent"
+            raise Refusal(error("unknown-agent", message, suggestion(agent, [*read, MANIFEST])))
+    message = f"--prefer names {', '.join(absent)}, of which nothing was read"
+    return [warning("absent-agent", message, f"These were read: {', '.join(sorted(read))}.")] if absent else []
 
 
 def named_resources(words: Sequence[str], known: Collection[Resource]) -> frozenset[Resource] | None:

@@ -1,15 +1,19 @@
 """`import` as a plan: the manifest, the skills' copies and the record change together, and no agent's file does."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ...schema.diagnostics import Location, Refusal, error, refuse_on_errors, warning
+from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors, warning
 from ...schema.frozen import frozen
 from ...schema.loader import ManifestSource, load_manifest
+from ...schema.lock import LOCK_NAME
 from ...schema.ownership import OwnedView, Ownership
 from ...schema.secrets import mask_text
+from ...schema.stored import read_bytes
 from ...targets.machine import Machine
 from ...targets.server import Scope
 from ..editing.checks import check_edit
@@ -21,7 +25,7 @@ from ..plan import OwnFile, Plan
 from ..workspace import Workspace, choose_profile, open_draft
 from .adoption import with_adopted
 from .candidates import Candidate, Reader
-from .choices import Choices, Resource, named_resources, refuse_unknown_agents
+from .choices import Choices, Resource, absent_agents, named_resources
 from .draft import load_draft, manifest_place, new_manifest, with_agents
 from .elsewhere import Elsewhere, is_mcptoon_file, mcptoon_file, project_files_here
 from .findings import Definition, Findings, LeftAlone
@@ -30,6 +34,8 @@ from .rules import import_rules
 from .servers import ServerImport
 from .skills import SkillImport
 from .sources import AgentFile, agent_by_shape, read_agents
+
+_CHEZMOI_TRACES = ("dot_*", "private_dot_*", ".chezmoi*")
 
 
 @frozen
@@ -77,7 +83,9 @@ def plan_import(options: Options, request: Request) -> Import:
     strays = Elsewhere(workspace, files, request.agents, findings).files() if request.file is None else []
     readers = [file.agent for file in files] if request.file is None else []
     places = skill_places(workspace, readers)
-    refuse_unknown_agents(request.prefer, {*agents, *(file.owner for file in (*files, *(f for f, _ in strays)))})
+    findings.diagnostics += absent_agents(
+        request.prefer, {*agents, *(file.owner for file in (*files, *(f for f, _ in strays)))}
+    )
     there = {("server", name) for file in (*files, *(file for file, _ in strays)) for name in file.entries}
     only = named_resources(request.only, there | {("skill", each.folder.name) for each in places})
     choices = Choices(request.prefer, request.picks, only)
@@ -97,6 +105,10 @@ def plan_import(options: Options, request: Request) -> Import:
     newcomers = [agent for agent in dict.fromkeys(bringing) if agent not in source.manifest.agents]
     findings.agents += newcomers
     text = with_agents(text, source, newcomers).edit(servers.edits([*source.manifest.agents, *newcomers]))
+    if source.manifest.servers:
+        text = text.sort_in(
+            "servers", [each.name for each in findings.servers if each.name not in source.manifest.servers]
+        )
     text = skills.edit(text, newcomers)
     for policy in import_rules(load_draft(text), workspace, profile, servers.taken, findings):
         text = text.append_item("policies", policy)
@@ -104,11 +116,27 @@ def plan_import(options: Options, request: Request) -> Import:
     if text.encode() != text.original:
         findings.diagnostics += check_edit(source, text, machine)
         own_files.append(OwnFile(path, text.original if existing else None, text.encode(), None))
+        findings.diagnostics += _put_in_place_by_chezmoi(path.parent, own_files)
     if newcomers and (source.manifest.instructions or source.manifest.plugins):
         message = f"{', '.join(newcomers)} will also get the manifest's instructions and its plugins' servers"
         findings.diagnostics.append(warning("new-agent", message, "`agentform plan` shows what that adds."))
     plan = _plan(workspace, profile, servers.taken, skills.views(), own_files)
     return Import(plan, findings, existing is None, takes_skills, [*source.manifest.agents, *newcomers])
+
+
+def _put_in_place_by_chezmoi(folder: Path, files: Sequence[OwnFile]) -> list[Diagnostic]:
+    """chezmoi copies every file of its source into the home, unless it is told not to."""
+    if (folder / ".chezmoiroot").exists() or not any(True for each in _CHEZMOI_TRACES for _ in folder.glob(each)):
+        return []
+    ignores = next(folder.glob(".chezmoiignore*"), folder / ".chezmoiignore")
+    patterns = (read_bytes(ignores) or b"").decode(errors="replace").split()
+    made = {file.path.relative_to(folder).parts[0] for file in files if file.path.is_relative_to(folder)} | {LOCK_NAME}
+    if not (names := sorted(name for name in made if not any(fnmatchcase(name, p.strip("/")) for p in patterns))):
+        return []
+    command = f"printf '\\n%s' {shlex.join(names)} >> {shlex.quote(str(ignores))}"
+    return [
+        warning("chezmoi-source", f"`chezmoi apply` would copy {', '.join(names)} into your home", f"Run: {command}")
+    ]
 
 
 def _requested(

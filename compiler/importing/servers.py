@@ -62,7 +62,7 @@ class ServerImport:
     def edits(self, agents: Sequence[str]) -> list[Edit]:
         """For a manifest with these agents. A server that all of them have lists none, so that later ones get it."""
         edits = list(self._changes)
-        for name, audience in self._audiences.items():
+        for name, audience in sorted(self._audiences.items(), key=lambda item: item[0].casefold()):
             is_for_all = audience is None or (set(audience) >= set(agents) and name not in self._tied)
             listed = {} if is_for_all else {"agents": sorted(audience or (), key=agents.index)}
             if name in self._new:

@@ -121,6 +121,7 @@ def test_only_takes_what_it_names(box):
     assert "server/notes or skill/notes" in run_import(box, "--only", "notes", code=1).err
     assert "`db`" in run_import(box, "--only", "dbb", code=1).err
     assert "claude-code" in run_import(box, "--prefer", "claude", code=1).err
+    assert "nothing was read" in run_import(box, "--prefer", "opencode").err
     report = written(box, "--only", "db", "--only", "skill/notes")
     assert [each["name"] for each in (*report["servers"], *report["skills"])] == ["db", "notes"]
     assert list(declared(box)) == ["db"] and os.listdir(box.folder / "skills") == ["notes"]
@@ -130,7 +131,7 @@ def test_a_server_that_every_agent_has_lists_none(box):
     servers(box, CLAUDE, notes=NOTES, db=ONE)
     servers(box, CURSOR, notes=NOTES)
     written(box)
-    assert [each.get("agents") for each in declared(box).values()] == [None, ["claude-code"]]
+    assert [each.get("agents") for each in declared(box).values()] == [["claude-code"], None]
     servers(box, CURSOR, notes=NOTES, db=ONE)
     written(box)
     assert "agents" not in declared(box)["db"] and planned(box) == {}
@@ -211,6 +212,19 @@ def test_a_password_after_p_is_told_from_a_port_or_a_package(box, args, is_secre
     servers(box, CLAUDE, db={"command": "db", "args": args})
     written(box)
     assert declared(box)["db"]["args"][-1] == ("${DB_PASSWORD}" if is_secret else args[-1])
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_new_servers_go_in_by_name_so_that_git_can_merge_two_additions(box, ending):
+    text = "version: 1\nagents: [claude-code]\nservers:\n  b:\n    command: b\n  # About y.\n  y:\n    command: y\n"
+    manifest = box.manifest(before := text.replace("\n", ending).encode())
+    box.run("server", "add", "m", "--", "m")
+    assert list(declared(box)) == ["b", "m", "y"] and f"# About y.{ending}  y:".encode() in manifest.read_bytes()
+    box.run("server", "remove", "m")
+    assert manifest.read_bytes() == before
+    servers(box, CLAUDE, z=NOTES, c=NOTES, a=NOTES)
+    written(box)
+    assert list(declared(box)) == ["a", "b", "c", "y", "z"]
 
 
 def test_a_checksum_is_no_secret(box):

@@ -119,6 +119,7 @@ def test_chezmois_copy_is_the_source_unless_chezmoi_changes_it(box):
     box.write(box.folder / "dot_claude/skills/plain/.keep", "")
     report, _ = import_and_apply(box)
     assert report["sources"] == ["./dot_claude/skills/plain"]
+    assert ".chezmoiignore" in report["diagnostics"][0]["remedy"]
     assert [(each["name"], "renames" in each["reason"]) for each in report["left"]] == [("script", True)]
 
 
