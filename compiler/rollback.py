@@ -109,6 +109,9 @@ def _whole_files(workspace: Workspace, generation: Generation, force: bool) -> t
             message = f"{command} wrote this file and it has changed since, so rolling back would lose those changes"
             remedy = "Edit it and apply instead. Or pass --force; the new generation then keeps a backup of it."
             said.append(error("edited-since", message, remedy, place))
+        elif is_lock:
+            remedy = "`agentform plan` names the clashes."
+            said.append(warning("lock-unmerged", "the lock goes back to how the merge left it", remedy, place))
         elif real(path) == workspace.manifest_path:
             message = f"the manifest goes back to before {command}" if was else f"the manifest goes: {command} made it"
             said.append(warning("manifest-undone", message, f"To redo it, run {command} again.", place))

@@ -98,6 +98,14 @@ def brought_together(folder, rng, texts):
     return attempt(folder, "rebase" if way == "rebase" else "merge", "main")
 
 
+def in_order(section):
+    """Git may put two new rows in either order."""
+    data = section.model_dump()
+    for holder, name in [(data["owns"], "views"), *((file, "entries") for file in data["owns"]["files"])]:
+        holder[name] = sorted(holder[name], key=lambda each: each["path"])
+    return data
+
+
 def test_independent_changes_all_survive(box):
     outcomes = Counter()
     for seed in range(FIRST_SEED, FIRST_SEED + MERGES):
@@ -113,7 +121,7 @@ def test_independent_changes_all_survive(box):
             if stage != "stopped":
                 git(folder, *stage.split())
             _, lock, unmerged = read_lock(path)
-            assert lock.section(manifest) == both, f"seed {seed}, {stage}"
+            assert in_order(lock.section(manifest)) == in_order(both), f"seed {seed}, {stage}"
             assert not (unmerged and unmerged.clashes), f"seed {seed}"
         outcomes["git" if is_clean and not unmerged else "mended" if is_clean else "merged"] += 1
     print(dict(outcomes))
