@@ -59,9 +59,10 @@ def merged(sides: Sides, choices: Mapping[str, Side]) -> tuple[Lock, Unmerged]:
     clashes: list[Clash] = []
 
     def choose(clash: Clash) -> Side | None:
-        if (side := choices.get(clash.name, choices.get(""))) is None:
+        name = clash.name if clash.name in choices else ""
+        if name not in choices:
             clashes.append(clash)
-        return side
+        return choices.get(name)
 
     lock = merge(sides, choose)
     return lock, Unmerged(sides, tuple(clashes))
