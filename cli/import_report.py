@@ -62,10 +62,11 @@ def print_taken(result: Import, *, verbose: bool) -> None:
             for each in findings.policies
         ],
         "Skills": skills + [f"Kept in place, as sources: {_few(findings.sources, verbose)}"] * bool(findings.sources),
-        "Settled; the next apply brings the others in line": [
+        "Settled": [
             f"~ {each.kind} {each.name}: as in {', '.join(each.chosen)}"
-            + f", not {', '.join(each.others)}" * bool(each.others)
+            + f"; the next apply changes {', '.join(others)}" * bool(others)
             for each in findings.settled
+            for others in [[place for place in each.others if place != "the manifest"]]
         ],
         f"Export {count(len(exports), 'variable')} before you apply; the values are not copied": [
             f"{name}: {'; '.join(places if verbose else places[:1])}" for name, places in exports.items()

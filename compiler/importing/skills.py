@@ -102,6 +102,10 @@ class SkillImport:
                 message = f"the skill `{name}` has files such as .env or node_modules, which are not copied"
                 remedy = "If it needs them, copy them by hand. The original keeps them, also in the archive."
                 self.findings.diagnostics.append(warning("local-files", message, remedy, Location(str(first.folder))))
+        if self.workspace.tracking.ignored(file.path for file in files if file.path.name == SKILL_FILE):
+            message = f"git ignores the copies in {self._written(root)}, so other machines would lack them"
+            remedy = f"Commit them with `git add -f {self._written(root)}`, or mend .gitignore."
+            self.findings.diagnostics.append(warning("ignored-source", message, remedy))
         return files + self._ledger(root / LEDGER_NAME)
 
     def edit(self, text: ManifestText, newcomers: Sequence[str]) -> ManifestText:

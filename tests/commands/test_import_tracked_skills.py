@@ -123,6 +123,12 @@ def test_chezmois_copy_is_the_source_unless_chezmoi_changes_it(box):
     assert [(each["name"], "renames" in each["reason"]) for each in report["left"]] == [("script", True)]
 
 
+def test_copies_that_git_would_pass_over_are_named(box):
+    box.write(box.folder / ".gitignore", "/*")
+    skill(box, ".claude/skills/x")
+    assert "git add -f ./skills" in run_import(box, "--all").err
+
+
 def test_links_between_the_agents_own_folders_are_one_skill(box):
     skill(box, ".agents/skills/x")
     link(box.home / ".claude/skills/x", box.home / ".agents/skills/x")
