@@ -127,8 +127,9 @@ def _install(folder: Path, source: Path | None) -> None:
     from filelock import FileLock
 
     from ..gateway.bundle import MODEL_FILES
+    from ..gateway.private_files import make_private_folder
 
-    folder.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
+    make_private_folder(folder.parent.parent)
     folder.parent.mkdir(exist_ok=True)
     prefix = f".{folder.name}-partial-"
     with FileLock(folder.with_name(f".{folder.name}.lock")):

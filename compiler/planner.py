@@ -27,7 +27,7 @@ from .runtime_needs import missing_embeddings, with_skills_and_pins
 from .sites import Site, Sites
 from .skills.view_diff import ViewChanges, reconcile_views
 from .skills.views import desired_views
-from .tracked_rows import with_tracked
+from .tracked_rows import ignored_own_files, with_tracked
 from .unmanaged import find_unmanaged
 from .workspace import Workspace, choose_profile, open_history, open_manifest
 
@@ -83,7 +83,8 @@ def plan_apply(
         setups=(Setup(source, replace(desired, bundle=served), profile),),
         unmanaged=find_unmanaged(source, workspace, desired.targets, observed, content.skills, views),
     )
-    return guard_pasted_secrets(with_tracked(plan))
+    plan = guard_pasted_secrets(with_tracked(plan))
+    return replace(plan, diagnostics=(*plan.diagnostics, *ignored_own_files(plan)))
 
 
 def plan_destroy(options: Options) -> Plan:

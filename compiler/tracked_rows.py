@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..schema.diagnostics import Diagnostic, Location, warning
-from ..schema.lock import LOCK_NAME, Kept
+from ..schema.lock import Kept, LockSection
 from .home_places import home_places
 from .host import real
 from .links import is_link_at
@@ -53,11 +53,20 @@ def with_tracked(plan: Plan) -> Plan:
             message = f"{place.key} leads to {row.path} here, but `check --repo` compares {rows[place.key].path}"
             remedy = "If this one should be checked instead, run `agentform apply --force`."
             remarks.append(warning("tracked-elsewhere", message, remedy, Location(str(workspace.lock_path))))
-    if rows and tracking.is_ignored(workspace.lock_path) and not tracking.is_ignored(workspace.manifest_path):
-        message = "git ignores the lock, so `check --repo` will not learn from it where the agents' files are"
-        remedy = f"Add the line `!{LOCK_NAME}` to .gitignore."
-        remarks.append(warning("lock-ignored", message, remedy, Location(str(workspace.lock_path))))
     return replace(plan, lock=plan.lock.replacing(tracked=rows), diagnostics=(*plan.diagnostics, *remarks))
+
+
+def ignored_own_files(plan: Plan) -> list[Diagnostic]:
+    """A rule such as `*.lock`, or a list of the only names allowed, would keep them from every other machine."""
+    workspace = plan.workspace
+    manifest, lock = workspace.manifest_path, workspace.lock_path
+    ignored = workspace.tracking.ignored([manifest, lock]) if plan.lock != LockSection() else set[Path]()
+    if not ignored or (manifest in ignored and not plan.lock.tracked):  # It may be meant for this machine alone.
+        return []
+    names = sorted(path.name for path in ignored)
+    message = f"git ignores {' and '.join(names)}, which other machines and `check --repo` need"
+    remedy = f"After the apply, run `git add -f {' '.join(names)}`."
+    return [warning("lock-ignored", message, remedy, Location(str(min(ignored))))]
 
 
 def _is_empty_folder(path: Path) -> bool:

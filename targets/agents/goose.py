@@ -38,6 +38,7 @@ GOOSE = Agent(
         inherits_all=True,
         discarded_env=GOOSE_DISCARDS,
     ),
+    implied={("timeout",): 300},
     permissions=Permissions(allow_list="available_tools"),
     user_skills=lambda machine: [machine.home / ".agents/skills", machine.home / ".claude/skills"],
     project_skills=(".agents/skills", ".goose/skills", ".claude/skills"),
