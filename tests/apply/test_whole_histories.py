@@ -24,8 +24,10 @@ from support.faults import KILL
 STEPS = 30
 _FIRST, _, _END = os.environ.get("AGENTFORM_HISTORIES", "6").rpartition("-")
 FOUND_A_FAULT = (13, 40, 155, 304)
-CHOSEN = range(int(_FIRST or 0), int(_END))
-SEEDS = sorted({*CHOSEN, *(() if _FIRST else FOUND_A_FAULT)})
+FOUND_A_FAULT_IN_GIT = (11, 14)
+_CHOSEN = range(int(_FIRST or 0), int(_END))
+SEEDS = sorted({*_CHOSEN, *(() if _FIRST else FOUND_A_FAULT)})
+SHARED_SEEDS = sorted({*_CHOSEN, *(() if _FIRST else FOUND_A_FAULT_IN_GIT)})
 REFUSALS = {
     "apply": {"conflict", "unequal-claims", "stranded-rules"},
     "rollback": {"conflict", "unequal-claims", "no-history"},
@@ -267,7 +269,7 @@ def test_nothing_of_the_users_is_lost_and_apply_converges(box, launcher, seed):
     History(box, launcher, seed).play()
 
 
-@pytest.mark.parametrize("seed", CHOSEN)
+@pytest.mark.parametrize("seed", SHARED_SEEDS)
 def test_two_machines_that_share_a_repository_agree_on_every_tracked_byte(box, seed):
     SharedHistory(box, seed).play(STEPS // 3)
 
