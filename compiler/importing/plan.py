@@ -134,9 +134,8 @@ def _put_in_place_by_chezmoi(folder: Path, files: Sequence[OwnFile]) -> list[Dia
     if not (names := sorted(name for name in made if not any(fnmatchcase(name, p.strip("/")) for p in patterns))):
         return []
     command = f"printf '\\n%s' {shlex.join(names)} >> {shlex.quote(str(ignores))}"
-    return [
-        warning("chezmoi-source", f"`chezmoi apply` would copy {', '.join(names)} into your home", f"Run: {command}")
-    ]
+    message = f"`chezmoi apply` would copy {', '.join(names)} into your home, and `re-add` would then undo later edits"
+    return [warning("chezmoi-source", message, f"Run: {command}")]
 
 
 def _requested(
