@@ -1,6 +1,7 @@
 """The lock's record of which places of the home lead into the repository."""
 
 import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,15 +59,20 @@ def with_tracked(plan: Plan) -> Plan:
 
 def ignored_own_files(plan: Plan) -> list[Diagnostic]:
     """A rule such as `*.lock`, or a list of the only names allowed, would keep them from every other machine."""
-    workspace = plan.workspace
-    manifest, lock = workspace.manifest_path, workspace.lock_path
-    ignored = workspace.tracking.ignored([manifest, lock]) if plan.lock != LockSection() else set[Path]()
+    workspace, source = plan.workspace, plan.setups[0].source
+    shared, manifest = (source.shared or source).manifest, workspace.manifest_path
+    entries = (*(shared.skills.sources if shared.skills else ()), *shared.plugins)
+    named = [shared.instructions, *(each.path for each in entries if each.git is None)]
+    sources = (Path(os.path.normpath(manifest.parent / name)) for name in named if name)
+    paths = [manifest, *(path for path in sources if path.is_relative_to(manifest.parent) and path.exists())]
+    paths += [workspace.lock_path] * (plan.lock != LockSection())
+    ignored = workspace.tracking.ignored(paths) if len(paths) > 1 else set[Path]()
     if not ignored or (manifest in ignored and not plan.lock.tracked):  # It may be meant for this machine alone.
         return []
-    names = sorted(path.name for path in ignored)
+    names = sorted(path.relative_to(manifest.parent).as_posix() for path in ignored)
     message = f"git ignores {' and '.join(names)}, which other machines and `check --repo` need"
-    remedy = f"After the apply, run `git add -f {' '.join(names)}`."
-    return [warning("lock-ignored", message, remedy, Location(str(min(ignored))))]
+    remedy = f"After the apply, run `git add -f {shlex.join(names)}`."
+    return [warning("ignored-input", message, remedy, Location(str(min(ignored))))]
 
 
 def _is_empty_folder(path: Path) -> bool:

@@ -258,7 +258,15 @@ def test_an_ignored_lock_is_pointed_out(box):
     declare(box)
     keep(box, ".gitignore", "*.lock\n"), keep(box, "a.toml")
     link(box, ".codex/config.toml", "a.toml")
-    assert "lock-ignored" in codes(box.run("plan", "--json").json)
+    assert "ignored-input" in codes(box.run("plan", "--json").json)
+
+
+def test_a_source_that_git_ignores_is_named(box):
+    git(box.folder, "init", "-q")
+    box.write(box.folder / ".gitignore", "/*\n!/agentform.*\n")
+    box.manifest({"agents": ["codex"]})
+    box.run("skill", "add", "notes")
+    assert "git add -f skills`" in box.run("plan").err
     keep(box, ".gitignore", "*.lock\n!agentform.lock\n")
     assert codes(box.run("plan", "--json").json) == []
 
