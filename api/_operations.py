@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..compiler.apply.session import writing
 from ..compiler.apply.transaction import execute
-from ..compiler.host import Options
-from ..compiler.planner import plan_apply
-from ..compiler.report import describe, describe_diagnostics
-from ..compiler.saved import Replay
-from ..compiler.workspace import open_manifest
+from ..compiler.commands.planner import plan_apply
+from ..compiler.report.document import describe, describe_diagnostics
+from ..compiler.report.saved import Replay
+from ..compiler.workspace.host import Options
+from ..compiler.workspace.workspace import open_manifest
 from ..schema import diagnostics as internal
 from ._values import Applied, Diagnostic, Error, Manifest, Plan
 

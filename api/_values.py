@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ..compiler.saved import Replay
+from ..compiler.report.saved import Replay
 
 
 @dataclass(frozen=True, kw_only=True)

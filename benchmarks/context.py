@@ -14,15 +14,16 @@ from stdio_client import Connection, Json, Launch, connect
 
 # A type checker knows the source folders, and not the names that they are installed under.
 if TYPE_CHECKING:
-    from cli.reports.token_counts import ENCODING, best_tokenizer, estimate
-    from cli.tool.formats import signature
     from compiler.host import this_machine
     from gateway.tools import compact
+
+    from cli.reports.token_counts import ENCODING, best_tokenizer, estimate
+    from cli.tool.formats import signature
 else:
     from agentform.cli.reports.token_counts import ENCODING, best_tokenizer, estimate
     from agentform.cli.tool.formats import signature
-    from agentform.compiler.host import this_machine
-    from agentform.gateway.tools import compact
+    from agentform.compiler.workspace.host import this_machine
+    from agentform.gateway.core.tools import compact
 
 _ROOT = Path(__file__).resolve().parents[1]
 _DATA = _ROOT.parent / "shared" / "data" / "tool-search"

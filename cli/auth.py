@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from ..compiler.host import Options, find_manifest, this_machine
+from ..compiler.workspace.host import Options, find_manifest, this_machine
 from ..schema.diagnostics import Refusal, error, suggestion, warning
 from .options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import line, note, print_diagnostics, print_json
 
 if TYPE_CHECKING:
     from ..gateway.bundle import Bundle, ServerSpec
-    from ..gateway.remote.sdk_oauth_account import Account
+    from ..gateway.upstream.http.sdk_oauth_account import Account
 
 STATUS_VERSION = 1
 
@@ -136,8 +136,8 @@ def _with_account(bundle: "Bundle", spec: "ServerSpec", work: Callable[["Account
     import asyncio
     import logging
 
-    from ..gateway.remote.sdk_oauth import OAuthFailure
-    from ..gateway.remote.sdk_oauth_account import open_account
+    from ..gateway.upstream.http.sdk_oauth import OAuthFailure
+    from ..gateway.upstream.http.sdk_oauth_account import open_account
     from ..gateway.upstream.launch import StartFailure
 
     async def run() -> Outcome:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..compiler.host import MANIFEST_NAME, Options, this_machine
+from ..compiler.workspace.host import MANIFEST_NAME, Options, this_machine
 from ..schema.diagnostics import refuse_on_errors
 from .options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, print_diagnostics_json, reporting
 from .terminal import count, line, note, print_diagnostics
@@ -35,7 +35,7 @@ def init(
 ) -> None:
     """Write a commented manifest for the agents that are installed."""
     from ..compiler.apply.outputs import create
-    from ..compiler.editing.starter import SCHEMA_NAME, installed_agents, manifest_text, schema_text
+    from ..compiler.commands.editing.starter import SCHEMA_NAME, installed_agents, manifest_text, schema_text
 
     with reporting():
         given = Path(os.path.expanduser(manifest or "."))
@@ -61,7 +61,7 @@ def validate(
     home: HomeOption = None,
 ) -> None:
     """Report every error in the manifest at once."""
-    from ..compiler.validation import validate_manifest
+    from ..compiler.commands.validation import validate_manifest
 
     with reporting(as_json):
         source, diagnostics = validate_manifest(Options(manifest, profile, home))
@@ -77,6 +77,6 @@ def validate(
 @commands.command(epilog=examples("schema > agentform.schema.json"))
 def schema(manifest: ManifestOption = None, profile: ProfileOption = None, home: HomeOption = None) -> None:
     """Print the manifest's JSON Schema."""
-    from ..compiler.editing.starter import schema_text
+    from ..compiler.commands.editing.starter import schema_text
 
     print(schema_text(), end="")

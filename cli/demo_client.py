@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from ..gateway.service import Json
+from ..gateway.core.service import Json
 from ..schema.diagnostics import Refusal, error
 
 _DEADLINE_SECONDS = 60

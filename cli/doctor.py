@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ..compiler.host import Options, own_folders, real, this_machine
+from ..compiler.workspace.host import Options, own_folders, real, this_machine
 from .options import ChangesFound, HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import count, line, print_diagnostics, print_json
 
 if TYPE_CHECKING:
-    from ..compiler.doctor.examination import Check
+    from ..compiler.commands.doctor.examination import Check
 
 commands = typer.Typer()
 
@@ -24,8 +24,8 @@ def doctor(
     home: HomeOption = None,
 ) -> None:
     """Check the manifest, state, launchers and files, and exit 2 on an error. Starts no server."""
-    from ..compiler.doctor.examination import examine
-    from ..compiler.report import REPORT_VERSION, describe_diagnostics
+    from ..compiler.commands.doctor.examination import examine
+    from ..compiler.report.document import REPORT_VERSION, describe_diagnostics
 
     with reporting(as_json):
         checks = examine(Options(manifest, profile, home))

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 
 from ..compiler.apply import outputs
-from ..compiler.editing.checks import check_edit
-from ..compiler.editing.manifest import ManifestText
-from ..compiler.host import ADMIN_MARKER, Options, cache_folder, find_manifest, gateway_folder, this_machine
-from ..compiler.report import REPORT_VERSION, describe_diagnostics
-from ..compiler.workspace import choose_profile
+from ..compiler.commands.editing.checks import check_edit
+from ..compiler.commands.editing.manifest import ManifestText
+from ..compiler.report.document import REPORT_VERSION, describe_diagnostics
+from ..compiler.workspace.host import ADMIN_MARKER, Options, cache_folder, find_manifest, gateway_folder, this_machine
+from ..compiler.workspace.workspace import choose_profile
 from ..gateway.bundle import BUNDLE_FILE
 from ..schema.diagnostics import Diagnostic, Refusal, error
 from ..schema.frozen import frozen
-from ..schema.loader import ManifestSource, load_manifest
+from ..schema.loading.loader import ManifestSource, load_manifest
 from ..schema.secrets import mask_text
-from ..targets.machine import Machine
+from ..targets.spec.machine import Machine
 from .terminal import note, print_diagnostics, print_json
 
 
@@ -44,7 +44,7 @@ class Editor:
     def forget(self, edited: ManifestText, name: str, options: Options) -> None:
         from ..compiler.apply.session import writing
         from ..compiler.apply.transaction import execute
-        from ..compiler.editing.forgetting import plan_forget
+        from ..compiler.kinds.servers.editing.forgetting import plan_forget
         from .writing import report_recovery
 
         warnings = check_edit(self.source, edited, self.machine)

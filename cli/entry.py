@@ -40,14 +40,14 @@ def main() -> None:
 
 
 def stdio_runtime(bundle: "Path | Bundle", home: Path | None, agent: str | None, server: str | None) -> Runtime:
-    from ..compiler.host import cache_folder, this_machine
+    from ..compiler.workspace.host import cache_folder, this_machine
     from ..gateway.main import serve_bundle
 
     return partial(serve_bundle, bundle, cache=cache_folder(this_machine(home)), agent=agent, server=server)
 
 
 def applied_bundle(manifest: Path | None, home: Path | None, launcher: str | None = None) -> Path:
-    from ..compiler import host
+    from ..compiler.workspace import host
     from ..gateway.bundle import BUNDLE_FILE, LAUNCHERS, POINTER_SUFFIX
 
     machine = host.this_machine(home)
@@ -71,8 +71,8 @@ def agents_runtime(
     """What an agent's entry starts. In a new worktree that is what the main checkout has applied."""
     bundle = applied_bundle(manifest, home, launcher)
     if launcher is None and not bundle.exists():
-        from ..compiler.host import find_manifest, this_machine
-        from ..compiler.worktrees import lender_of
+        from ..compiler.workspace.git.worktrees import lender_of
+        from ..compiler.workspace.host import find_manifest, this_machine
         from ..gateway.bundle import BadBundle, Bundle
 
         with suppress(Refusal, OSError, BadBundle):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..compiler.host import Options
+from ..compiler.workspace.host import Options
 from ..schema.diagnostics import Refusal, error
 from .options import ChangesFound, HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import print_json
@@ -25,7 +25,7 @@ def health(
     home: HomeOption = None,
 ) -> None:
     """Start the manifest's servers in parallel, and exit 2 if any fails."""
-    from ..compiler.declared import declared_servers
+    from ..compiler.runtime.declared import declared_servers
     from .health_report import check_servers, print_health
 
     with reporting(as_json):

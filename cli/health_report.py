@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 
-from ..compiler.declared import Declared
-from ..compiler.report import REPORT_VERSION, Report
+from ..compiler.report.document import REPORT_VERSION, Report
+from ..compiler.runtime.declared import Declared
 from ..gateway.bundle import ServerSpec
-from ..gateway.survey import Finding, survey
+from ..gateway.upstream.survey import Finding, survey
 from ..schema.secrets import mask_text
 from .progress import status_line
 from .terminal import count, line

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..compiler.host import Options, Places, real
+from ..compiler.workspace.host import Options, Places, real
 from .authoring import Scope
 from .options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import note, print_diagnostics, print_json
 from .writing import report_recovery
 
 if TYPE_CHECKING:
-    from ..compiler.importing.plan import Import, Request
-    from ..compiler.plan import Plan
+    from ..compiler.commands.importing.plan import Import, Request
+    from ..compiler.engine.plan import Plan
 
 commands = typer.Typer()
 
@@ -62,8 +62,8 @@ def import_(
     Pasted secrets become ${NAME} references. No agent's file changes. At a terminal, --write asks
     which definition wins where agents differ.
     """
-    from ..compiler.importing.plan import Request, plan_import
-    from ..compiler.report import REPORT_VERSION, describe_diagnostics
+    from ..compiler.commands.importing.plan import Request, plan_import
+    from ..compiler.report.document import REPORT_VERSION, describe_diagnostics
     from .import_report import ask, can_ask, print_left, print_taken
 
     options = Options(manifest, profile, home)
@@ -103,7 +103,7 @@ def import_(
 def _write(options: Options, request: "Request") -> "Import":
     from ..compiler.apply.session import writing
     from ..compiler.apply.transaction import execute
-    from ..compiler.importing.plan import plan_import
+    from ..compiler.commands.importing.plan import plan_import
 
     results: list[Import] = []
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ..compiler.host import on_last_applied
+from ..compiler.workspace.host import on_last_applied
 from ..schema.diagnostics import error, out_of_memory
 from .options import CHANGES_FOUND, ChangesFound, examples, print_diagnostics_json
 from .pipes import outlast_readers

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from ..compiler.host import Options, find_manifest, model_folder, this_machine
+from ..compiler.workspace.host import Options, find_manifest, model_folder, this_machine
 from ..schema.diagnostics import Refusal, error
 from .options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import line, note, print_json
@@ -57,7 +57,7 @@ def status(
     home: HomeOption = None,
 ) -> None:
     """Say where the model is, and whether it loads and runs."""
-    from ..compiler.report import REPORT_VERSION
+    from ..compiler.report.document import REPORT_VERSION
     from ..gateway.bundle import MODEL
     from ..gateway.search.embeddings import missing_files
 
@@ -81,8 +81,8 @@ def status(
 
 def _declared_folder(options: Options) -> Path | None:
     """The manifest's `model`. These commands also work before there is a manifest."""
-    from ..compiler.variables import Variables
-    from ..compiler.workspace import choose_profile, open_manifest
+    from ..compiler.workspace.variables import Variables
+    from ..compiler.workspace.workspace import choose_profile, open_manifest
     from ..schema.references import BadReference, literal
 
     machine = this_machine(options.home)
@@ -127,7 +127,7 @@ def _install(folder: Path, source: Path | None) -> None:
     from filelock import FileLock
 
     from ..gateway.bundle import MODEL_FILES
-    from ..gateway.private_files import make_private_folder
+    from ..gateway.core.private_files import make_private_folder
 
     make_private_folder(folder.parent.parent)
     folder.parent.mkdir(exist_ok=True)

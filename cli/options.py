@@ -69,6 +69,6 @@ def reporting(as_json: bool = False) -> Generator[None]:
 
 
 def print_diagnostics_json(diagnostics: Iterable[Diagnostic]) -> None:
-    from ..compiler.report import REPORT_VERSION, describe_diagnostics
+    from ..compiler.report.document import REPORT_VERSION, describe_diagnostics
 
     print_json({"version": REPORT_VERSION, "diagnostics": describe_diagnostics(diagnostics)})

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..compiler.host import Options, Places, data_folder, this_machine
+from ..compiler.workspace.host import Options, Places, data_folder, this_machine
 from ..schema.diagnostics import Diagnostic
 from .options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import line, note, print_diagnostics, print_json
 
 if TYPE_CHECKING:
-    from ..compiler.plan import Plan
-    from ..compiler.plugins.operations import Update
-    from ..compiler.plugins.package import Plugin
+    from ..compiler.engine.plan import Plan
+    from ..compiler.kinds.plugins.operations import Update
+    from ..compiler.kinds.plugins.package import Plugin
 
 commands = typer.Typer(help="Add, inspect, update and remove Agent Plugins packages.", no_args_is_help=True)
 
@@ -35,7 +35,7 @@ def scan(
 
     Needs no manifest, and starts nothing.
     """
-    from ..compiler.plugins.scan import scan as scan_folder
+    from ..compiler.kinds.plugins.scan import scan as scan_folder
 
     with reporting(as_json):
         plugins, diagnostics = scan_folder(Path(os.path.expanduser(folder)), this_machine(home))
@@ -61,7 +61,7 @@ def add(
 ) -> None:
     """Validate a plugin, and add it to the manifest."""
     from ..compiler.apply.outputs import replace
-    from ..compiler.plugins.operations import DeclaredPlugins
+    from ..compiler.kinds.plugins.operations import DeclaredPlugins
 
     with reporting(as_json):
         declared = DeclaredPlugins.open(Options(manifest, profile, home))
@@ -79,7 +79,7 @@ def list_plugins(
     home: HomeOption = None,
 ) -> None:
     """Show the manifest's plugins, with their servers and skills."""
-    from ..compiler.plugins.operations import DeclaredPlugins
+    from ..compiler.kinds.plugins.operations import DeclaredPlugins
 
     with reporting(as_json):
         declared = DeclaredPlugins.open(Options(manifest, profile, home))
@@ -97,7 +97,7 @@ def update(
     home: HomeOption = None,
 ) -> None:
     """Move a git plugin's pin in the lock to the newest commit of its ref."""
-    from ..compiler.plugins.operations import DeclaredPlugins
+    from ..compiler.kinds.plugins.operations import DeclaredPlugins
     from .writing import carry_out
 
     options = Options(manifest, profile, home)
@@ -128,7 +128,7 @@ def remove(
 ) -> None:
     """Take a plugin out of the manifest. Its folder and its data stay."""
     from ..compiler.apply.outputs import replace
-    from ..compiler.plugins.operations import DeclaredPlugins
+    from ..compiler.kinds.plugins.operations import DeclaredPlugins
     from ..schema.secrets import mask_text
 
     with reporting():
@@ -142,8 +142,8 @@ def remove(
 
 
 def _report(plugins: Sequence["Plugin"], diagnostics: Sequence[Diagnostic], as_json: bool) -> None:
-    from ..compiler.plugins.report import describe_plugin
-    from ..compiler.report import REPORT_VERSION, describe_diagnostics
+    from ..compiler.kinds.plugins.report import describe_plugin
+    from ..compiler.report.document import REPORT_VERSION, describe_diagnostics
 
     described = [describe_plugin(plugin) for plugin in plugins]
     if as_json:

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from time import monotonic
 
-from ..compiler.progress import LISTENER
+from ..compiler.workspace.progress import LISTENER
 from .terminal import note, wants_colour
 
 _QUIET_SECONDS, _REDRAW_SECONDS = 0.5, 0.1

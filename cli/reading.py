@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..compiler.host import Options
+from ..compiler.workspace.host import Options
 from ..schema.diagnostics import refuse_on_errors
 from .options import (
     ChangesFound,
@@ -31,7 +31,7 @@ from .reports.verdict_view import fails, unmanaged_rows, verdicts
 from .terminal import line, note, print_diagnostics, print_json
 
 if TYPE_CHECKING:
-    from ..compiler.plan import Plan
+    from ..compiler.engine.plan import Plan
 
 commands = typer.Typer()
 
@@ -58,8 +58,8 @@ def plan(
     home: HomeOption = None,
 ) -> None:
     """Show the edits that apply would make."""
-    from ..compiler.planner import plan_apply
-    from ..compiler.report import describe
+    from ..compiler.commands.planner import plan_apply
+    from ..compiler.report.document import describe
 
     options = Options(manifest, profile, home)
     with report_output("plan", format, as_json=as_json, verbose=verbose) as output:
@@ -67,7 +67,7 @@ def plan(
         refuse_on_errors(planned.diagnostics)
         if out is not None:
             from ..compiler.apply.outputs import save_plan
-            from ..compiler.saved import dump_plan
+            from ..compiler.report.saved import dump_plan
 
             save_plan(out, dump_plan(planned, options))
         context = budget = None
@@ -111,8 +111,8 @@ def check(
     home: HomeOption = None,
 ) -> None:
     """Exit 2 if the agents' files differ from the manifest, or its budget is exceeded."""
-    from ..compiler.checker import plan_check
-    from ..compiler.report import describe
+    from ..compiler.commands.checking.checker import plan_check
+    from ..compiler.report.document import describe
 
     with report_output("check", format, as_json=as_json, verbose=verbose) as output:
         planned = plan_check(Options(manifest, profile, home), repo=repo, base=base)
@@ -148,8 +148,8 @@ def history(
     home: HomeOption = None,
 ) -> None:
     """List what was applied on this machine, newest first."""
-    from ..compiler.report import describe_history
-    from ..compiler.workspace import open_history
+    from ..compiler.report.document import describe_history
+    from ..compiler.workspace.workspace import open_history
 
     with reporting(as_json):
         workspace = open_history(Options(manifest, profile, home))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..compiler.host import Options
+from ..compiler.workspace.host import Options
 from ..schema.diagnostics import Refusal, error
 from .options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import line, note, print_json, read_stdin
@@ -55,8 +55,8 @@ def add(
 
     A secret is not saved: ${NAME} takes its place, and a note says what to export.
     """
-    from ..compiler.editing.pasted_servers import parse_snippet
-    from ..compiler.editing.servers import add_servers
+    from ..compiler.kinds.servers.editing.pasted_servers import parse_snippet
+    from ..compiler.kinds.servers.editing.servers import add_servers
     from .editing import Editor
 
     with reporting(as_json):
@@ -90,8 +90,8 @@ def update(
 
     null removes a setting. env, headers and env_from change name by name.
     """
-    from ..compiler.editing.pasted_servers import parse_object
-    from ..compiler.editing.servers import update_server
+    from ..compiler.kinds.servers.editing.pasted_servers import parse_object
+    from ..compiler.kinds.servers.editing.servers import update_server
     from .editing import Editor
 
     with reporting(as_json):
@@ -112,7 +112,7 @@ def remove(
     home: HomeOption = None,
 ) -> None:
     """Take a server out of the manifest. Its policies stay."""
-    from ..compiler.editing.servers import remove_server
+    from ..compiler.kinds.servers.editing.servers import remove_server
     from .editing import Editor
 
     with reporting(as_json):
@@ -129,8 +129,8 @@ def forget(
     home: HomeOption = None,
 ) -> None:
     """Stop managing a server, and leave its entries in the agents' files."""
-    from ..compiler.editing.forgetting import refuse_declared_elsewhere
-    from ..compiler.editing.servers import remove_server
+    from ..compiler.kinds.servers.editing.forgetting import refuse_declared_elsewhere
+    from ..compiler.kinds.servers.editing.servers import remove_server
     from .editing import Editor
 
     with reporting(as_json):
@@ -150,7 +150,7 @@ def enable(
     home: HomeOption = None,
 ) -> None:
     """Turn a disabled server on again."""
-    from ..compiler.editing.servers import switch_server
+    from ..compiler.kinds.servers.editing.servers import switch_server
     from .editing import Editor
 
     with reporting(as_json):
@@ -168,7 +168,7 @@ def disable(
     home: HomeOption = None,
 ) -> None:
     """Turn a server off in every agent, and keep its settings."""
-    from ..compiler.editing.servers import switch_server
+    from ..compiler.kinds.servers.editing.servers import switch_server
     from .editing import Editor
 
     with reporting(as_json):
@@ -186,7 +186,7 @@ def rename(
     home: HomeOption = None,
 ) -> None:
     """Rename a server, in its policies, direct_tools, pins and usage counts too."""
-    from ..compiler.editing.servers import rename_server
+    from ..compiler.kinds.servers.editing.servers import rename_server
     from .editing import Editor
     from .lock.rename import moving_pins
 
@@ -208,7 +208,7 @@ def guide(
     home: HomeOption = None,
 ) -> None:
     """Set a server's guide to the Markdown on stdin. Empty input removes it."""
-    from ..compiler.editing.servers import set_guide
+    from ..compiler.kinds.servers.editing.servers import set_guide
     from .editing import Editor
 
     with reporting(as_json):
@@ -228,7 +228,7 @@ def list_servers(
     home: HomeOption = None,
 ) -> None:
     """Show the manifest's servers as they are declared, with secrets masked."""
-    from ..compiler.report import REPORT_VERSION
+    from ..compiler.report.document import REPORT_VERSION
     from ..schema.diagnostics import refuse_on_errors
     from ..schema.secrets import mask_value
     from .editing import Editor
@@ -282,7 +282,7 @@ def _header(given: str) -> tuple[str, str]:
 
 def _keep_guide_as_text(settings: dict[str, Any], from_gateway: bool) -> None:
     """A model must not read a file by naming it as a guide."""
-    from ..compiler.editing.servers import as_guide_text
+    from ..compiler.kinds.servers.editing.servers import as_guide_text
 
     if from_gateway and isinstance(text := settings.get("guide"), str):
         settings["guide"] = as_guide_text(text)

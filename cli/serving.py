@@ -11,7 +11,7 @@ from .options import HomeOption, ManifestOption, ProfileOption, examples, report
 
 if TYPE_CHECKING:
     from ..gateway.bundle import Bundle
-    from ..gateway.shared.access import HttpOptions
+    from ..gateway.front.http.access import HttpOptions
 
 commands = typer.Typer()
 
@@ -131,8 +131,8 @@ def _http_options(
         if listen is not None or no_auth or no_sessions or hosts or origins:
             raise Refusal(error("usage", "An option for HTTP was given without --http", "Add --http."))
         return None
-    from ..compiler.host import state_folder, this_machine
-    from ..gateway.shared.access import HttpOptions
+    from ..compiler.workspace.host import state_folder, this_machine
+    from ..gateway.front.http.access import HttpOptions
 
     return HttpOptions(
         token_folder=state_folder(this_machine(home)) / "tokens",
@@ -146,7 +146,7 @@ def _http_options(
 
 def _token_of(agent: str, path: Path, options: "HttpOptions | None") -> str:
     from ..gateway.bundle import BadBundle, Bundle
-    from ..gateway.shared.tokens import DEFAULT_HOLDER, take_given_token, token_for
+    from ..gateway.front.http.tokens import DEFAULT_HOLDER, take_given_token, token_for
 
     if options is None:
         raise Refusal(error("usage", "--print-token was given without --http", "Add --http."))
@@ -165,9 +165,9 @@ def _run(
 ) -> None:
     if options is None:
         return stdio_runtime(bundle, home, agent, server)()
-    from ..compiler.host import cache_folder, this_machine
-    from ..gateway.shared.access import CannotServe
-    from ..gateway.shared.main import serve_http
+    from ..compiler.workspace.host import cache_folder, this_machine
+    from ..gateway.front.http.access import CannotServe
+    from ..gateway.front.http.main import serve_http
 
     with reporting():
         try:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..compiler.host import Options
+from ..compiler.workspace.host import Options
 from ..schema.diagnostics import Refusal, error
 from .options import HomeOption, ManifestOption, ProfileOption, examples, reporting
 from .terminal import line
 
 if TYPE_CHECKING:
-    from ..compiler.watching.poll import Event, Watcher
+    from ..compiler.commands.watching.poll import Event, Watcher
 
 commands = typer.Typer()
 
@@ -39,7 +39,7 @@ def watch(
     for number in (signal.SIGINT, signal.SIGTERM):
         # Only noted, so that a write in progress is finished.
         signal.signal(number, lambda received, _: stops.append(received))
-    from ..compiler.watching.poll import Watcher
+    from ..compiler.commands.watching.poll import Watcher
 
     with reporting():
         if strict and auto_apply:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..compiler.host import Options
+from ..compiler.workspace.host import Options
 from .options import (
     DiffOption,
     ForceOption,
@@ -30,7 +30,7 @@ from .reports.short_view import print_plan
 from .terminal import confirm, line, note, print_diagnostics, print_json
 
 if TYPE_CHECKING:
-    from ..compiler.plan import Plan
+    from ..compiler.engine.plan import Plan
 
 commands = typer.Typer()
 
@@ -52,8 +52,8 @@ def apply(
     home: HomeOption = None,
 ) -> None:
     """Plan, ask, and make all of the edits or none."""
-    from ..compiler.planner import plan_apply
-    from ..compiler.saved import Replay
+    from ..compiler.commands.planner import plan_apply
+    from ..compiler.report.saved import Replay
 
     options = Options(manifest, profile, home)
     with reporting(as_json):
@@ -80,7 +80,7 @@ def rollback(
 
     What others wrote since stays. Repeat it to go further back.
     """
-    from ..compiler.rollback import plan_rollback
+    from ..compiler.commands.rollback import plan_rollback
 
     options = Options(manifest, profile, home)
     with reporting(as_json):
@@ -103,7 +103,7 @@ def destroy(
 
     What it adopted or overwrote is put back.
     """
-    from ..compiler.planner import plan_destroy
+    from ..compiler.commands.planner import plan_destroy
 
     options = Options(manifest, profile, home)
     with reporting(as_json):
@@ -115,7 +115,7 @@ def carry_out(
 ) -> "Plan":
     from ..compiler.apply.session import writing
     from ..compiler.apply.transaction import execute
-    from ..compiler.report import describe
+    from ..compiler.report.document import describe
 
     with showing_progress(), writing(options, make_plan, report_recovery) as plan:
         report = describe(plan, diff=diff)

@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-from .names import qualified as qualified
-from .names import room_beside as room_beside
+from .core.names import qualified as qualified
+from .core.names import room_beside as room_beside
 
 BUNDLE_VERSION = 1
 BUNDLE_FILE = "bundle.json"

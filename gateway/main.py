@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .bundle import Bundle
-    from .service import Service
+    from .core.service import Service
 
 _YOUNG_OBJECTS = 20_000
 """How many new objects start a collection. At the default of 700 it searches imports and calls in flight in vain."""
@@ -39,7 +39,7 @@ def read_options(words: Sequence[str], names: Collection[str]) -> dict[str, str]
 
 def serve_bundle(bundle: "Path | Bundle", *, cache: Path, agent: str | None, server: str | None) -> None:
     def service() -> "Service":
-        from .services import open_service
+        from .front.services import open_service
 
         return open_service(bundle=bundle, agent=agent, server=server, cache=cache)
 
@@ -53,7 +53,7 @@ def serve(service_factory: "Callable[[], Service]") -> None:
     with _hidden("ssl"):
         import asyncio
 
-    from .process import serve_streams
+    from .front.process import serve_streams
     from .wire.stdio import claim_standard_streams
 
     asyncio.run(serve_streams(service_factory, *claim_standard_streams()))

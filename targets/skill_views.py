@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from .agents.agent import Agent
-from .machine import Machine
+from .spec.agent import Agent
+from .spec.machine import Machine
 
 SKIP_A_LINKED_SKILL_FILE = frozenset({"codex"})
 """These agents follow a link to a skill's folder, but pass over a SKILL.md that is itself a link."""

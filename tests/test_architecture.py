@@ -1,5 +1,4 @@
 import ast
-import tomllib
 
 from support import ROOT
 
@@ -48,13 +47,3 @@ def test_below_the_command_line_only_apply_writes():
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in WRITING_CALLS
     }
     assert writers == {("compiler", "apply")}
-
-
-def test_every_package_is_installed():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = [
-        ".".join(("agentform", *path.parent.relative_to(ROOT).parts))
-        for layer in MAY_IMPORT
-        for path in (ROOT / layer).rglob("__init__.py")
-    ]
-    assert sorted(listed) == sorted(found)

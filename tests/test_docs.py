@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from markdown_it import MarkdownIt
 
-from agentform.schema.manifest import Manifest
+from agentform.schema.manifest.model import Manifest
 from support import ROOT
 
 DOCS = ROOT / "docs"

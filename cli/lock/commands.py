@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...compiler.host import Options
+from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
 from ..options import ChangesFound, HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from ..terminal import print_diagnostics, print_json

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ...compiler.apply import outputs
 from ...compiler.apply.session import writing
-from ...compiler.host import Options, real
-from ...compiler.lock_file import read_lock
-from ...compiler.pinning import plan_moved_pins
-from ...schema.lock import LOCK_NAME, Lock
-from ...schema.stored import dump
+from ...compiler.runtime.pinning import plan_moved_pins
+from ...compiler.workspace.git.lock_file import read_lock
+from ...compiler.workspace.host import Options, real
+from ...schema.stored.format import dump
+from ...schema.stored.lock import LOCK_NAME, Lock
 from ..writing import report_recovery
 
 

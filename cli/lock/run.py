@@ -8,15 +8,23 @@ from typing import Literal
 
 from ...compiler.apply.session import writing
 from ...compiler.apply.transaction import execute
-from ...compiler.declared import Declared, declared_servers
-from ...compiler.host import Options
-from ...compiler.pinning import ToolChange, gone_servers, local_servers, pin_tools, plan_pins, tool_changes, with_pins
+from ...compiler.runtime.declared import Declared, declared_servers
+from ...compiler.runtime.pinning import (
+    ToolChange,
+    gone_servers,
+    local_servers,
+    pin_tools,
+    plan_pins,
+    tool_changes,
+    with_pins,
+)
+from ...compiler.workspace.host import Options
 from ...gateway.bundle import ServerSpec
-from ...gateway.pins import Pins
-from ...gateway.survey import Finding, survey
+from ...gateway.catalog.pins import Pins
+from ...gateway.upstream.survey import Finding, survey
 from ...schema.diagnostics import Diagnostic, error
 from ...schema.frozen import frozen
-from ...schema.lock import PinnedTools
+from ...schema.stored.lock import PinnedTools
 from ..terminal import count, note
 from ..writing import report_recovery
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from ...compiler.apply.session import writing
 from ...compiler.apply.transaction import execute
-from ...compiler.bookkeeping import plan_settlement
-from ...compiler.host import Options
-from ...compiler.lock_merge import Side
-from ...compiler.report import REPORT_VERSION
+from ...compiler.commands.bookkeeping import plan_settlement
+from ...compiler.report.document import REPORT_VERSION
+from ...compiler.workspace.git.lock_merge import Side
+from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ...schema.lock import LOCK_NAME
+from ...schema.stored.lock import LOCK_NAME
 from ..terminal import note, print_json
 from ..writing import report_recovery
 

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from ...compiler.pinning import FieldDifference
-from ...compiler.report import REPORT_VERSION, describe_diagnostics
-from ...schema.lock import LOCK_NAME, visible
+from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
+from ...compiler.runtime.pinning import FieldDifference
+from ...schema.stored.lock import LOCK_NAME, visible
 from ...schema.values import ABSENT, Value
 from ..terminal import Span, count, line, note
 from .run import Outcome, Verdict

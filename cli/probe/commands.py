@@ -52,7 +52,7 @@ def probe(
     It times read-only tools, sends them bad arguments, and injects faults.
     Exits 0 on a pass, 2 on a failure, and 1 if the result is inconclusive.
     """
-    from ...compiler.host import Options
+    from ...compiler.workspace.host import Options
     from ..tool.input import parse_object
     from .comparison import compared, read_earlier
     from .formats import check_outputs, print_report, write_outputs

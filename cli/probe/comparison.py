@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from ...gateway.service import Json
+from ...gateway.core.service import Json
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.files import read_file
-from ...schema.stored import MAX_STORED_BYTES
+from ...schema.stored.format import MAX_STORED_BYTES
 
 
 class _Check(BaseModel):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ...gateway.service import Json
+from ...gateway.core.service import Json
 from ...schema.diagnostics import Location, Refusal, error, suggestion
 from ..reports.runner_log import inert_line
 from .view import advice_for, basis, comparison, example_line, print_scorecards, standing

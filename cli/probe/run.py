@@ -7,16 +7,16 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...compiler.declared import Declared, declared_servers
-from ...compiler.host import Options, cache_folder, find_manifest, state_folder, this_machine
-from ...compiler.masking import hidden_fragments
+from ...compiler.report.masking import hidden_fragments
+from ...compiler.runtime.declared import Declared, declared_servers
+from ...compiler.workspace.host import Options, cache_folder, find_manifest, state_folder, this_machine
 from ...gateway.bundle import Bundle, ServerSpec, as_template
+from ...gateway.core.service import Json
 from ...gateway.probe.report import describe
 from ...gateway.probe.settings import CannotProbe, Settings, Thresholds
 from ...gateway.probe.stages import gather_evidence
-from ...gateway.service import Json
 from ...schema.diagnostics import Refusal, error
-from ...schema.probe import Probe
+from ...schema.manifest.probe import Probe
 from ...schema.secrets import mask_value
 from ..terminal import note
 

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
+from ...gateway.core.service import Json
 from ...gateway.probe.checks import duration
-from ...gateway.service import Json
 from ..terminal import count, line
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "skipped": "dim"}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from ...schema.values import Value, is_list
-from ...targets.agents.agent import Agent
-from ...targets.agents.dialect import Dialect
-from ...targets.agents.respelling import type_key
+from ...targets.servers.respelling import type_key
+from ...targets.spec.agent import Agent
+from ...targets.spec.dialect import Dialect
 from .plan_view import Report
 
 LAUNCH = ("command", "args", "url")

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from ...compiler.context import Loadout, loadouts, present_loadouts
-from ...compiler.plan import Plan, Setup
+from ...compiler.engine.plan import Plan, Setup
+from ...compiler.runtime.context import Loadout, loadouts, present_loadouts
 from ...gateway.bundle import rules_for
-from ...gateway.service import Json
-from ...gateway.tools import compact
+from ...gateway.core.service import Json
+from ...gateway.core.tools import compact
 from ...schema.diagnostics import Diagnostic, warning
-from ...schema.lock import LockSection
+from ...schema.stored.lock import LockSection
 from .context_view import some_names
 from .plan_view import Report, profile_note
 from .token_counts import ESTIMATE, Tokenizer, best_tokenizer
@@ -49,7 +49,7 @@ class Meter:
             cost.parts[server] = self.definitions(allowed)
         shown = set(loadout.entries)
         if loadout.has_gateway:
-            from ...gateway.preview import Preview
+            from ...gateway.hub.preview import Preview
 
             gateway = Preview(loadout.bundle, agent, self.catalog)
             cost.parts[loadout.bundle.name] = self.definitions(gateway.listed) + self.text(gateway.instructions)

@@ -37,7 +37,7 @@ def report_output(command: str, format: str | None, *, as_json: bool, verbose: b
                 with refusing_system_errors(), showing_progress():
                     yield output
             except Refusal as refusal:
-                from ...compiler.report import describe_diagnostics
+                from ...compiler.report.document import describe_diagnostics
 
                 output.report = {"diagnostics": describe_diagnostics(refusal.diagnostics)}
                 raise

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
-from ...compiler.host import cache_folder
+from ...compiler.workspace.host import cache_folder
 from ...schema.diagnostics import Refusal, error
 from ...schema.frozen import frozen
-from ...targets.machine import Machine
+from ...targets.spec.machine import Machine
 
 ENCODING = "o200k_base"
 _FOLDER_VARIABLE = "TIKTOKEN_CACHE_DIR"

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...compiler.host import Options, cache_folder, find_manifest, this_machine
+from ...compiler.workspace.host import Options, cache_folder, find_manifest, this_machine
 from ...schema.diagnostics import Refusal, error
 from ..options import HomeOption, JsonOption, ProfileOption, examples, reporting
 from ..terminal import count, line, note, print_json
 from .dashboard_text import gateway_name, milliseconds, pause_name, tool_name
 
 if TYPE_CHECKING:
-    from ...gateway.service import Json
+    from ...gateway.core.service import Json
 
 commands = typer.Typer()
 
@@ -150,7 +150,7 @@ async def _resume_all(cache: Path, manifest: str | None) -> "tuple[int, list[Jso
 
 
 def _print_document(**fields: object) -> None:
-    from ...compiler.report import REPORT_VERSION
+    from ...compiler.report.document import REPORT_VERSION
 
     print_json({"version": REPORT_VERSION, **fields, "diagnostics": []})
 

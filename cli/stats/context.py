@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...compiler.context import loadouts, open_setup
-from ...compiler.host import Options, cache_folder
-from ...compiler.runtime_needs import skill_text
-from ...gateway.catalog import TOOLS, CatalogEntry
-from ...gateway.preview import Preview
+from ...compiler.runtime.context import loadouts, open_setup
+from ...compiler.runtime.needs import skill_text
+from ...compiler.workspace.host import Options, cache_folder
+from ...gateway.catalog.catalog import TOOLS, CatalogEntry
+from ...gateway.hub.preview import Preview
 from ..reports.context_cost import Meter, pinned_catalog
 from ..reports.context_view import Report, aligned, some_names, unit
 from ..reports.token_counts import best_tokenizer, download_tokenizer

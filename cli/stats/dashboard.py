@@ -10,8 +10,8 @@ from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.widgets import DataTable, Footer, Static
 
+from ...gateway.core.service import Json
 from ...gateway.monitoring.control_client import ask, gateway_cards
-from ...gateway.service import Json
 from ..terminal import count
 from .dashboard_text import gateway_name, milliseconds, pause_name, tool_name
 

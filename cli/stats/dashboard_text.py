@@ -4,7 +4,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ...gateway.service import Json
+    from ...gateway.core.service import Json
 
 
 def gateway_name(label: "Json", pid: int, *, brief: bool = False) -> str:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...compiler.host import Options
+from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Diagnostic, Refusal, error
 from ..options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 from ..terminal import line, note, print_diagnostics, print_json, read_stdin
 
 if TYPE_CHECKING:
-    from ...gateway.tools import Tool
+    from ...gateway.core.tools import Tool
 
 commands = typer.Typer(
     help="List, search, show, call, enable and disable tools.",
@@ -203,6 +203,6 @@ def _described(tool: "Tool", *, slim: bool = False, full: bool = False) -> dict[
 
 
 def _print_document(diagnostics: Iterable[Diagnostic] = (), **fields: object) -> None:
-    from ...compiler.report import REPORT_VERSION, describe_diagnostics
+    from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
 
     print_json({"version": REPORT_VERSION, **fields, "diagnostics": describe_diagnostics(diagnostics)})

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...gateway.service import Json
+from ...gateway.core.service import Json
 from ...gateway.wire.rpc import is_array, is_object
 
 _MAX_SHOWN_CHOICES = 6

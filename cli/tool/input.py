@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 
-from ...gateway.service import Json
+from ...gateway.core.service import Json
 from ...gateway.wire.rpc import is_array, is_object
 from ...schema.diagnostics import Refusal, error
 from ..terminal import note

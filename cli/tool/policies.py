@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...compiler.host import Options
+from ...compiler.workspace.host import Options
 from ..options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
 
 commands = typer.Typer()
@@ -39,8 +39,8 @@ def disable(
 
 
 def _switch(options: Options, tools: list[str], as_json: bool, *, enabled: bool) -> None:
-    from ...compiler.editing.policies import disable_tools, enable_tools, tool_glob
-    from ...compiler.editing.servers import declared_servers
+    from ...compiler.kinds.servers.editing.policies import disable_tools, enable_tools, tool_glob
+    from ...compiler.kinds.servers.editing.servers import declared_servers
     from ..editing import Editor
 
     with reporting(as_json):

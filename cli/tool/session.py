@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ...compiler.host import (
+from ...compiler.workspace.host import (
     Options,
     Places,
     cache_folder,
@@ -17,16 +17,16 @@ from ...compiler.host import (
     this_machine,
 )
 from ...gateway.bundle import BUNDLE_FILE, BadBundle, Bundle, Rules
-from ...gateway.catalog import TOOLS
+from ...gateway.catalog.catalog import TOOLS
 from ...gateway.chain.consent import Question
 from ...gateway.chain.policy import Denied
-from ...gateway.hub import Hub
-from ...gateway.service import Json
-from ...gateway.surfaces import CALL, CALL_DESTRUCTIVE, FIND
-from ...gateway.tools import Tool, ToolError, Withheld
+from ...gateway.core.service import Json
+from ...gateway.core.tools import Tool, ToolError, Withheld
+from ...gateway.hub.hub import Hub
+from ...gateway.hub.surfaces import CALL, CALL_DESTRUCTIVE, FIND
 from ...gateway.wire.rpc import METHOD_NOT_FOUND, RpcError
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, suggestion, warning
-from ...targets.machine import Machine
+from ...targets.spec.machine import Machine
 from .input import Answers
 from .view import print_notification
 
@@ -190,7 +190,7 @@ def applied_bundle(machine: Machine, manifest: Path) -> Bundle:
 def refuse_other_profile(machine: Machine, manifest: Path, asked: str | None) -> None:
     if asked is None:
         return
-    from ...compiler.store import Store
+    from ...compiler.workspace.store import Store
 
     records = Store(state_folder(machine)).records().values()
     applied = next((r.profile for r in records if real(Places(machine.home).path(r.manifest)) == manifest), None)

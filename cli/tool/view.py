@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import TextIO
 
-from ...gateway.service import Json
+from ...gateway.core.service import Json
 from ...gateway.wire.rpc import is_array, is_object
 from ..terminal import line, note
 from .formats import description_of, signature

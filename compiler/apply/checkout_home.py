@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, warning
-from ...targets.machine import Machine
-from ..home_places import Place
-from ..host import cache_folder, data_folder, real, state_folder
-from ..layouts import home_name, made_by_chezmoi
-from ..links import is_link_at
-from ..plan import FileChange, Plan
-from ..skills.dotfiles import listing
-from ..skills.marks import is_marked
-from ..store import Store
-from ..workspace import Workspace
+from ...targets.spec.machine import Machine
+from ..engine.marks import is_marked
+from ..engine.plan import FileChange, Plan
+from ..kinds.skills.dotfiles import listing
+from ..workspace.git.home_places import Place
+from ..workspace.git.layouts import home_name, made_by_chezmoi
+from ..workspace.host import cache_folder, data_folder, real, state_folder
+from ..workspace.links import is_link_at
+from ..workspace.store import Store
+from ..workspace.workspace import Workspace
 
 
 def in_scratch_home(workspace: Workspace, home: Path) -> Workspace:

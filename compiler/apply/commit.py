@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self
 
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.frozen import frozen
-from ..git import repository, run
-from ..host import real
+from ..workspace.git.repository import repository, run
+from ..workspace.host import real
 
 if TYPE_CHECKING:
     from git import Repo

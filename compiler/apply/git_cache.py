@@ -14,11 +14,11 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..host import real
-from ..skills.fetch import Fetcher, TreeEntry
-from ..skills.remote import Remote, RemoteError
-from ..skills.store import Part, Receipt, files_in
-from ..trees import MAX_BYTES, is_counted
+from ..sources.fetch import Fetcher, TreeEntry
+from ..sources.remote import Remote, RemoteError
+from ..sources.store import Part, Receipt, files_in
+from ..workspace.host import real
+from ..workspace.trees import MAX_BYTES, is_counted
 from . import disk
 
 MAX_REPOSITORY_FILES = 200_000

@@ -4,9 +4,9 @@ import contextlib
 import shutil
 
 from ...schema.frozen import frozen
-from ...schema.state import RESTORE, Generation
-from ...schema.stored import dump
-from ..store import GENERATION_FILE, Store, backup_file, digest
+from ...schema.stored.format import dump
+from ...schema.stored.state import RESTORE, Generation
+from ..workspace.store import GENERATION_FILE, Store, backup_file, digest
 from . import disk
 
 _KEEP = "keep"

@@ -9,12 +9,12 @@ import sys
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
-from ...schema.ownership import Node
-from ...schema.state import Swap
-from ..host import Places
-from ..links import is_link, link_text
-from ..nodes import NodeChange, find_node, is_only_ours, node_at
-from ..trees import MARK_FILE, content_digest, mark_text
+from ...schema.stored.ownership import Node
+from ...schema.stored.state import Swap
+from ..engine.nodes import NodeChange, find_node, is_only_ours, node_at
+from ..workspace.host import Places
+from ..workspace.links import is_link, link_text
+from ..workspace.trees import MARK_FILE, content_digest, mark_text
 from . import disk
 
 

@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
-from ...schema.stored import read_bytes
-from ..host import real
-from ..saved import is_saved_plan
+from ...schema.stored.format import read_bytes
+from ..report.saved import is_saved_plan
+from ..workspace.host import real
 from . import disk
 
 

@@ -6,14 +6,14 @@ from datetime import date
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
-from ...schema.state import Write
-from ...schema.stored import read_bytes
+from ...schema.stored.format import read_bytes
+from ...schema.stored.state import Write
 from ...schema.values import ABSENT, same
 from ...targets.formats.syntax import FormatError
-from ..host import Places, real
-from ..observe import format_refusal, snapshot
-from ..rollback import inverse
-from ..store import Store, digest, read_backup, read_generation
+from ..commands.rollback import inverse
+from ..engine.observe import format_refusal, snapshot
+from ..workspace.host import Places, real
+from ..workspace.store import Store, digest, read_backup, read_generation
 from . import disk, nodes, swap
 from .journal import Journal
 

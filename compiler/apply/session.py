@@ -5,10 +5,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from ...schema.diagnostics import Location, Refusal, error, refuse_on_errors
-from ..host import Options, own_folders, state_folder, this_machine
-from ..plan import Plan
-from ..remarks.only_copies import ONLY_COPY
-from ..store import Store
+from ..engine.plan import Plan
+from ..kinds.servers.remarks.only_copies import ONLY_COPY
+from ..workspace.host import Options, own_folders, state_folder, this_machine
+from ..workspace.store import Store
 from . import disk
 from .recovery import undo
 

@@ -10,8 +10,8 @@ from ...schema.values import ABSENT, KeyPath, dotted, lookup, same
 from ...targets.formats.document import Document, size_limit
 from ...targets.formats.edits import Put, Remove
 from ...targets.formats.syntax import FormatError
-from ..observe import Snapshot, format_refusal, snapshot
-from ..plan import FileChange
+from ..engine.observe import Snapshot, format_refusal, snapshot
+from ..engine.plan import FileChange
 from . import disk
 
 PATIENCE_SECONDS = 15

@@ -16,17 +16,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors
-from ...schema.ownership import Spelled
-from ...schema.state import RESTORE, Generation, Record, Step, Swap, Write
-from ...schema.stored import dump, read_bytes
+from ...schema.stored.format import dump, read_bytes
+from ...schema.stored.ownership import Spelled
+from ...schema.stored.state import RESTORE, Generation, Record, Step, Swap, Write
 from ...schema.values import ABSENT, lookup
 from ...targets.formats.edits import Put
-from ..host import Places, data_folder, real
-from ..nodes import NodeChange
-from ..plan import FileChange, OwnFile, Plan
-from ..progress import tracked
-from ..reconcile import containers_filled
-from ..store import digest
+from ..engine.nodes import NodeChange
+from ..engine.plan import FileChange, OwnFile, Plan
+from ..engine.reconcile import containers_filled
+from ..workspace.host import Places, data_folder, real
+from ..workspace.progress import tracked
+from ..workspace.store import digest
 from . import disk, nodes, swap
 from .journal import Journal
 from .recovery import undo

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from agentform.targets.agents import AGENTS
-from agentform.targets.agents.agent import Agent
-from agentform.targets.agents.dialect import Dialect, Timeout
-from agentform.targets.machine import Machine
+from agentform.targets.spec.agent import Agent
+from agentform.targets.spec.dialect import Dialect, Timeout
+from agentform.targets.spec.machine import Machine
 
 from .markdown import table
 

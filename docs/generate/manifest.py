@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from agentform.schema.fields import Duration, as_list
-from agentform.schema.manifest import Manifest
+from agentform.schema.manifest.fields import Duration, as_list
+from agentform.schema.manifest.model import Manifest
 
 from .markdown import link, prose, table
 

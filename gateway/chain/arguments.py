@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ..service import Json
-from ..tools import ToolError, compact
+from ..core.service import Json
+from ..core.tools import ToolError, compact
 from ..wire.rpc import is_array, is_object
 
 _MAX_PROBLEMS = 8

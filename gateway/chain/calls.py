@@ -9,9 +9,9 @@ from time import perf_counter
 from typing import Protocol
 
 from ..bundle import Rules
+from ..core.service import Call, Json
+from ..core.tools import Refused, ToolError, error_result
 from ..front.eras import URL_REQUIRED
-from ..service import Call, Json
-from ..tools import Refused, ToolError, error_result
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet
 from ..wire.rpc import RpcError, is_array, is_object

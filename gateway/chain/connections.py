@@ -6,12 +6,12 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ..bundle import Bundle, Rules
-from ..service import Client, Json
+from ..core.service import Client, Json
 from ..upstream.fleet import Fleet
 
 if TYPE_CHECKING:
     from ..monitoring.monitor import CallRecord, Monitor
-    from .breakers import Breakers
+    from .breakers.breakers import Breakers
     from .continuations import Continuations
     from .spill import Spill
 
@@ -28,7 +28,7 @@ class Connection:
     def breakers(self, bundle: Bundle, rules: Rules) -> "Breakers | None":
         """None until some breaker is on for a call."""
         if self._breakers is None and (bundle.breakers or rules.echo or rules.cycle or rules.stagnation):
-            from .breakers import Breakers
+            from .breakers.breakers import Breakers
 
             self._breakers = Breakers(self._on_event)
         return self._breakers

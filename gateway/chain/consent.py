@@ -2,8 +2,8 @@
 
 import json
 
-from ..service import Call, Json
-from ..tools import Refused
+from ..core.service import Call, Json
+from ..core.tools import Refused
 from ..wire.rpc import RpcError, is_object
 
 _MAX_VALUE = 4000

@@ -3,7 +3,7 @@
 from time import monotonic
 from weakref import WeakKeyDictionary
 
-from ..service import Call, Json
+from ..core.service import Call, Json
 
 _SECONDS = 15 * 60
 _MAX_WAITING = 256

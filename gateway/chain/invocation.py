@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from ..service import Call, Json
-from ..tools import Tool
+from ..core.service import Call, Json
+from ..core.tools import Tool
 from ..upstream.fleet import Member
 
 

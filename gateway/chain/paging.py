@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..own_tools import OwnTool
-from ..service import Call, Json
+from ..core.service import Call, Json
+from ..hub.own_tools import OwnTool
 from .spill import Spill
 
 if TYPE_CHECKING:
-    from ..hub import Hub
+    from ..hub.hub import Hub
 
 
 class _FileOnly(Spill):

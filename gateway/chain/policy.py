@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 from ..bundle import Rules, matches, rules_for, split_glob
-from ..names import OWN_SERVER
-from ..service import Json
-from ..tools import Refused
+from ..core.names import OWN_SERVER
+from ..core.service import Json
+from ..core.tools import Refused
 from ..wire.rpc import is_object
 
 _REMEMBERED = 16_384

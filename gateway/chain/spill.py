@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from ..bundle import DEFAULT_LIMIT
-from ..private_files import make_private_folder
-from ..tools import ToolError
+from ..core.private_files import make_private_folder
+from ..core.tools import ToolError
 
 KEPT_SECONDS = 6 * 3600
 MAX_TOTAL_BYTES = 256 * 1024 * 1024

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from contextvars import ContextVar
 from functools import cached_property
 
-from ..service import Json, Service
+from ..core.service import Json, Service
 from ..wire.rpc import INTERNAL_ERROR, METHOD_NOT_FOUND, ConnectionLost, Id, Peer, RpcError
 from .eras import check_can_ask, is_loud_enough, object_at
 from .listening import LIST_CHANGES, RESOURCE_UPDATED, Listeners

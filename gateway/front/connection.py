@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from ..service import Json, Service
+from ..core.service import Json, Service
 from ..wire.rpc import INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, Id, Peer, RpcError
 from . import eras as eras
 from .client import FrontCall, FrontClient

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ..service import Json
+from ..core.service import Json
 from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, RpcError, is_array, is_object
 
 LEGACY_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")

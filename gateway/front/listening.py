@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from ..service import Json
+from ..core.service import Json
 from ..wire.rpc import INVALID_PARAMS, Id, RpcError, is_array, is_object
 from .eras import SUBSCRIPTION_KEY, object_at
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 from itertools import count
 
-from ..service import Json, Service
+from ..core.service import Json, Service
 from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, RpcError, is_array, is_object
 from .client import FrontCall, FrontClient
 from .eras import URL_REQUIRED, check_can_ask, object_at

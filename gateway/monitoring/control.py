@@ -13,8 +13,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ..private_files import make_private_folder, write_json
-from ..service import Json
+from ..core.private_files import make_private_folder, write_json
+from ..core.service import Json
 
 PATIENCE_SECONDS = 3.0
 SHORT_FOLDER_PREFIX = "agentform-control-"

@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from ..private_files import read_json
-from ..service import Json
+from ..core.private_files import read_json
+from ..core.service import Json
 from ..wire.rpc import is_object
 from .control import PATIENCE_SECONDS, control_folder, remove_traces
 

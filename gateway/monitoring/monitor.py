@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..service import Json
+from ..core.service import Json
 from .usage_counts import MAX_NAME, MAX_ROWS, OTHER, Counts, Key
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Generator
 from pathlib import Path
 
-from ..private_files import make_private_folder, read_json, write_json
+from ..core.private_files import make_private_folder, read_json, write_json
 from .usage_counts import MAX_ROWS, OTHER, Counts, Key
 
 USAGE_VERSION = 1

@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 
-from ..service import Json
+from ..core.service import Json
 
 Key = tuple[str, str, str, str]
 """Manifest, server, tool and way of calling."""

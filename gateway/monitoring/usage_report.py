@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..bundle import rules_for
-from ..own_tools import OwnTool
-from ..service import Call, Json
-from ..tools import compact
+from ..core.service import Call, Json
+from ..core.tools import compact
+from ..hub.own_tools import OwnTool
 from .usage_counts import BOUNDS_MS, CHARACTERS_PER_TOKEN, Counts, Key
 
 if TYPE_CHECKING:
-    from ..hub import Hub
+    from ..hub.hub import Hub
 
 ESTIMATE = (
     f"Tokens saved are an estimate: characters that shaping took from results, divided by {CHARACTERS_PER_TOKEN}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..service import Json
+from ..core.service import Json
 from .schemas import InputSchema, number_in, properties_of, required_of, type_of
 
 LONG = 50_000

@@ -4,8 +4,8 @@ import re
 from difflib import get_close_matches
 
 from ..bundle import Rules, rules_for
-from ..service import Json
-from ..tools import is_destructive
+from ..core.service import Json
+from ..core.tools import is_destructive
 from ..wire.rpc import is_object
 from .settings import CannotProbe, Settings
 

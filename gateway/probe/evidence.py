@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..service import Json
+from ..core.service import Json
 from ..upstream.stderr_tail import Masker
 from .cases import Case
 from .faults import Recovery

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from random import Random
 
-from ..service import Json
+from ..core.service import Json
 from ..upstream.child import Child
 from ..upstream.eras import Introduction
 from ..upstream.failure import UpstreamError

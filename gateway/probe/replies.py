@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ..service import Json
+from ..core.service import Json
 from ..wire.rpc import is_array, is_object
 
 Kind = Literal["ok", "error", "hidden error", "timeout", "crash", "throttled"]

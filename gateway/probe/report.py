@@ -1,7 +1,7 @@
 """One server's part of the JSON report, from which every view is built."""
 
-from ..catalog import masked
-from ..service import Json
+from ..catalog.catalog import masked
+from ..core.service import Json
 from ..upstream.stderr_tail import Masker
 from .cases import LONG
 from .checks import WEIGHTS, Check, conclude, judge, percentile, saturation, timings

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..service import Json
+from ..core.service import Json
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from random import Random
 from time import monotonic
 
 from ..bundle import Bundle, ServerSpec, rules_for
-from ..service import Json
+from ..core.service import Json
 from ..upstream.failure import UpstreamError
 from ..wire.rpc import RpcError
 from .cases import cases

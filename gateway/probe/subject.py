@@ -6,10 +6,10 @@ from pathlib import Path
 from time import monotonic, perf_counter
 
 from ..bundle import Bundle, ServerSpec
-from ..chain.credentials import find_credentials, redact
-from ..remote.failures import LoginNeeded, RemoteFailure, SessionExpired
-from ..service import Json
+from ..chain.guards.credentials import find_credentials, redact
+from ..core.service import Json
 from ..upstream.child import Child
+from ..upstream.http.failures import LoginNeeded, RemoteFailure, SessionExpired
 from ..upstream.server import Upstream
 from ..upstream.session import Session, TooManyRounds
 from ..upstream.start import describe_exit, quote_stderr

@@ -6,7 +6,7 @@ from itertools import count
 from random import Random
 from typing import Any
 
-from ..service import Json
+from ..core.service import Json
 from ..wire.rpc import is_array
 from .schemas import InputSchema, number_in, properties_of, required_of, type_of
 

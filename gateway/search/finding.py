@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..service import Json
-from ..tools import Tool, ToolError, whole_sentences
+from ..core.service import Json
+from ..core.tools import Tool, ToolError, whole_sentences
 from ..wire.rpc import is_object
 
 if TYPE_CHECKING:

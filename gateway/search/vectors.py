@@ -10,7 +10,7 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..private_files import make_private_folder
+from ..core.private_files import make_private_folder
 from .embeddings import DIMENSIONS, Embedder
 
 if TYPE_CHECKING:

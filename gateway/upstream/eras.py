@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from ..bundle import Era
-from ..service import Client, Json
+from ..core.service import Client, Json
 from ..wire.rpc import Peer, RpcError, is_array, is_object
 
 MODERN_VERSION, LEGACY_VERSION = "2026-07-28", "2025-11-25"

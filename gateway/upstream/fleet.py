@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..bundle import BadBundle, Bundle, ServerSpec
+from ..chain.guards.screen import Screen
 from ..chain.policy import Policy
-from ..chain.screen import Screen
-from ..service import Client, Json
+from ..core.service import Client, Json
 
 if TYPE_CHECKING:
-    from ..pins import Pins
-    from ..shared.sharing import Sharing
+    from ..catalog.pins import Pins
+    from ..front.http.sharing import Sharing
     from .server import Upstream
 
 POLL_SECONDS = 2.0
@@ -191,6 +191,6 @@ class Fleet:
 
 
 def _pins_of(bundle: Bundle) -> "Pins":
-    from ..pins import Pins
+    from ..catalog.pins import Pins
 
     return Pins(bundle)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from ..bundle import TEMPLATE, ServerSpec
-from ..chain.credentials import SHORTEST_SECRET
+from ..chain.guards.credentials import SHORTEST_SECRET
 
 if TYPE_CHECKING:
     from .server import Upstream

@@ -7,12 +7,12 @@ from pathlib import Path
 from time import monotonic
 
 from ..bundle import Bundle, ServerSpec
-from ..remote.failures import LoginNeeded, RemoteFailure, SessionExpired
-from ..service import Call, Client, Json
+from ..core.service import Call, Client, Json
 from ..wire.frames import MAX_FRAME_BYTES
 from ..wire.rpc import METHOD_NOT_FOUND, ConnectionLost, RpcError, is_array, is_object
 from .eras import UNSUPPORTED_VERSION, Introduction, explain_refusal
 from .failure import UpstreamError
+from .http.failures import LoginNeeded, RemoteFailure, SessionExpired
 from .launch import Launch, StartFailure, prepare_launch
 from .session import MAX_INPUT_ROUNDS, Interests, Session, TooManyRounds
 from .start import describe_exit, quote_stderr, start_session
@@ -280,7 +280,7 @@ class Upstream:
             client = Introduction({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}, client.info)
         if not launch.address:
             return await start_session(spec, launch, client, self._cache, self._new_session)
-        from ..remote.start import connect_session
+        from .http.start import connect_session
 
         tokens = Path(self.bundle.tokens or self._cache / "tokens")
         return await connect_session(

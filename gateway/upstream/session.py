@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING
 
-from ..service import Call, Client, Json
+from ..core.service import Call, Client, Json
 from ..wire.frames import FrameReader, encode
 from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, ConnectionLost, Id, Peer, RpcError, is_object
 from .child import Child
@@ -16,7 +16,7 @@ from .launch import Launch
 from .stderr_tail import Masker, StderrTail
 
 if TYPE_CHECKING:
-    from ..remote.sdk_link import RemoteLink
+    from .http.sdk_link import RemoteLink
 
 MAX_INPUT_ROUNDS = 10
 

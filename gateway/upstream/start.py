@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from ..bundle import Era, ServerSpec
-from ..private_files import read_json, write_json
-from ..remote.failures import RemoteFailure
+from ..core.private_files import read_json, write_json
 from ..wire.rpc import ConnectionLost, RpcError
 from .eras import Greeting, Introduction, discover, explain_refusal, initialize, probe
+from .http.failures import RemoteFailure
 from .launch import Launch, StartFailure, explain_spawn_error
 from .session import Session
 

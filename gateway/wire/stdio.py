@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from ..service import Json
+from ..core.service import Json
 from .batch import Batch
 from .frames import FrameReader, encode
 

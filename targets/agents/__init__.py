@@ -1,6 +1,6 @@
 """The agents that agentform can configure, by id."""
 
-from .agent import Agent
+from ..spec.agent import Agent
 from .amp import AMP
 from .claude_code import CLAUDE_CODE
 from .claude_desktop import CLAUDE_DESKTOP

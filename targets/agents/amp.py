@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References
-from .permissions import Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References
+from ..spec.machine import Machine
+from ..spec.permissions import Permissions, RulePlace
 
 _NAMES = ("settings.json", "settings.jsonc")
 

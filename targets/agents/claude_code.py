@@ -1,7 +1,7 @@
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References, Timeout
-from .guarded_variables import CLAUDE_CODE_KEEPS_LOCAL
-from .permissions import Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References, Timeout
+from ..spec.guarded_variables import CLAUDE_CODE_KEEPS_LOCAL
+from ..spec.permissions import Permissions, RulePlace
 
 CLAUDE_CODE = Agent(
     id="claude-code",

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence
-from .dialect import Dialect
+from ..spec.agent import Agent, Evidence
+from ..spec.dialect import Dialect
+from ..spec.machine import Machine
 
 
 def _folders(machine: Machine) -> list[Path]:

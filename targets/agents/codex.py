@@ -1,6 +1,6 @@
-from .agent import Agent, Evidence, InstructionFiles, ReadingLimit
-from .dialect import Dialect, Forwarding, Switch, Timeout
-from .permissions import TOOL, Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles, ReadingLimit
+from ..spec.dialect import Dialect, Forwarding, Switch, Timeout
+from ..spec.permissions import TOOL, Permissions, RulePlace
 
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
 

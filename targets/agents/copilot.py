@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References, Timeout
-from .guarded_variables import COPILOT_WITHHOLDS
-from .permissions import Permissions
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References, Timeout
+from ..spec.guarded_variables import COPILOT_WITHHOLDS
+from ..spec.machine import Machine
+from ..spec.permissions import Permissions
 
 
 def _folder(machine: Machine) -> Path:

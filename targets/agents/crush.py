@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References, Switch
-from .permissions import Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References, Switch
+from ..spec.machine import Machine
+from ..spec.permissions import Permissions, RulePlace
 
 
 def _folder(machine: Machine) -> Path:

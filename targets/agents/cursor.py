@@ -1,5 +1,5 @@
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References
 
 CURSOR = Agent(
     id="cursor",

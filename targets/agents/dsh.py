@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References, Switch, Timeout
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References, Switch, Timeout
+from ..spec.machine import Machine
 
 
 def _folder(machine: Machine) -> Path:

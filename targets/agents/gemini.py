@@ -1,7 +1,7 @@
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References, SecondPass, Timeout
-from .guarded_variables import GEMINI_DISCARDS
-from .permissions import Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References, SecondPass, Timeout
+from ..spec.guarded_variables import GEMINI_DISCARDS
+from ..spec.permissions import Permissions, RulePlace
 
 _SKILLS = (".gemini/skills", ".agents/skills")
 

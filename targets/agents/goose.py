@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, Forwarding, References, Switch, Timeout
-from .guarded_variables import GOOSE_DISCARDS
-from .permissions import Permissions
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, Forwarding, References, Switch, Timeout
+from ..spec.guarded_variables import GOOSE_DISCARDS
+from ..spec.machine import Machine
+from ..spec.permissions import Permissions
 
 
 def _folder(machine: Machine) -> Path:

@@ -1,5 +1,5 @@
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References, Switch, Timeout
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References, Switch, Timeout
 from .opencode import OPENCODE
 
 _SKILLS = (".kilo/skills", ".agents/skills", ".claude/skills")

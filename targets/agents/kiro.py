@@ -1,6 +1,6 @@
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References, Switch
-from .permissions import Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References, Switch
+from ..spec.permissions import Permissions, RulePlace
 
 KIRO = Agent(
     id="kiro",

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, References, Switch, Timeout
-from .permissions import TOOL, Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, References, Switch, Timeout
+from ..spec.machine import Machine
+from ..spec.permissions import TOOL, Permissions, RulePlace
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _SKILLS = (".opencode/skills", ".agents/skills", ".claude/skills")

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence, InstructionFiles, OtherFiles
-from .dialect import Dialect, References, Timeout
-from .permissions import Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles, OtherFiles
+from ..spec.dialect import Dialect, References, Timeout
+from ..spec.machine import Machine
+from ..spec.permissions import Permissions, RulePlace
 
 _INSTRUCTIONS = ("QWEN.md", "AGENTS.md")
 

@@ -1,5 +1,5 @@
-from .agent import Agent, Evidence, InstructionFiles, OtherFiles
-from .dialect import Dialect, References
+from ..spec.agent import Agent, Evidence, InstructionFiles, OtherFiles
+from ..spec.dialect import Dialect, References
 
 VSCODE = Agent(
     id="vscode",

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from ..machine import Machine
-from .agent import Agent, Evidence, InstructionFiles
-from .dialect import Dialect, Switch, Timeout
-from .permissions import TOOL, Permissions, RulePlace
+from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.dialect import Dialect, Switch, Timeout
+from ..spec.machine import Machine
+from ..spec.permissions import TOOL, Permissions, RulePlace
 
 _TOOL_RULE = ("agent", "tool_permissions", "tools", TOOL, "default")
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import cast
 
 from ...schema.frozen import frozen
-from ...schema.ownership import Format
+from ...schema.stored.ownership import Format
 from ...schema.values import ABSENT, KeyPath, Value, dotted, element_of, is_list, lookup, same
 from .edits import Edit, Prune, Put, Remove, edited, list_edits
 from .elements import has_comments, with_element, without_element
@@ -23,11 +23,11 @@ def size_limit(format: Format) -> int:
 
 def _parse(text: str, format: Format) -> Syntax:
     if format == "toml":
-        from .toml import TomlSyntax
+        from .toml.syntax import TomlSyntax
 
         return TomlSyntax(text)
     if format == "yaml":
-        from .yaml import YamlSyntax
+        from .yaml.syntax import YamlSyntax
 
         return YamlSyntax(text)
     if format == "markdown":
@@ -35,10 +35,10 @@ def _parse(text: str, format: Format) -> Syntax:
 
         return MarkdownSyntax(text)
     if format == "dsh":
-        from .dsh import DshSyntax
+        from .dsh.syntax import DshSyntax
 
         return DshSyntax(text)
-    from .jsonc import JsonSyntax
+    from .jsonc.syntax import JsonSyntax
 
     return JsonSyntax(text, comments=format != "json", trailing_commas=format == "jsonc")
 

@@ -7,10 +7,10 @@ import pytest
 
 from agentform.schema.values import lookup, nest
 from agentform.targets.agents import AGENTS
-from agentform.targets.agents.entries import Inexpressible, defeating_keys
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Put
-from agentform.targets.machine import Machine
+from agentform.targets.servers.entries import Inexpressible, defeating_keys
+from agentform.targets.spec.machine import Machine
 from support.real_agents import REAL_AGENTS
 from support.real_agents_more import MORE_AGENTS
 from support.rendering import entry, fields, problems

@@ -1,7 +1,7 @@
 import pytest
 
 from agentform.targets.agents import AGENTS
-from agentform.targets.machine import Machine
+from agentform.targets.spec.machine import Machine
 
 
 def first_file(agent, os, home, **env):

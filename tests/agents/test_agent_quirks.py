@@ -4,9 +4,9 @@ import pytest
 
 from agentform.schema.references import EnvRef
 from agentform.targets.agents import AGENTS
-from agentform.targets.agents.entries import Inexpressible, defeating_keys
-from agentform.targets.runtime_entries import Launch, wrap_entry
-from agentform.targets.server import ResolvedServer
+from agentform.targets.runtime.entries import Launch, wrap_entry
+from agentform.targets.servers.entries import Inexpressible, defeating_keys
+from agentform.targets.servers.server import ResolvedServer
 from support.rendering import entry, fields, refused
 
 URL = "https://mcp.example.com/mcp"

@@ -6,19 +6,19 @@ from collections import Counter
 
 import pytest
 
-from agentform.compiler.claims import Claim
-from agentform.compiler.diff import converge, respelled
-from agentform.compiler.resolve import resolve
-from agentform.schema.loader import load_manifest
+from agentform.compiler.engine.claims import Claim
+from agentform.compiler.engine.diff import converge, respelled
+from agentform.compiler.kinds.servers.resolve import resolve
+from agentform.schema.loading.loader import load_manifest
 from agentform.schema.references import EnvRef
 from agentform.schema.values import as_written, is_map, lookup, nest
 from agentform.targets.agents import AGENTS
-from agentform.targets.agents.entries import Inexpressible, render_entry
-from agentform.targets.agents.reading import NotPortable, read_entry
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.syntax import FormatError
-from agentform.targets.machine import Machine
-from agentform.targets.server import ResolvedServer
+from agentform.targets.servers.entries import Inexpressible, render_entry
+from agentform.targets.servers.reading.entry import NotPortable, read_entry
+from agentform.targets.servers.server import ResolvedServer
+from agentform.targets.spec.machine import Machine
 from support import SHARED_DATA, needs_shared_data
 
 SECRET = "gh" + "p_" + "a1B2c3D4" * 4

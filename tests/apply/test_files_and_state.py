@@ -7,7 +7,7 @@ import pytest
 from apply.scenes import APPLY, CLAUDE, DESTROY, ROLLBACK, SECOND, declare, furnish, settled, state, tree
 
 from agentform.compiler.apply import journal
-from agentform.compiler.store import Store
+from agentform.compiler.workspace.store import Store
 
 
 def mode(path):

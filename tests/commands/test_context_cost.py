@@ -10,10 +10,10 @@ import pytest
 
 from agentform.cli.reports.plan_view import plan_rows, row_text
 from agentform.cli.reports.token_counts import estimate
-from agentform.compiler.host import Options
-from agentform.compiler.planner import plan_apply
-from agentform.compiler.report import describe
-from agentform.schema.lock import LOCK_NAME, PinnedTools, parse_lock
+from agentform.compiler.commands.planner import plan_apply
+from agentform.compiler.report.document import describe
+from agentform.compiler.workspace.host import Options
+from agentform.schema.stored.lock import LOCK_NAME, PinnedTools, parse_lock
 from support import FIXTURES, SHARED_DATA, git, needs_shared_data
 from support.hubs import write_tools
 from support.mcp_client import McpClient

@@ -8,10 +8,10 @@ import pytest
 
 from agentform.compiler.apply.session import writing
 from agentform.compiler.apply.transaction import execute
-from agentform.compiler.host import Options
-from agentform.compiler.planner import plan_apply, plan_destroy
-from agentform.compiler.report import describe
-from agentform.compiler.rollback import plan_rollback
+from agentform.compiler.commands.planner import plan_apply, plan_destroy
+from agentform.compiler.commands.rollback import plan_rollback
+from agentform.compiler.report.document import describe
+from agentform.compiler.workspace.host import Options
 from agentform.schema.diagnostics import Refusal
 from support.configs import CURSOR, rewriting, servers
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 import tomlkit
 
-from agentform.compiler.home_places import agent_places
+from agentform.compiler.workspace.git.home_places import agent_places
 from agentform.targets.agents import AGENTS
-from agentform.targets.machine import Machine
+from agentform.targets.spec.machine import Machine
 from support import git, posix_only
 
 pytestmark = posix_only

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentform.compiler.apply.journal import KEPT_GENERATIONS, Journal
-from agentform.compiler.store import Store
+from agentform.compiler.workspace.store import Store
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 

@@ -3,8 +3,8 @@
 import itertools
 import random
 
-from agentform.compiler.editing.manifest import ManifestText
-from agentform.compiler.editing.policies import disable_tools, enable_tools
+from agentform.compiler.commands.editing.manifest import ManifestText
+from agentform.compiler.kinds.servers.editing.policies import disable_tools, enable_tools
 from agentform.gateway.bundle import rules_for
 
 START = "version: 1\nagents: [codex]\nservers:\n  gh: {command: gh-mcp}  # ours\n"

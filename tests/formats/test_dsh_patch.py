@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from agentform.schema.yaml_nodes import compose, to_value
+from agentform.schema.loading.yaml_nodes import compose, to_value
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Prune, Put, Remove
 from agentform.targets.formats.syntax import FormatError

@@ -160,7 +160,7 @@ def test_refused_edits(put, cause):
 
 def test_reading_does_not_import_tomlkit():
     code = (
-        "import sys; from agentform.targets.formats.toml import TomlSyntax;"
+        "import sys; from agentform.targets.formats.toml.syntax import TomlSyntax;"
         "TomlSyntax('[a]').spelling(('a',)); assert 'tomlkit' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

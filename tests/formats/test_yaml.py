@@ -4,10 +4,10 @@ import pytest
 from ruamel.yaml import YAML
 
 from agentform.schema.values import is_map, lookup
-from agentform.targets.formats import yaml_tree
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Prune, Put, Remove
 from agentform.targets.formats.syntax import FormatError
+from agentform.targets.formats.yaml import tree as yaml_tree
 from support import SHARED_DATA, needs_shared_data
 
 NEW = ("extensions", "new")

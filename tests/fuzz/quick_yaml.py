@@ -2,7 +2,7 @@
 
 from fuzz.splicers import YAML_TOKENS
 
-from agentform.schema.yaml_nodes import compose, compose_quickly
+from agentform.schema.loading.yaml_nodes import compose, compose_quickly
 from support.yaml_documents import Author, outline
 
 MANIFEST = 'version: 1\nservers:\n  s:\n    args: [-y, "@x/y"]\n    env: {A: b, C: "${D}"}\n    guide: |\n      text\n'

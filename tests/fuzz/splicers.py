@@ -6,14 +6,15 @@ import re
 
 from fuzz import references
 
+import agentform.targets.formats.jsonc.edit
+
 # The editing modules are imported on need, which would be too late to instrument them.
-import agentform.targets.formats.jsonc
-import agentform.targets.formats.jsonc_edit
-import agentform.targets.formats.toml
-import agentform.targets.formats.toml_edit
-import agentform.targets.formats.yaml  # noqa: F401
+import agentform.targets.formats.jsonc.syntax
+import agentform.targets.formats.toml.edit
+import agentform.targets.formats.toml.syntax
+import agentform.targets.formats.yaml.syntax  # noqa: F401
+from agentform.schema.loading.yaml_nodes import compose
 from agentform.schema.values import ABSENT, element, is_list, lookup, same
-from agentform.schema.yaml_nodes import compose
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Prune, Put, Remove
 from agentform.targets.formats.syntax import FormatError

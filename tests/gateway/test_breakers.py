@@ -4,9 +4,9 @@ import tracemalloc
 import pytest
 
 from agentform.gateway.bundle import DEFAULT_BREAKERS, Bundle, Rules
-from agentform.gateway.chain.breakers import Breakers, Tripped
+from agentform.gateway.chain.breakers.breakers import Breakers, Tripped
+from agentform.gateway.core.tools import error_result, text_result
 from agentform.gateway.search import embeddings
-from agentform.gateway.tools import error_result, text_result
 
 
 class Connection:

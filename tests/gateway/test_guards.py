@@ -3,9 +3,9 @@ from urllib.parse import quote
 
 import pytest
 
-from agentform.gateway.chain.guards import Guards
-from agentform.gateway.chain.injection import find_injection
-from agentform.gateway.tools import text_result
+from agentform.gateway.chain.guards.guards import Guards
+from agentform.gateway.chain.guards.injection import find_injection
+from agentform.gateway.core.tools import text_result
 from agentform.gateway.wire.rpc import RpcError
 from support import SHARED_DATA, needs_shared_data
 from support.mcp_client import text_of

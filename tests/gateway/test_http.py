@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from agentform.gateway.bundle import DEFAULT_BREAKERS, Bundle
-from agentform.gateway.shared.tokens import token_for, token_path
+from agentform.gateway.front.http.tokens import token_for, token_path
 from support import hubs
 from support.http_gateway import AGENTFORM, HttpClient, http_gateway, messages, status
 from support.mcp_client import ALL_CAPABILITIES, ERAS, McpError, start_runtime, text_of

@@ -10,7 +10,7 @@ from agentform.gateway.bundle import Rules
 from agentform.gateway.chain import spill as spill_module
 from agentform.gateway.chain.shaping import reformat, shape
 from agentform.gateway.chain.spill import Spill
-from agentform.gateway.tools import ToolError, compact, text_result
+from agentform.gateway.core.tools import ToolError, compact, text_result
 from support import posix_only
 
 TABLE = [{"id": number, "name": f"row {number}", "open": True} for number in range(20)]

@@ -6,11 +6,11 @@ from statistics import mean
 
 import pytest
 
+from agentform.gateway.core.tools import Tool
 from agentform.gateway.search import hybrid as search_hybrid
 from agentform.gateway.search import vectors
 from agentform.gateway.search.embeddings import DIMENSIONS, Model
 from agentform.gateway.search.finding import Ranker
-from agentform.gateway.tools import Tool
 from support import SHARED_DATA, needs_shared_data, posix_only
 from support.embedding_model import model_folder
 

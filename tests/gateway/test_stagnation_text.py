@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from agentform.gateway.chain.call_history import Answer, canonical
-from agentform.gateway.chain.stuck_text import Sample, is_stuck
-from agentform.gateway.tools import text_result
+from agentform.gateway.chain.breakers.call_history import Answer, canonical
+from agentform.gateway.chain.breakers.stuck_text import Sample, is_stuck
+from agentform.gateway.core.tools import text_result
 from support import SHARED_DATA, needs_shared_data
 
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from agentform.compiler.host import gateway_folder, this_machine
+from agentform.compiler.workspace.host import gateway_folder, this_machine
 from agentform.gateway.bundle import BUNDLE_FILE, Bundle, ServerSpec
 from support import AGENTFORM, FIXTURES, posix_only
 from support.mcp_client import McpClient, start_runtime, text_of

@@ -9,9 +9,9 @@ from collections import Counter
 
 import pytest
 
-from agentform.compiler.lock_file import open_lock, read_lock
+from agentform.compiler.workspace.git.lock_file import open_lock, read_lock
 from agentform.schema.diagnostics import Refusal
-from agentform.schema.lock import Lock, LockSection
+from agentform.schema.stored.lock import Lock, LockSection
 from support import git
 
 MERGES = int(os.environ.get("AGENTFORM_MERGES", "60"))

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from agentform.gateway.private_files import write_json
-from agentform.gateway.shared.tokens import token_for
+from agentform.gateway.core.private_files import write_json
+from agentform.gateway.front.http.tokens import token_for
 from support import AGENTFORM, git, posix_only
 from support.skill_sources import commit_all, write_skill
 

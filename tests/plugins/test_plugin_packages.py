@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from agentform.compiler.host import this_machine
-from agentform.compiler.plugins.names import server_name
-from agentform.compiler.plugins.package import read_plugin
+from agentform.compiler.kinds.plugins.names import server_name
+from agentform.compiler.kinds.plugins.package import read_plugin
+from agentform.compiler.workspace.host import this_machine
 from agentform.schema.diagnostics import Refusal
 from support import FIXTURES, posix_only
 

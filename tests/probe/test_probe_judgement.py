@@ -14,7 +14,7 @@ from agentform.gateway.probe.replies import Outcome, judge_reply
 from agentform.gateway.probe.schemas import InputSchema
 from agentform.gateway.probe.settings import Thresholds
 from agentform.gateway.probe.values import candidates
-from agentform.schema.probe import Probe
+from agentform.schema.manifest.probe import Probe
 from support import SHARED_DATA, needs_shared_data
 
 NODE = {"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#/$defs/node"}}}}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from agentform.schema.diagnostics import Refusal
-from agentform.schema.loader import load_manifest
+from agentform.schema.loading.loader import load_manifest
 
 TOP = "version: 1\nagents: [codex]\ninclude: team/a.yaml\n"
 

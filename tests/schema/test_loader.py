@@ -8,9 +8,9 @@ from jsonschema import Draft202012Validator
 from pydantic import ValidationError
 
 from agentform.schema.diagnostics import Refusal
-from agentform.schema.json_schema import manifest_json_schema
-from agentform.schema.loader import MAX_MANIFEST_BYTES, load_manifest
-from agentform.schema.yaml_nodes import compose, to_value
+from agentform.schema.loading.loader import MAX_MANIFEST_BYTES, load_manifest
+from agentform.schema.loading.yaml_nodes import compose, to_value
+from agentform.schema.manifest.json_schema import manifest_json_schema
 
 HEAD = "version: 1\nagents: [claude-code, codex]\n"
 SCHEMA = manifest_json_schema(["claude-code", "codex", "gemini"])

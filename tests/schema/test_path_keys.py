@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentform.schema.loader import load_manifest
+from agentform.schema.loading.loader import load_manifest
 from agentform.schema.values import lookup
 
 REMOTE = {"url": "https://example.com/mcp"}

@@ -5,8 +5,8 @@ from typing import Annotated
 import pytest
 
 from agentform.schema.diagnostics import Refusal
-from agentform.schema.lock import Kept, LockSection, Tombstone
-from agentform.schema.stored import FORMAT_VERSION, Since, Stored, dump, parse
+from agentform.schema.stored.format import FORMAT_VERSION, Since, Stored, dump, parse
+from agentform.schema.stored.lock import Kept, LockSection, Tombstone
 
 
 class Inner(Stored):

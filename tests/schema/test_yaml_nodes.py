@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from agentform.schema.yaml_nodes import MAX_DEPTH, YamlError, compose, compose_quickly, to_value
+from agentform.schema.loading.yaml_nodes import MAX_DEPTH, YamlError, compose, compose_quickly, to_value
 from support.yaml_documents import outline
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))

@@ -1,8 +1,8 @@
 import pytest
 
-from agentform.compiler.host import Options
-from agentform.compiler.skills.authoring import bump_skill
-from agentform.compiler.skills.version_edit import next_version
+from agentform.compiler.kinds.skills.editing.authoring import bump_skill
+from agentform.compiler.kinds.skills.editing.version_edit import next_version
+from agentform.compiler.workspace.host import Options
 from support import git, posix_only
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from agentform.targets.agents import AGENTS
-from agentform.targets.machine import Machine
 from agentform.targets.skill_views import choose_folders, derived_files, derived_folder, read_folders
+from agentform.targets.spec.machine import Machine
 
 HOME = Path.cwd() / "home"
 MACHINE = Machine("linux", HOME, {})

@@ -3,8 +3,8 @@ import random
 import pytest
 from ruamel.yaml import YAML
 
-from agentform.compiler.skills.frontmatter import Unusable, parse_frontmatter
-from agentform.compiler.skills.header import HeaderReader
+from agentform.compiler.kinds.skills.frontmatter import Unusable, parse_frontmatter
+from agentform.compiler.kinds.skills.header import HeaderReader
 
 PLAIN = "---\nname: a\ndescription: Café menus\nmetadata:\n  version: 1.2.0\n---\nBody\n\n---\nversion: 9\n"
 

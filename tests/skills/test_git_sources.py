@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentform.compiler.apply.git_cache import fetch_part
-from agentform.compiler.skills import fetch
-from agentform.compiler.skills.remote import Remote
-from agentform.compiler.skills.store import Part
+from agentform.compiler.sources import fetch
+from agentform.compiler.sources.remote import Remote
+from agentform.compiler.sources.store import Part
 from support import git, posix_only
 from support.skill_sources import codes, commit_all, gather, names, write_skill
 

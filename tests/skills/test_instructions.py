@@ -4,14 +4,14 @@ import codecs
 
 import pytest
 
-from agentform.compiler.claims import DeclaredServer
-from agentform.compiler.resolve import resolve
-from agentform.schema.loader import load_manifest
+from agentform.compiler.engine.claims import DeclaredServer
+from agentform.compiler.kinds.servers.resolve import resolve
+from agentform.schema.loading.loader import load_manifest
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Put, Remove
 from agentform.targets.formats.syntax import FormatError
-from agentform.targets.machine import Machine
-from agentform.targets.server import ResolvedServer
+from agentform.targets.servers.server import ResolvedServer
+from agentform.targets.spec.machine import Machine
 from support import posix_only
 
 BEGIN, END = "<!-- agentform:begin instructions -->", "<!-- agentform:end instructions -->"

@@ -1,7 +1,7 @@
 import pytest
 
-from agentform.compiler.skills.gather import Bundled
-from agentform.schema.lock import LockSection, Tombstone
+from agentform.compiler.kinds.skills.gather import Bundled
+from agentform.schema.stored.lock import LockSection, Tombstone
 from support import posix_only
 from support.skill_sources import codes, gather, names, write_skill
 

@@ -5,8 +5,8 @@ import pytest
 from agentform.schema.references import join_text, parse_references
 from agentform.schema.values import nest
 from agentform.targets.agents import AGENTS
-from agentform.targets.agents.entries import Inexpressible, render_entry
-from agentform.targets.server import ResolvedServer
+from agentform.targets.servers.entries import Inexpressible, render_entry
+from agentform.targets.servers.server import ResolvedServer
 
 
 def _texts(value):

@@ -1,10 +1,10 @@
 """Skills on disk, and gathering them without starting the command."""
 
-from agentform.compiler.host import this_machine
-from agentform.compiler.skills.gather import gather_skills
-from agentform.compiler.skills.locate import Locator, never
-from agentform.schema.loader import load_manifest
-from agentform.schema.lock import LockSection
+from agentform.compiler.kinds.skills.gather import gather_skills
+from agentform.compiler.sources.locate import Locator, never
+from agentform.compiler.workspace.host import this_machine
+from agentform.schema.loading.loader import load_manifest
+from agentform.schema.stored.lock import LockSection
 
 from . import git
 

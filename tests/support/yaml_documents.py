@@ -3,7 +3,7 @@
 from itertools import count
 from typing import NamedTuple
 
-from agentform.schema.yaml_errors import YamlError
+from agentform.schema.loading.yaml_errors import YamlError
 
 TEXTS = [
     *("no", "1.10", "010", "0o7", "1_000", "1e3", "12:30", "2024-01-01", "~", "null", "<<", "=", "", " ", "-", "-y"),

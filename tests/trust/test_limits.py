@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agentform.compiler.trees import content_digest, file_digest
+from agentform.compiler.workspace.trees import content_digest, file_digest
 from support import FIXTURES
 from support.caps import linux_only, run_capped
 

@@ -6,11 +6,11 @@ from importlib.metadata import version
 
 import pytest
 
-from agentform.compiler.saved import SavedPlan
+from agentform.compiler.report.saved import SavedPlan
 from agentform.gateway.bundle import Bundle
-from agentform.schema.lock import Lock
-from agentform.schema.state import Generation, Record
-from agentform.schema.stored import dump, parse
+from agentform.schema.stored.format import dump, parse
+from agentform.schema.stored.lock import Lock
+from agentform.schema.stored.state import Generation, Record
 from agentform.schema.values import flatten
 from support import AGENTFORM, posix_only
 from support.mcp_client import McpClient, text_of

@@ -1,0 +1,1 @@
+"""`check`, here and in a bare clone."""

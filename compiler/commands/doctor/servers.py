@@ -1,0 +1,109 @@
+"""What the active servers need in order to start: commands, folders and variables, as this shell sees them."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+
+from ....schema.diagnostics import Diagnostic, Location, error
+from ....schema.references import EnvRef, parse_references
+from ....schema.secrets import mask_text
+from ....targets.runtime.bundling import ServerSpec
+from .subject import Subject
+
+_FIRST_PROGRAM = re.compile(r"\s*([\w./-]+)(?:\s[^|]*(?:\|[^|]+)*)?")
+"""A shell line that plainly starts with a program, and has no `||` to fall back on."""
+
+_SHELL_WORD = re.compile(
+    r"\.|case|cd|command|echo|eval|exec|exit|export|for|if|printf|read|set|source|test|unset|while"
+    + ("|call|type" if os.name == "nt" else "")
+)
+
+
+def missing_variables(subject: Subject) -> Iterator[Diagnostic]:
+    for spec in _servers(subject):
+        parts = (part for text in spec.templates for part in parse_references(text))
+        required = {part.name for part in parts if isinstance(part, EnvRef) and part.default is None}
+        for name in sorted(required - spec.env_from.keys() - set(spec.allow_empty)):
+            if not os.environ.get(name):
+                message = f"`{spec.name}` needs {name}, which is {'empty' if name in os.environ else 'not set'} here"
+                remedy = "Set it where the agents start, get it with `env_from`, or list it in `allow_empty`."
+                yield error("missing-variable", message, remedy, _locate(subject, spec))
+
+
+def missing_commands(subject: Subject) -> Iterator[Diagnostic]:
+    served = subject.workspace and subject.workspace.record.served
+    for spec in _servers(subject):
+        # A launcher adds the PATH of the last apply.
+        fallback = [served.search_path] if served and served.search_path and spec.routes else []
+        search_path = os.pathsep.join([os.environ.get("PATH", os.defpath), *fallback])
+        yield from _missing_to_start(subject, spec, search_path, fallback)
+        yield from _missing_for_env_from(subject, spec, search_path)
+
+
+def _missing_to_start(
+    subject: Subject, spec: ServerSpec, search_path: str, fallback: list[str]
+) -> Iterator[Diagnostic]:
+    if (ca_file := _filled(spec, spec.ca_file or "")) and not os.path.isfile(os.path.expanduser(ca_file)):
+        message = f"`{spec.name}` needs the certificates in {spec.ca_file}, which is no file"
+        yield error("missing-file", message, "Mend its `ca_file`.", _locate(subject, spec, "ca_file"))
+    cwd, command = _filled(spec, spec.cwd or ""), _filled(spec, spec.command)
+    own_path = _filled(spec, spec.env.get("PATH", ""))
+    if cwd and not os.path.isdir(cwd):
+        message = f"`{spec.name}` starts in {spec.cwd}, which is no folder"
+        yield error("missing-folder", message, "Create it, or mend its `cwd`.", _locate(subject, spec, "cwd"))
+    elif command and cwd is not None and own_path is not None:
+        search_path = os.pathsep.join([own_path, *fallback]) if own_path else search_path
+        if fault := _fault(command, spec.command, cwd, search_path):
+            message, at = f"`{spec.name}` runs {fault[0]}", _locate(subject, spec, "command")
+            yield error("missing-command", message, fault[1], at)
+
+
+def _missing_for_env_from(subject: Subject, spec: ServerSpec, search_path: str) -> Iterator[Diagnostic]:
+    folder = str(subject.path.parent) if subject.path else ""
+    for name, line in spec.env_from.items():
+        first = _FIRST_PROGRAM.fullmatch(line) if isinstance(line, str) else None
+        if first is None or _SHELL_WORD.fullmatch(first[1]) or name in spec.allow_empty:
+            continue
+        if fault := _fault(first[1], first[1], folder, search_path):
+            message = f"`{spec.name}` gets {name} from {fault[0]}"
+            yield error("missing-command", message, fault[1], _locate(subject, spec, "env_from", name))
+
+
+def _fault(program: str, written: str, folder: str, search_path: str) -> tuple[str, str] | None:
+    """The end of a message, and a remedy. Both quote it as `written`, since a variable's value is never shown."""
+    shown, is_path = mask_text(written), bool(os.path.dirname(program))
+    place = os.path.join(folder, program) if is_path else program
+    if shutil.which(place, path=search_path):
+        return None
+    if not is_path:
+        remedy = "Put its arguments in `args`." if " " in program else "Install it, or give its full path."
+        return f"`{shown}`, which is not on PATH", remedy
+    if not os.path.isfile(place):
+        return f"`{shown}`, which is no file", "Install it there, or mend the path."
+    remedy = f"Run `chmod +x {shlex.quote(place)}`." if shown == program else "Make it executable."
+    return f"`{shown}`, which is not executable", remedy
+
+
+def _filled(spec: ServerSpec, template: str) -> str | None:
+    """None if it needs a variable that has no value here."""
+    pieces: list[str] = []
+    for part in parse_references(template):
+        if not isinstance(part, EnvRef):
+            pieces.append(str(part))
+        elif part.name in spec.env_from or (value := os.environ.get(part.name) or part.default) is None:
+            return None
+        else:
+            pieces.append(value)
+    return "".join(pieces)
+
+
+def _servers(subject: Subject) -> list[ServerSpec]:
+    return subject.desired.bundle.servers if subject.desired else []
+
+
+def _locate(subject: Subject, spec: ServerSpec, *keys: str) -> Location | None:
+    if (source := subject.source) is None:
+        return None
+    return source.locate(*(("servers", spec.name, *keys) if spec.name in source.manifest.servers else ("plugins",)))

@@ -1,0 +1,209 @@
+"""Splices that map edits cannot make: a top-level list's items, a key's name, a string inside a list."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
+from typing import Any
+
+from ruamel.yaml.nodes import Node, SequenceNode
+
+from ....schema.frozen import frozen
+from ....schema.loading.yaml_nodes import compose, entries
+from ....schema.values import Value, is_list, same
+from ....targets.formats.document import Document
+from ....targets.formats.edits import Put, Remove
+from ....targets.formats.syntax import FormatError, Splice, spliced
+from ....targets.formats.yaml.layout import Layout, Member, Span, node_end, node_start
+from ....targets.formats.yaml.render import inline
+from ....targets.formats.yaml.tree import children, content_end, has_anchor
+
+Place = tuple[str | int, ...]
+
+_BY_HAND = "Make the change by hand."
+_COMMA = re.compile(r"(?:\s|#[^\n]*\n)*+,")
+
+
+def appended(document: Document, key: str, item: Value) -> Document:
+    old = document.value.get(key)
+    if key not in document.value:
+        return document.edit([Put((key,), [item])])
+    found = _List.find(document, key)
+    items = [*(old if is_list(old) else [] if old is None else [old]), item]
+    if not is_list(old):
+        return document.edit([Put((key,), items)])
+    in_block = found.span.is_block
+    return _verified(document, found, found.block_append(item) if in_block else found.flow_append(item), key, items)
+
+
+def without(document: Document, key: str, index: int) -> Document:
+    old = document.value[key]
+    found = _List.find(document, key)
+    if not is_list(old) or (len(old) == 1 and not found.has_comments()):
+        return document.edit([Remove((key,))])
+    rest = old[:index] + old[index + 1 :]
+    if found.span.is_block:
+        return _verified(document, found, found.block_remove(index), key, rest or None)
+    return _verified(document, found, found.flow_remove(index), key, rest)
+
+
+def sorted_in(document: Document, key: str, name: str) -> Document:
+    """Moves a block map's new member before the first with a later name.
+
+    Two people who each add one at the end get a conflict from git; in different places they do not.
+    """
+    layout = Layout(document.text, compose(document.text))
+    parent = layout.root.members.get(key) if layout.root else None
+    if parent is None or not parent.value.is_block or name not in (members := parent.value.members):
+        return document
+    later = next((member for other, member in members.items() if other.casefold() > name.casefold()), None)
+    if later is None or later.start > members[name].start:
+        return document
+    text, at = layout.text, layout.line_start(later.start)
+    while text.startswith(" " * parent.value.column + "#", above := layout.line_start(at - 1)):
+        at = above
+    start, end = layout.line_start(members[name].start), layout.next_line(members[name].value.end - 1)
+    moved = spliced(text, [Splice(at, at, text[start:end]), Splice(start, end, "")])
+    if not document.text.endswith("\n"):
+        moved = moved.removesuffix("\n").removesuffix("\r")
+    with suppress(FormatError):
+        if same((result := Document.parse(document.bom + moved.encode(), "yaml")).value, document.value):
+            return result
+    return document
+
+
+def renamed(document: Document, place: Place, name: str) -> Document:
+    parent = _at(document.value, place[:-1])
+    members = {name if key == place[-1] else key: item for key, item in parent.items()}
+    key_node = entries(_node(compose(document.text), place[:-1]))[str(place[-1])][0]
+    return _respelled(document, [(key_node, name)], _with(document.value, place[:-1], members))
+
+
+def retyped(document: Document, texts: Mapping[Place, str]) -> Document:
+    root, expected = compose(document.text), document.value
+    for place, text in texts.items():
+        expected = _with(expected, place, text)
+    return _respelled(document, [(_node(root, place), text) for place, text in texts.items()], expected)
+
+
+def _respelled(document: Document, scalars: list[tuple[Node, str]], expected: Value) -> Document:
+    splices = [Splice(node_start(node), node_end(node), inline(text, in_flow=True)) for node, text in scalars]
+    with suppress(FormatError):
+        if not any(has_anchor(node) for node, _ in scalars):
+            result = Document.parse(document.bom + spliced(document.text, splices).encode(), "yaml")
+            if same(result.value, expected):
+                return result
+    cause = "the name is shared through an anchor or a merge, so an edit could change other places"
+    raise FormatError.at(document.text, splices[0].start, cause, _BY_HAND)
+
+
+def _node(node: Any, place: Place) -> Node:
+    for step in place:
+        node = children(node)[step] if isinstance(step, int) else entries(node)[step][1]
+    return node
+
+
+def _at(value: Value, place: Place) -> Value:
+    for step in place:
+        value = value[step]
+    return value
+
+
+def _with(value: Value, place: Place, new: Value) -> Value:
+    if not place:
+        return new
+    changed = copy(value)
+    changed[place[0]] = _with(value[place[0]], place[1:], new)
+    return changed
+
+
+def _verified(document: Document, found: "_List", splices: list[Splice], key: str, items: Value) -> Document:
+    text = spliced(found.layout.text, splices)
+    if not document.text.endswith("\n"):
+        text = text.removesuffix("\n").removesuffix("\r")
+    try:
+        result = Document.parse(document.bom + text.encode(), "yaml")
+    except FormatError:
+        result = None
+    if result is None or not same(result.value, {**document.value, key: items}):
+        cause = f"editing `{key}` would change more than was intended, so the file was left alone"
+        raise FormatError.at(document.text, found.member.start, cause, _BY_HAND)
+    return result
+
+
+@frozen
+class _List:
+    layout: Layout
+    member: Member
+    items: list[Node]
+
+    @classmethod
+    def find(cls, document: Document, key: str) -> "_List":
+        root = compose(document.text)
+        layout = Layout(document.text, root)
+        member = layout.root.members.get(key) if layout.root else None
+        if root is None or member is None or member.value.kind == "alias" or layout.is_aliased(member.value):
+            cause = f"`{key}` is shared through an alias or a merge, so an edit could change other places"
+            raise FormatError.at(document.text, document.syntax.offset((key,)) or 0, cause, _BY_HAND)
+        node = entries(root)[key][1]
+        items = children(node) if isinstance(node, SequenceNode) else []
+        # An alias is the node that its anchor names, and so has no place of its own to splice at.
+        if any(has_anchor(item) for item in items):
+            raise FormatError.at(document.text, member.start, f"`{key}` uses anchors or aliases", _BY_HAND)
+        return cls(layout, member, items)
+
+    @property
+    def span(self) -> Span:
+        return self.member.value
+
+    def has_comments(self) -> bool:
+        """Beside those on the lines of a block list's only item, which go with it."""
+        text, start = self.layout.text, self.member.start
+        if self.span.is_block:
+            return "#" in text[start : self.span.content]
+        return "#" in text[start : node_start(self.items[0])] + text[node_end(self.items[0]) : self._next_line()]
+
+    def block_append(self, item: Value) -> list[Splice]:
+        at = self.layout.below(self.span.end, self.span.column)
+        return [Splice(at, at, f"{' ' * self.span.column}- {inline(item, in_flow=False)}{self.layout.style.eol}")]
+
+    def block_remove(self, index: int) -> list[Splice]:
+        """Comments on lines of their own above an item may be about the whole list, so they stay."""
+        layout, item = self.layout, self.items[index]
+        start = layout.line_start(node_start(item))
+        while start and not layout.text.startswith(" " * self.span.column + "-", start):
+            start = layout.line_start(start - 1)
+        return [Splice(start, layout.next_line(content_end(item) - 1), "")]
+
+    def flow_append(self, item: Value) -> list[Splice]:
+        layout, text = self.layout, inline(item, in_flow=True)
+        if not self.items:
+            return [Splice(self.span.content + 1, self.span.content + 1, text)]
+        start, end = node_start(self.items[-1]), node_end(self.items[-1])
+        comma = self._comma(-1)
+        end, opening, closing = (end, ",", "") if comma is None else (comma + 1, "", ",")
+        if not (layout.starts_line(start) and layout.ends_line(end)):
+            return [Splice(end, end, f"{opening} {text}{closing}")]
+        indent, below = layout.text[layout.line_start(start) : start], layout.next_line(end)
+        return [Splice(end, end, opening), Splice(below, below, indent + text + closing + layout.style.eol)]
+
+    def flow_remove(self, index: int) -> list[Splice]:
+        layout = self.layout
+        start, end, comma = node_start(self.items[index]), node_end(self.items[index]), self._comma(index)
+        cuts: list[Splice] = []
+        if comma == layout.blanks_end(end) and comma is not None:
+            end = comma + 1
+        elif (stray := self._comma(index - 1) if comma is None and index else comma) is not None:
+            cuts.append(Splice(stray, stray + 1, ""))
+        if layout.starts_line(start) and layout.ends_line(end):
+            return [*cuts, Splice(layout.line_start(start), layout.next_line(end), "")]
+        if index and not layout.starts_line(start):
+            return [*cuts, Splice(layout.blanks_start(start), end, "")]
+        return [*cuts, Splice(start, end if layout.ends_line(end) else layout.blanks_end(end), "")]
+
+    def _comma(self, index: int) -> int | None:
+        found = _COMMA.match(self.layout.text, node_end(self.items[index]))
+        return found.end() - 1 if found else None
+
+    def _next_line(self) -> int:
+        return self.layout.next_line(self.span.end)

@@ -1,0 +1,99 @@
+"""Edits to the user's manifest that keep its comments, encoding and line ends. Nothing here writes to disk."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import field, replace
+from functools import reduce
+from pathlib import Path
+
+from ....schema.diagnostics import Location, Refusal, error
+from ....schema.files import encoding_of
+from ....schema.frozen import frozen
+from ....schema.loading.loader import ManifestSource, read_manifest_bytes
+from ....schema.values import Value, is_list, is_map
+from ....targets.formats.document import Document
+from ....targets.formats.edits import Edit
+from ....targets.formats.syntax import FormatError
+from .lists import Place, appended, renamed, retyped, sorted_in, without
+
+
+@frozen
+class ManifestText:
+    """Each edit gives a new one, reparsed and verified. To save: `outputs.replace(path, original, encode())`."""
+
+    path: Path
+    original: bytes
+    encoding: str
+    document: Document
+    has_bom: bool
+    other_servers: Mapping[str, Location] = field(default_factory=dict[str, Location])
+    """The servers that an included file or the local file names, each with its first place there."""
+    included_policies: Sequence[Value] = ()
+
+    @classmethod
+    def of(cls, source: ManifestSource) -> "ManifestText":
+        """The manifest's own file, with what an edit must know of its other files."""
+        servers: dict[str, Location] = {}
+        policies: list[Value] = []
+        for layer in source.layers:
+            if layer.role != "manifest" and is_map(named := layer.data.get("servers")):
+                servers = {name: layer.locate(("servers", name)) for name in named} | servers
+            if layer.role == "included" and is_list(listed := layer.data.get("policies")):
+                policies += listed
+        return replace(cls.read(source.path), other_servers=servers, included_policies=policies)
+
+    @classmethod
+    def read(cls, path: Path) -> "ManifestText":
+        data = read_manifest_bytes(path)
+        encoding = encoding_of(data)
+        try:
+            text = data.decode(encoding)
+            return cls(path, data, encoding, Document.parse(text.encode(), "yaml"), text.startswith("\ufeff"))
+        except UnicodeDecodeError:
+            message = f"the manifest is not valid {encoding}"
+            raise Refusal(error("bad-encoding", message, "Save the file as UTF-8.", Location(str(path)))) from None
+        except FormatError as problem:
+            raise _refusal(path, problem) from None
+
+    @property
+    def digest(self) -> str:
+        """Of the file as it was read, to compare with `ManifestSource.file_digest`."""
+        return hashlib.sha256(self.original).hexdigest()
+
+    def encode(self) -> bytes:
+        return ("\ufeff" * self.has_bom + self.document.text).encode(self.encoding)
+
+    def edit(self, edits: Sequence[Edit]) -> "ManifestText":
+        """Put and remove members of maps."""
+        return self._after(lambda: self.document.edit(edits))
+
+    def append_item(self, key: str, item: Value) -> "ManifestText":
+        """Add to the top-level list `key`, which may be missing, null, or one value that stands for a list."""
+        return self._after(lambda: appended(self.document, key, item))
+
+    def remove_item(self, key: str, index: int) -> "ManifestText":
+        """The key goes with its last item, unless a comment would go with it."""
+        return self._after(lambda: without(self.document, key, index))
+
+    def sort_in(self, key: str, names: Iterable[str]) -> "ManifestText":
+        """Move new members of the top-level map `key` from its end to their places by name."""
+        return self._after(lambda: reduce(lambda done, name: sorted_in(done, key, name), names, self.document))
+
+    def rename_key(self, place: Place, name: str) -> "ManifestText":
+        """The member keeps its position, its layout and its comments."""
+        return self._after(lambda: renamed(self.document, place, name))
+
+    def replace_texts(self, texts: Mapping[Place, str]) -> "ManifestText":
+        """Replace strings where they stand, inside lists too."""
+        return self._after(lambda: retyped(self.document, texts))
+
+    def _after(self, change: Callable[[], Document]) -> "ManifestText":
+        try:
+            return replace(self, document=change())
+        except FormatError as problem:
+            raise _refusal(self.path, problem) from None
+
+
+def _refusal(path: Path, problem: FormatError) -> Refusal:
+    location = Location(str(path), problem.line, problem.column)
+    return Refusal(error("cannot-edit-manifest", problem.cause, problem.remedy, location))

@@ -1,0 +1,1 @@
+"""claims -> observe -> diff -> Plan, and its inverse. It knows no kind and no agent."""

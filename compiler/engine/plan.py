@@ -1,0 +1,195 @@
+"""A plan as plain data: the same value feeds the terminal, JSON and apply."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import field
+from pathlib import Path
+
+from ...schema.diagnostics import Diagnostic
+from ...schema.frozen import frozen
+from ...schema.loading.loader import ManifestSource
+from ...schema.stored.lock import LockSection
+from ...schema.stored.state import Record
+from ...schema.values import ABSENT, KeyPath, Value
+from ...targets.formats.document import Document
+from ...targets.formats.edits import Edit, Prune, Put, Remove
+from ..commands.checking.unmanaged import Unmanaged
+from ..kinds.servers.resolve import Desired
+from ..kinds.servers.routing import Routed
+from ..workspace.workspace import Workspace
+from .actions import EDITING, Action, Cause
+from .forcing import NO_FORCING, Forcing
+from .nodes import NodeChange
+from .observe import Snapshot
+
+
+@frozen
+class FieldChange:
+    field: KeyPath
+    """Within the entry; `()` is the whole entry."""
+    before: Value
+    after: Value
+    cause: Cause
+    spelling: str | None = None
+    """How `after` was written when the file last had it."""
+
+
+@frozen
+class EntryChange:
+    path: KeyPath
+    action: Action
+    cause: Cause
+    fields: tuple[FieldChange, ...] = ()
+    ours: tuple[Value, ...] = ()
+    """Versions of the entry that came from the manifest, and so may be shown."""
+
+    def edits(self) -> list[Put | Remove]:
+        if self.action not in EDITING:
+            return []
+        return [
+            Remove(self.path + each.field)
+            if each.after is ABSENT
+            else Put(self.path + each.field, each.after, each.spelling)
+            for each in self.fields
+        ]
+
+
+@frozen
+class Watched:
+    """What a plan relies on in a file: that these entries exist or not, and that these fields keep their values."""
+
+    entries: tuple[KeyPath, ...]
+    fields: tuple[KeyPath, ...]
+
+    @classmethod
+    def of(cls, places: Iterable[tuple[KeyPath, KeyPath]]) -> "Watched":
+        """From pairs of an entry and a field within it."""
+        pairs = list(places)
+        entries = dict.fromkeys(entry for entry, _ in pairs)
+        return cls(tuple(entries), tuple(dict.fromkeys(entry + field for entry, field in pairs if field)))
+
+
+@frozen
+class FileChange:
+    shown: str
+    agents: tuple[str, ...]
+    before: Snapshot
+    entries: tuple[EntryChange, ...]
+    watched: Watched
+    prunes: tuple[Prune, ...] = ()
+    disposable: bool = False
+    """We made the file, so it goes once it is blank."""
+    after: Document | None = None
+    """None if the file goes, or has no edits."""
+    mode: int | None = None
+    """For a file that does not exist yet; None leaves it to the umask."""
+
+    @property
+    def path(self) -> Path:
+        return self.before.path
+
+    @property
+    def writes(self) -> bool:
+        return any(entry.action in EDITING for entry in self.entries)
+
+    def edits(self) -> list[Edit]:
+        return [*(edit for entry in self.entries for edit in entry.edits()), *self.prunes]
+
+    def result(self, document: Document) -> Document | None:
+        edited = document.edit(self.edits())
+        return None if self.disposable and not edited.text.strip() else edited
+
+
+@frozen
+class OwnFile:
+    """A file that only agentform writes, and so replaces whole. None is no file."""
+
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    mode: int | None
+
+
+@frozen
+class Setup:
+    """A manifest as resolved under one profile, and one system if it tells systems apart."""
+
+    source: ManifestSource
+    desired: Desired
+    profile: str | None
+    system: str | None = None
+
+
+@frozen
+class Plan:
+    command: str
+    workspace: Workspace
+    files: tuple[FileChange, ...]
+    record: Record
+    """The state once this plan is applied, but for its generation numbers."""
+    lock: LockSection
+    diagnostics: tuple[Diagnostic, ...] = ()
+    """Errors here stop `plan` and `apply`; `check` can still report."""
+    inputs: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
+    """Digests of what the plan was made from, beside the lock, the state and the owned fields."""
+    forcing: Forcing = NO_FORCING
+    keep: tuple[str, ...] = ()
+    undoes: int | None = None
+    undone_command: str | None = None
+    skipped: tuple[tuple[str, str], ...] = ()
+    """Files that were not compared, each with the reason."""
+    nodes: tuple[NodeChange, ...] = ()
+    data_folders: tuple[Path, ...] = ()
+    """Folders to make for plugins. They are the plugin's from then on, so no later plan removes them."""
+    routes: tuple[Routed, ...] = ()
+    served: tuple[EntryChange, ...] = ()
+    """Changes to what the runtime serves."""
+    own_files: tuple[OwnFile, ...] = ()
+    """The bundle and the launcher."""
+    keeps_backups: bool = False
+    """It replaces a secret that may exist nowhere else, so its generation is never pruned."""
+    vacated: tuple[Path, ...] = ()
+    """Folders of the archive that go if this plan empties them."""
+    system: str | None = None
+    """The operating system that `check --repo` compared under, if the manifest tells systems apart."""
+    setups: tuple[Setup, ...] = ()
+    """What it was resolved from, for the context cost. `check --repo` has one for each profile and system."""
+    unmanaged: tuple[Unmanaged, ...] = ()
+
+    @property
+    def force(self) -> bool:
+        return self.forcing.everything
+
+    def summary(self) -> dict[str, int]:
+        entries = [*(entry for file in self.files for entry in file.entries), *self.nodes, *self.served]
+        actions = Counter(entry.action for entry in entries)
+        return {
+            **{action: actions[action] for action in (*EDITING, "adopt", "release", "conflict")},
+            "drift": sum(entry.cause in ("drift", "both") for entry in entries),
+            "files": sum(file.writes for file in self.files),
+            "folders": len({*(node.path.parent for node in self.nodes if node.writes), *self.data_folders}),
+            "bundles": int(bool(self.served)),
+            "lock": sum(1 for _ in self.workspace.lock_section.differences(self.lock))
+            or int(self.workspace.unmerged is not None),
+        }
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether the user's files differ from what they should be. Adopting an equal entry is no change."""
+        numbers = self.summary()
+        return any(numbers[kind] for kind in (*EDITING, "conflict", "folders", "lock"))
+
+    @property
+    def renews_launcher(self) -> bool:
+        """Alone this is no change: two installations may both work, and `check` must pass with either."""
+        return any(file.path.stem == "launch" and file.before and file.after for file in self.own_files)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether applying would write anything, agentform's own records included."""
+        workspace = self.workspace
+        if self.has_changes or self.own_files or self.undoes is not None or self.lock != workspace.lock_section:
+            return True
+        return self.record != workspace.record and bool(
+            workspace.record.serial or self.record.owns or self.record.profile
+        )

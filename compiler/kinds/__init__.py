@@ -1,0 +1,1 @@
+"""One folder for each kind of resource: manifest -> claims, and the agents' files -> manifest."""

@@ -1,0 +1,1 @@
+"""One text, as a block in each agent's instruction file."""

@@ -1,0 +1,104 @@
+"""What the `plugin` commands would do. Saving the result is the caller's job."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors
+from ....schema.frozen import frozen
+from ....schema.loading.loader import ManifestSource
+from ...commands.bookkeeping import plan_bookkeeping
+from ...commands.editing.manifest import ManifestText
+from ...engine.plan import Plan
+from ...sources.locate import Locator
+from ...workspace.host import Options
+from ...workspace.workspace import Workspace, choose_profile, open_manifest
+from ..servers.resolve import resolve
+from .entries import find_entry, new_item, with_item
+from .gather import Plugins, gather_plugins
+from .package import Plugin, read_plugin
+
+
+@frozen
+class Update:
+    plan: Plan
+    plugins: list[tuple[Plugin, str | None, str]]
+    """Each with its former commit, if it was pinned, and its new one."""
+
+
+@frozen
+class DeclaredPlugins:
+    source: ManifestSource
+    workspace: Workspace
+    profile: str | None
+    text: ManifestText
+
+    @classmethod
+    def open(cls, options: Options) -> "DeclaredPlugins":
+        source, workspace = open_manifest(options)
+        # With errors, faulty items are left out of the list, and indexes no longer match the file.
+        refuse_on_errors(source.diagnostics)
+        text = ManifestText.read(source.path)
+        if text.digest != source.file_digest:
+            raise Refusal(error("changed-meanwhile", "the manifest changed while it was read", "Run this again."))
+        return cls(source, workspace, choose_profile(source, options.profile, workspace.record.profile), text)
+
+    def gather(self) -> Plugins:
+        return gather_plugins(self.source, self._locator(), self.workspace.machine)
+
+    def add(
+        self, given: str, *, ref: str | None, path: str | None, name: str | None, agents: Sequence[str]
+    ) -> tuple[ManifestText, Plugin]:
+        item = new_item(self.source, self.workspace.machine.home, given, ref=ref, path=path, name=name, agents=agents)
+        extended, index = replace(self, source=with_item(self.source, item)), len(self.source.manifest.plugins)
+        found = extended.gather()
+        # Faults that the manifest already had are no reason to refuse this plugin.
+        problems = Counter(extended._problems(found)) - Counter(self._problems(self.gather()))
+        choose = "Name only other agents, with --agent."
+        refuse_on_errors(replace(each, remedy=choose) if each.code == "inexpressible" else each for each in problems)
+        if index not in found.by_index:
+            raise Refusal(*dict.fromkeys(found.diagnostics))
+        return self.text.append_item("plugins", item), found.by_index[index]
+
+    def remove(self, name: str) -> tuple[ManifestText, Plugin | None]:
+        """The plugin is None if it cannot be read."""
+        readable = self.gather().by_index
+        index = self._find(name, readable)
+        written = self.source.origin.find(("plugins", index))
+        if written.layer.role != "manifest":
+            message = f"the plugin `{name}` is in {written.layer.path}, and this command edits only the manifest"
+            raise Refusal(error("plugin-elsewhere", message, "Edit that file.", self.source.locate("plugins", index)))
+        return self.text.remove_item("plugins", int(written.keys[-1])), readable.get(index)
+
+    def update(self, name: str | None) -> Update:
+        entries, lock = self.source.manifest.plugins, self.workspace.lock_section
+        chosen = [index for index, entry in enumerate(entries) if entry.git is not None]
+        if name is not None:
+            if (index := self._find(name, self.gather().by_index)) not in chosen:
+                message = f"plugin `{name}` is a local folder, and has no pin to move"
+                remedy = "`agentform apply` picks up its changes."
+                raise Refusal(error("not-fetched", message, remedy, self.source.locate("plugins", index)))
+            chosen = [index]
+        # This locator meets only the chosen plugins, so only their pins move.
+        locator = self._locator(refresh=True)
+        updated: list[tuple[Plugin, str | None, str]] = []
+        warnings: list[Diagnostic] = []
+        for index in chosen:
+            located = locator.folder(entries[index], ("plugins", index))
+            plugin = read_plugin(located.folder, located.origin, self.workspace.machine, name=entries[index].name)
+            warnings += plugin.warnings
+            if (key := located.pin) is not None:
+                updated.append((plugin, lock.pins[key].commit if key in lock.pins else None, locator.pins[key].commit))
+        plan = plan_bookkeeping(self.workspace, "plugin update", lock.replacing(pins={**lock.pins, **locator.pins}))
+        return Update(replace(plan, diagnostics=(*plan.diagnostics, *warnings)), updated)
+
+    def _problems(self, found: Plugins) -> list[Diagnostic]:
+        desired = resolve(self.source, self.workspace.machine, self.profile, more_servers=found.servers)
+        return [*found.diagnostics, *desired.diagnostics]
+
+    def _locator(self, *, refresh: bool = False) -> Locator:
+        pins = self.workspace.lock_section.pins
+        return Locator(self.source, self.workspace.machine, self.profile, pins, refresh=lambda _: refresh)
+
+    def _find(self, name: str, readable: dict[int, Plugin]) -> int:
+        return find_entry(self.source, {index: plugin.name for index, plugin in readable.items()}, name)

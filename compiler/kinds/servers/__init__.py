@@ -1,0 +1,1 @@
+"""MCP servers, and the agents' own rules about their tools."""

@@ -1,0 +1,1 @@
+"""Edits to the manifest's `servers` and `policies`."""

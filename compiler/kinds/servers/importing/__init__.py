@@ -1,0 +1,1 @@
+"""From the agents' entries to the manifest's servers and policies."""

@@ -1,0 +1,1 @@
+"""What the `skill` commands do to sources and the lock."""

@@ -1,0 +1,113 @@
+"""The version gate: a skill's content may change only together with a higher version."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
+from ....schema.loading.loader import ManifestSource
+from ....schema.stored.lock import LOCK_NAME, Baseline
+from ...workspace.git.lock_file import open_lock
+from ...workspace.git.repository import file_at
+from ...workspace.git.tracking import Tracking
+from .ignored import without_ignored
+from .mcptoon import HandOver
+from .skill import Skill, SkillSet
+from .version_order import is_higher
+from .walk import SKILL_FILE
+
+_FILES_NAMED = 20
+
+
+def run_gate(
+    skills: Iterable[Skill], ledger: Mapping[str, Baseline], *, force: Callable[[str], bool]
+) -> tuple[dict[str, Baseline], list[Diagnostic]]:
+    """The new ledger keeps absent skills, so that leaving one out for a while does not reset its baseline."""
+    updated = dict(ledger)
+    problems: list[Diagnostic] = []
+    hand_over = HandOver()
+    for skill in skills:
+        if (baseline := ledger.get(skill.name)) is not None:
+            objection = _objection(skill, baseline, "")
+        else:
+            objection = _inherited_objection(skill, hand_over)
+        if objection and not force(skill.name):
+            remedy = f"{_way_forward(skill)} `agentform apply --force` accepts it as it is."
+            problems.append(error("version-gate", objection, remedy, _location(skill)))
+            continue
+        if objection:
+            remedy = "--force lets it through, and makes this content the baseline."
+            problems.append(warning("version-forced", objection, remedy, _location(skill)))
+        elif skill.version is None:
+            message = f"the skill `{skill.name}` has no version, so the gate lets every change through"
+            remedy = "Ask its author for one." if skill.fetched else f"Run `agentform skill bump {skill.name}`."
+            problems.append(warning("no-version", message, remedy, _location(skill)))
+        updated[skill.name] = Baseline(version=skill.version, digest=skill.tree.digest, files=dict(skill.tree.files))
+    return updated, [*hand_over.problems, *problems]
+
+
+def check_base(source: ManifestSource, skills: SkillSet, ref: str) -> list[Diagnostic]:
+    """The gate against the lock at another commit, since one change can edit both a skill and the lock."""
+    path = source.path.with_name(LOCK_NAME)
+    try:
+        lock, _ = open_lock(file_at(path, ref), Path(f"{ref}:{LOCK_NAME}"))
+    except Refusal as refusal:
+        return list(refusal.diagnostics)
+    if source.manifest.skills is None or not source.manifest.skills.version_gate:
+        from .base_manifest import had_gate
+
+        if not (skills.skills and had_gate(source.path, ref)):
+            return []
+        message = f"the version gate is on at {ref}, and this change turns it off"
+        remedy = "Set `version_gate: true` again. If it is meant to go, merge that alone, past this check."
+        return [error("gate-off", message, remedy, source.locate("skills", "version_gate"))]
+    ledger, tracking = dict(lock.section(source.path).skills), Tracking()
+    for skill in skills.skills:
+        if skill.name in ledger and not skill.fetched:
+            ledger[skill.name] = without_ignored(ledger[skill.name], skill.folder, skill.tree, tracking)
+    return [
+        error("version-gate", objection, _way_forward(skill), _location(skill))
+        for skill in skills.skills
+        if skill.name in ledger and (objection := _objection(skill, ledger[skill.name], f" since {ref}"))
+    ]
+
+
+def _objection(skill: Skill, baseline: Baseline, since: str) -> str | None:
+    if baseline.digest == skill.tree.digest or (fault := _version_fault(skill.version, baseline.version)) is None:
+        return None
+    return f"the skill `{skill.name}` changed{since}, but {fault}: {_changed_files(baseline.files, skill.tree.files)}"
+
+
+def _inherited_objection(skill: Skill, hand_over: HandOver) -> str | None:
+    if (record := hand_over.record(skill)) is None:
+        return None
+    if (fault := _version_fault(skill.version, record.version)) is None or record.describes(skill.folder):
+        return None
+    return f"the skill `{skill.name}` changed since mcptoon recorded it in {record.ledger}, but {fault}"
+
+
+def _version_fault(now: str | None, before: str | None) -> str | None:
+    if before is None or (now is not None and is_higher(now, before)):
+        return None
+    if now is None:
+        return f"its version {before} was removed"
+    return f"its version is still {now}" if now == before else f"its version {now} is not above {before}"
+
+
+def _changed_files(before: Mapping[str, str], now: Mapping[str, str]) -> str:
+    changed = [
+        name + (" (added)" if name not in before else " (removed)" if name not in now else "")
+        for name in sorted({*before, *now})
+        if before.get(name) != now.get(name)
+    ]
+    more = f" and {len(changed) - _FILES_NAMED} more" if len(changed) > _FILES_NAMED else ""
+    return ", ".join(changed[:_FILES_NAMED]) + more or "its digest differs from the lock's"
+
+
+def _way_forward(skill: Skill) -> str:
+    if skill.fetched:
+        return f"Have the version raised in {skill.origin}, or keep the earlier pin."
+    return f"Raise the version, as `agentform skill bump {skill.name}` does."
+
+
+def _location(skill: Skill) -> Location:
+    return Location(str(skill.folder / SKILL_FILE))

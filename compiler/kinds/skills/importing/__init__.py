@@ -1,0 +1,1 @@
+"""From the agents' skills to the manifest's sources."""

@@ -1,0 +1,1 @@
+"""A plan as masked JSON, and saved plans."""

@@ -1,0 +1,137 @@
+"""Saved plans: the masked report, and digests of all that the plan relied on.
+
+No edit is stored, so no secret is. Applying one plans again, and goes on only if every digest is unchanged, which
+makes the new plan the one that was reviewed.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from ...schema.diagnostics import Location, Refusal, error
+from ...schema.frozen import frozen
+from ...schema.stored.format import Since, Stored, dump, parse, read_bytes
+from ...schema.values import ABSENT, Value, is_list, is_map, lookup
+from ..commands.planner import plan_apply
+from ..engine.plan import FileChange, Plan
+from ..workspace.host import Options, real
+from ..workspace.store import digest
+from .document import Report, describe
+
+
+class SavedPlan(Stored):
+    manifest: str
+    home: str
+    stand_in_home: bool
+    """It was made with --home."""
+    profile: str | None
+    force: bool
+    overwrite: Annotated[tuple[str, ...], Since(2)] = ()
+    keep: Annotated[tuple[str, ...], Since(2)] = ()
+    inputs: dict[str, str | None]
+    plan: Report
+
+
+def dump_plan(plan: Plan, options: Options) -> bytes:
+    return dump(_saved(plan, options))
+
+
+def _saved(plan: Plan, options: Options) -> SavedPlan:
+    return SavedPlan(
+        manifest=str(plan.workspace.manifest_path),
+        home=str(plan.workspace.machine.home),
+        stand_in_home=options.home is not None,
+        profile=plan.record.profile,
+        force=plan.forcing.everything,
+        overwrite=tuple(plan.forcing.named),
+        keep=plan.keep,
+        inputs=_inputs(plan),
+        plan=describe(plan),
+    )
+
+
+def is_saved_plan(data: bytes) -> bool:
+    return b'"stand_in_home"' in data[:10_000] and data.startswith(b'{\n  "version"')
+
+
+@frozen
+class Replay:
+    """A saved plan, opened for applying."""
+
+    location: Location | None
+    saved: SavedPlan
+    options: Options
+
+    @classmethod
+    def of(cls, plan: Plan, given: Options) -> "Replay":
+        """For a plan that is kept in memory instead of a file."""
+        saved = _saved(plan, given)
+        return cls(None, saved, _options(saved, given))
+
+    @classmethod
+    def open(
+        cls, path: Path, given: Options, *, force: bool, overwrite: Sequence[str] = (), keep: Sequence[str] = ()
+    ) -> "Replay":
+        remedy = "Write one with `agentform plan --out FILE`. To name a manifest, use -f."
+        if (data := read_bytes(path)) is None:
+            raise Refusal(error("no-plan", "there is no such saved plan", remedy, Location(str(path))))
+        saved = parse(SavedPlan, data, path, what="this saved plan", remedy=remedy)
+        manifest = given.manifest and real(given.manifest)
+        differing = {
+            "-f": manifest not in (None, Path(saved.manifest), Path(saved.manifest).parent),
+            "--profile": given.profile is not None and given.profile != (saved.profile or "none"),
+            "--home": given.home is not None and real(given.home) != real(Path(saved.home)),
+            "--force": force and not saved.force,
+            "--overwrite": not set(overwrite) <= set(saved.overwrite),
+            "--keep": not set(keep) <= set(saved.keep),
+        }
+        if flags := [flag for flag, differs in differing.items() if differs]:
+            message = f"this plan was not made with the {' and '.join(flags)} given now"
+            raise Refusal(error("plan-options", message, "Leave that out, or plan again with it.", Location(str(path))))
+        return cls(Location(str(path)), saved, _options(saved, given))
+
+    def plan(self) -> Plan:
+        plan = plan_apply(self.options, force=self.saved.force, overwrite=self.saved.overwrite, keep=self.saved.keep)
+        now, then = _inputs(plan), self.saved.inputs
+        if changed := [name for name in {**then, **now} if now.get(name) != then.get(name)]:
+            message = f"this plan is stale; changed since it was made: {', '.join(changed)}"
+            raise Refusal(error("stale", message, "Run `agentform plan` again.", self.location))
+        return plan
+
+
+def _options(saved: SavedPlan, given: Options) -> Options:
+    home = Path(saved.home) if saved.stand_in_home else given.home
+    return Options(Path(saved.manifest), saved.profile or "", home)
+
+
+def _inputs(plan: Plan) -> dict[str, str | None]:
+    workspace = plan.workspace
+    return {
+        **{f"the {name}": value for name, value in plan.inputs.items()},
+        "the lock": digest(dump(workspace.lock)),
+        "the state": digest(dump(workspace.record)),
+        "the gateway's bundle": digest(repr([(each.path, each.action, each.fields) for each in plan.served]).encode()),
+        "the skills' views": digest(repr([(n.path, n.action, n.before, n.after) for n in plan.nodes]).encode()),
+        **{f"agentform's entries in {file.shown}": _file_digest(file) for file in plan.files},
+    }
+
+
+def _file_digest(file: FileChange) -> str | None:
+    """Owned values by meaning, and the edits, which also depend on other manifests and on agentform's version."""
+    value = file.before.document.value
+    facts = [
+        str(file.path),
+        [lookup(value, path) is not ABSENT for path in file.watched.entries],
+        [lookup(value, path) for path in file.watched.fields],
+        [[list(e.path), e.action, [[list(f.field), f.after] for f in e.fields]] for e in file.entries],
+    ]
+    return digest(json.dumps(_canonical(facts), sort_keys=True, default=repr).encode())
+
+
+def _canonical(value: Value) -> Value:
+    if is_map(value):
+        return {key: _canonical(item) for key, item in value.items()}
+    if is_list(value):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,1 @@
+"""The bundle's content, its launcher, and tool pins."""

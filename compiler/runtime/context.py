@@ -1,0 +1,80 @@
+"""What each agent is given to load: its own entries, and a gateway. The command line turns that into tokens."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...schema.diagnostics import refuse_on_errors
+from ...schema.frozen import frozen
+from ...schema.values import ABSENT, Value, is_map, lookup
+from ...targets.agents import AGENTS
+from ...targets.runtime.bundling import Bundle, stored_bundle
+from ...targets.spec.agent import Agent
+from ...targets.spec.declared import agents_of
+from ..commands.content import gather_content
+from ..engine.plan import Plan, Setup
+from ..kinds.servers.resolve import resolve
+from ..kinds.skills.skill import Skill
+from ..workspace.host import Options
+from ..workspace.workspace import Workspace, choose_profile, open_manifest
+from .needs import with_skills_and_pins
+
+
+@frozen
+class Loadout:
+    bundle: Bundle
+    """For its policies, and for what the gateway serves."""
+    entries: tuple[str, ...] = ()
+    """The servers that the agent lists itself: the direct and the wrapped."""
+    has_gateway: bool = False
+
+
+def open_setup(options: Options) -> tuple[Setup, Workspace, Sequence[Skill]]:
+    """The manifest as it stands, without a look at the agents' files."""
+    source, workspace = open_manifest(options)
+    profile = choose_profile(source, options.profile, workspace.record.profile)
+    content = gather_content(source, workspace, profile, gate=False)
+    desired = resolve(source, workspace.machine, profile, more_servers=content.servers)
+    refuse_on_errors([*desired.diagnostics, *content.diagnostics])
+    desired = replace(desired, bundle=with_skills_and_pins(desired.bundle, source, workspace, content.skills))
+    return Setup(source, desired, profile), workspace, content.skills
+
+
+def loadouts(setup: Setup) -> dict[str, Loadout]:
+    """By agent, once the manifest is applied."""
+    desired, bundle = setup.desired, setup.desired.bundle
+    entries: dict[str, list[str]] = {name: [] for name in agents_of(setup.source)}
+    for each in desired.routed:
+        if each.server.active and each.route != "gateway":
+            entries[each.agent.id].append(each.server.name)
+    claims = (claim for target in desired.targets for claim in target.claims)
+    gateways = {claim.agent.id for claim in claims if claim.path == (*claim.agent.key, bundle.name)}
+    return {agent: Loadout(bundle, tuple(names), agent in gateways) for agent, names in entries.items()}
+
+
+def present_loadouts(plan: Plan) -> dict[str, Loadout | None]:
+    """By agent, as its file is now. None where it names a gateway that was not applied here, as in a fresh clone."""
+    setup, workspace = plan.setups[0], plan.workspace
+    wanted, served = setup.desired.bundle, workspace.record.served
+    applied = served and stored_bundle(served.bundle)
+    # A fresh clone's files came with their rules, and hand-written ones with none that we know of.
+    bundle = applied or Bundle(name=wanted.name, policies=wanted.policies if workspace.owns else [])
+    ours = {*setup.source.manifest.servers, *(each.name for each in (*wanted.servers, *bundle.servers))}
+    ours.update(entry.path[-1] for file in workspace.owns.files for entry in file.entries)
+    agents = AGENTS | agents_of(setup.source)
+    names: dict[str, list[str]] = {}
+    for file in plan.files:
+        for agent in (agents[each] for each in file.agents if each in agents):
+            names.setdefault(agent.id, []).extend(_switched_on(agent, file.before.document.value))
+    present: dict[str, Loadout | None] = {}
+    for agent, found in names.items():
+        entries = tuple(name for name in dict.fromkeys(found) if name in ours and name != bundle.name)
+        is_unknown = bundle.name in found and applied is None
+        present[agent] = None if is_unknown else Loadout(bundle, entries, bundle.name in found)
+    return present
+
+
+def _switched_on(agent: Agent, document: Value) -> Iterator[str]:
+    entries, switch = lookup(document, agent.key), agent.dialect.switch
+    for name, entry in entries.items() if is_map(entries) else ():
+        if switch is None or lookup(entry, (switch.key,)) in (ABSENT, switch.on):
+            yield name

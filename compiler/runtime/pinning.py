@@ -1,0 +1,102 @@
+"""What servers offer now, set against the tools that the lock pins."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Literal
+
+from ...schema.frozen import frozen
+from ...schema.loading.loader import ManifestSource
+from ...schema.stored.lock import LockSection, PinnedTools
+from ...schema.values import ABSENT, Value, is_map
+from ...targets.runtime.bundling import Bundle, fingerprint
+from ..commands.bookkeeping import plan_bookkeeping
+from ..engine.plan import Plan
+from ..workspace.host import Options
+from ..workspace.workspace import Workspace, open_manifest
+
+
+@frozen
+class FieldDifference:
+    path: tuple[str, ...]
+    before: Value
+    after: Value
+
+
+@frozen
+class ToolChange:
+    tool: str
+    change: Literal["added", "removed", "reworded"]
+    fields: tuple[FieldDifference, ...]
+
+
+def with_pins(bundle: Bundle, source: ManifestSource, workspace: Workspace) -> Bundle:
+    """A server that the lock does not know gets no fingerprints, so that all of its tools count as new."""
+    pins, private = workspace.lock_section.servers, local_servers(source)
+    servers = [
+        spec if spec.name in private else replace(spec, pinned=_fingerprints(pins.get(spec.name, PinnedTools())))
+        for spec in bundle.servers
+    ]
+    return replace(bundle, servers=servers, home=str(workspace.machine.home))
+
+
+def local_servers(source: ManifestSource) -> set[str]:
+    """Those that only this machine's local file declares. They have no place in a lock that all machines share."""
+    return set(source.manifest.servers) - _shared_servers(source)
+
+
+def gone_servers(source: ManifestSource, bundle: Bundle, lock: LockSection) -> list[str]:
+    """Pinned, and no longer declared for any machine or profile. The bundle adds the plugins' servers."""
+    known = {*_shared_servers(source), *(spec.name for spec in bundle.servers)}
+    return sorted(lock.servers.keys() - known)
+
+
+def pin_tools(definitions: Collection[Mapping[str, Value]]) -> PinnedTools:
+    tools = {each["name"]: {key: item for key, item in each.items() if key != "name"} for each in definitions}
+    return PinnedTools(tools=dict(sorted(tools.items())))
+
+
+def tool_changes(pinned: PinnedTools, offered: PinnedTools) -> list[ToolChange]:
+    changes: list[ToolChange] = []
+    for name in sorted({*pinned.tools, *offered.tools}):
+        old, new = pinned.tools.get(name), offered.tools.get(name)
+        fields = tuple(_differences((), old or {}, new or {}))
+        if old is None or new is None or fields:
+            changes.append(
+                ToolChange(name, "added" if old is None else "removed" if new is None else "reworded", fields)
+            )
+    return changes
+
+
+def plan_pins(options: Options, accepted: Mapping[str, PinnedTools], dropped: Collection[str]) -> Plan:
+    """The lock is read again, since it may have changed while the servers were starting."""
+    _, workspace = open_manifest(options)
+    lock = workspace.lock_section
+    kept = {name: pins for name, pins in lock.servers.items() if name not in dropped}
+    return plan_bookkeeping(workspace, "lock", lock.replacing(servers={**kept, **accepted}))
+
+
+def plan_moved_pins(options: Options, name: str, new_name: str) -> Plan:
+    """Pins that a former server left under the new name go, or this one would inherit them."""
+    _, workspace = open_manifest(options)
+    lock = workspace.lock_section
+    moved = {new_name if key == name else key: pins for key, pins in lock.servers.items() if key != new_name}
+    return plan_bookkeeping(workspace, "server rename", lock.replacing(servers=moved))
+
+
+def _shared_servers(source: ManifestSource) -> set[str]:
+    tables = (layer.data.get("servers") for layer in source.layers if layer.role != "local")
+    return {name for table in tables if is_map(table) for name in table}
+
+
+def _fingerprints(pins: PinnedTools) -> dict[str, str]:
+    return {name: fingerprint({**definition, "name": name}) for name, definition in pins.tools.items()}
+
+
+def _differences(path: tuple[str, ...], old: Value, new: Value) -> Iterator[FieldDifference]:
+    """As JSON, like a fingerprint: to Python, `true` equals 1."""
+    if is_map(old) and is_map(new):
+        for key in sorted({*old, *new}):
+            yield from _differences((*path, key), old.get(key, ABSENT), new.get(key, ABSENT))
+    elif old is ABSENT or new is ABSENT or json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True):
+        yield FieldDifference(path, old, new)

@@ -1,0 +1,1 @@
+"""This machine, the state folder, git and the archive."""

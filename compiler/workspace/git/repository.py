@@ -1,0 +1,65 @@
+"""Questions to git. GitPython is imported on need, since its import fails where git is missing."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ....schema.diagnostics import Location, Refusal, error
+from ..host import real
+
+if TYPE_CHECKING:
+    from git import Repo
+
+
+def repository(folder: Path) -> "Repo | None":
+    """The repository that holds a folder, which need not exist yet."""
+    try:
+        import git
+    except ImportError:
+        raise Refusal(error("no-git", "this needs git, which is not on PATH", "Install git.")) from None
+    existing = next(place for place in (folder, *folder.parents) if place.is_dir())
+    try:
+        repo = git.Repo(existing, search_parent_directories=True, expand_vars=False)
+    except git.InvalidGitRepositoryError:
+        return None
+    return None if repo.bare else repo
+
+
+def run(repo: "Repo", *arguments: str) -> str:
+    from git import GitCommandError
+
+    try:
+        return str(repo.git.execute(["git", "--literal-pathspecs", *arguments]))
+    except GitCommandError as problem:
+        said = str(problem.stderr).strip().removeprefix("stderr: ").strip("'")
+        remedy = "Mend what git reports, and run this again."
+        raise Refusal(
+            error("git", f"git {arguments[0]} failed: {said}", remedy, Location(str(repo.working_dir)))
+        ) from None
+
+
+def is_tracked(path: Path) -> bool:
+    repo = repository(path.parent)
+    return repo is not None and bool(run(repo, "ls-files", "--", _within(repo, path)))
+
+
+def is_ignored(path: Path) -> bool:
+    repo = repository(path.parent)
+    return repo is not None and bool(repo.ignored(_within(repo, path)))
+
+
+def file_at(path: Path, ref: str) -> bytes | None:
+    """A file as a commit has it, or None if it has no such file."""
+    at = Location(str(path.parent))
+    if (repo := repository(path.parent)) is None:
+        raise Refusal(error("no-repository", f"`{ref}` needs a git repository", "Run this in a clone.", at))
+    try:
+        commit = run(repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    except Refusal:
+        remedy = "Check its spelling. A shallow clone, as CI makes, must fetch it first."
+        raise Refusal(error("bad-ref", f"this repository has no commit `{ref}`", remedy, at)) from None
+    listed = run(repo, "ls-tree", commit, "--", _within(repo, path)).split()
+    return run(repo, "cat-file", "blob", listed[2]).encode("utf-8", "surrogateescape") if listed else None
+
+
+def _within(repo: "Repo", path: Path) -> str:
+    return path.relative_to(real(Path(repo.working_dir))).as_posix()

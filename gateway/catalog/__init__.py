@@ -1,0 +1,1 @@
+"""What the servers offer, as cached and as pinned."""

@@ -1,0 +1,90 @@
+"""What a server offers, kept on disk so that listing and searching need not start it."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..core.private_files import read_json, write_json
+from ..core.service import Json
+from ..wire.rpc import is_array, is_object
+
+_VERSION = 1
+
+
+class Kind(NamedTuple):
+    method: str
+    key: str
+    """Holds the items in the method's result."""
+    identity: str
+    capability: str
+
+    @property
+    def changed(self) -> str:
+        return f"notifications/{self.capability}/list_changed"
+
+
+TOOLS = Kind("tools/list", "tools", "name", "tools")
+PROMPTS = Kind("prompts/list", "prompts", "name", "prompts")
+RESOURCES = Kind("resources/list", "resources", "uri", "resources")
+TEMPLATES = Kind("resources/templates/list", "resourceTemplates", "uriTemplate", "resources")
+KINDS = (TOOLS, PROMPTS, RESOURCES, TEMPLATES)
+LIST_CHANGES = tuple(dict.fromkeys(kind.changed for kind in KINDS))
+
+
+class CatalogEntry:
+    """One file for each way of launching a server, so that gateways never overwrite each other's servers."""
+
+    def __init__(self, cache: Path, launch_key: str) -> None:
+        self._path = cache / "catalog" / f"{launch_key}.json"
+        self.about: Json = {}
+        """The server's `capabilities`, `serverInfo` and `instructions`."""
+        self.items: dict[Kind, list[Json]] = {}
+        self.mask: Callable[[str], str] | None = None
+        """Hides the secrets that `items` may hold. It outlives the server's process."""
+        self._listed_at: dict[Kind, float] = {}
+        self.load()
+
+    def load(self) -> None:
+        """Take what is newer on disk: another gateway may have listed this server since."""
+        stored = read_json(self._path)
+        if not is_object(stored) or stored.get("version") != _VERSION or not is_object(about := stored.get("about")):
+            return
+        self.about = self.about or about
+        for kind in KINDS:
+            if not is_object(listing := stored.get(kind.key)) or not is_array(items := listing.get("items")):
+                continue
+            if isinstance(at := listing.get("at"), int | float) and self._listed_at.get(kind, -1) < at <= time.time():
+                self.items[kind], self._listed_at[kind] = _usable(kind, items), at
+
+    def is_fresh(self, kind: Kind, max_age: float) -> bool:
+        return kind in self.items and time.time() - self._listed_at[kind] < max_age
+
+    def store(self, about: Json, listed: dict[Kind, list[Any]], mask: Callable[[str], str] | None) -> list[Kind]:
+        """Returns the kinds that changed. A server may repeat its secrets in a listing; `mask` keeps them off disk."""
+        before = dict(self.items)
+        self.load()
+        self.about, self.mask = about, mask
+        for kind, items in listed.items():
+            self.items[kind], self._listed_at[kind] = _usable(kind, items), time.time()
+        lists = {kind.key: {"at": self._listed_at[kind], "items": items} for kind, items in self.items.items()}
+        stored = {"version": _VERSION, "about": about, **lists}
+        write_json(self._path, masked(stored, mask) if mask else stored)
+        self.items |= {kind: items for kind, items in before.items() if items == self.items[kind]}
+        return [kind for kind, items in self.items.items() if items != before.get(kind, [])]
+
+
+def masked(value: Any, mask: Callable[[str], str]) -> Any:
+    if is_object(value):
+        return {key: masked(item, mask) for key, item in value.items()}
+    if is_array(value):
+        return [masked(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def _usable(kind: Kind, items: list[Any]) -> list[Json]:
+    named: dict[str, Json] = {}
+    for item in items:
+        if is_object(item) and isinstance(identity := item.get(kind.identity), str):
+            named.setdefault(identity, item)
+    return list(named.values())

@@ -1,0 +1,1 @@
+"""Stopping calls that go round in a loop."""

@@ -1,0 +1,173 @@
+"""The text detector: whether a tool's result says anything that its previous result did not."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from ...core.tools import compact
+from .call_history import Answer
+
+MAX_TEXT = 32_000
+"""A longer result is compared only for equality, which bounds both time and memory."""
+MAX_ARGUMENTS = 4_000
+_LONG_TEXT = 400
+_SEEN_SHARE = 0.8
+_SIMILAR_ARGUMENTS = 0.3
+_PROBES, _PROBE_LENGTH = 16, 12
+_LONGEST_ECHO = 300
+
+_CJK = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W_{_CJK}]+|[{_CJK}]")
+_VOLATILE = re.compile(
+    r"""\b(?:
+      \d{4}[-/]\d\d[-/]\d\d[t\ ]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)?z?
+    | \d\d?:\d\d:\d\d(?:[.,]\d{1,9})?
+    | [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}
+    | (?=[0-9]{0,63}[a-f])[0-9a-f]{16,64} | 0x[0-9a-f]{6,16}
+    | 1[6-9]\d{8}(?:\d{3}|\.\d{1,9})?
+    | \d{1,9}(?:\.\d{1,9})?\ ?(?:[mnµ]?s|secs?|(?:milli)?seconds?|毫?秒)
+    | (?:pid|(?:request|req|trace|correlation|span)[-_\ ]?id)["':=\ ]{1,4}[\w-]{1,64}
+    | (?:elapsed|duration|took|latency)\w{0,8}["':=\ ]{1,4}[\d.]{1,20}(?:\ ?m?s)?
+    )(?!\w)""",
+    re.VERBOSE | re.ASCII,
+)
+_OPENS_AS_FAILURE = re.compile(
+    r"\W{0,8}(?:\w{0,40}(?:error|exception)\s?[:(\]]|(?:error|failed|fatal|traceback|unable to|cannot|could not)\b"
+    r"|错误|失败|异常|无法)"
+)
+_FAILURE_FIELD = re.compile(
+    r'"(?:errors?|error_?message)":\s{0,9}(?:"[^"]|\{\s{0,20}"|\[\s{0,20}["{]|true)'
+    r'|"(?:success|ok)":\s?false|"(?:status|result)":\s?"(?:error|fail)'
+)
+_FAILURE_PHRASE = re.compile(
+    r"\b(?:(?<!no )(?<!without )error\b|(?<!\b0 )failed|invalid|not found|no such|timed out|denied|refused|forbidden"
+    r"|unauthori[sz]ed|unavailable|does not exist|rate limit|too many requests"
+    r"|no (?!error|issue|problem|warning|vulnerab)(?:\w{1,20} ){1,2}found"
+    r"|no (?:results|matches))|(?<![无有])错误|失败|超时|无法|不存在|未找到|找不到|没有找到|无效|拒绝|权限不足"
+)
+_ACKNOWLEDGEMENT = re.compile(
+    r"\b(?:success(?:fully)?|added|created|updated|saved|wrote|written|appended|inserted|deleted|sent)\b|成功|已[添创保更写删发]"
+)
+_WRITING_TOOL = re.compile(r"(?<![a-z])(?:write|edit|create|update|add|append|insert|set|put|patch|replace|save|send)")
+_POSITION = re.compile(
+    r'"\w{0,30}(?:page|offset|cursor|start|skip|after|before|token|line)\w{0,30}": ("[^"]{0,500}"|\d+)', re.IGNORECASE
+)
+_TALLY = re.compile(r"\b\d{1,9} (?:fail|error|pass|problem|warning)|\bfail(?:ed)?\b|失败")
+_VALUE = re.compile(r'"((?:[^"\\]|\\.)*+)("?:?)|([\d.]+)')
+
+
+@dataclass(slots=True)
+class Sample:
+    """What is kept of a call and its result."""
+
+    tool: str
+    call: int
+    arguments: str
+    text: str
+    is_whole: bool
+    is_error: bool
+    attachments: int
+    fingerprint: int
+
+    @classmethod
+    def of(cls, tool: str, call: int, arguments: str, answer: Answer) -> "Sample":
+        parts = answer.texts
+        is_whole = sum(map(len, parts)) <= MAX_TEXT and answer.structured_size <= MAX_TEXT
+        if 0 < answer.structured_size <= MAX_TEXT:
+            parts = [*parts, compact(answer.structured)]
+        text = "\n".join(parts) if is_whole else (parts[0][:MAX_TEXT] if parts else "")
+        kept = arguments[:MAX_ARGUMENTS]
+        return cls(tool, call, kept, text, is_whole, answer.is_error, answer.attachments, answer.fingerprint)
+
+
+def is_stuck(old: Sample, new: Sample) -> bool:
+    """The cheap tests come first, since nearly every result is progress."""
+    if old.fingerprint == new.fingerprint:
+        if old.call == new.call or _is_failure(new):
+            return True
+        return len(new.text) >= _LONG_TEXT and not _is_write(new) and _have_similar_arguments(old, new)
+    if not (old.is_whole and new.is_whole) or old.attachments != new.attachments or old.is_error != new.is_error:
+        return False
+    if not _may_overlap(old.text, new.text):
+        return False
+    if old.call == new.call:
+        # The same question: any real change in the answer, however small, is news.
+        # An answer that is nothing but a time or an id, as from a clock, has changed as well.
+        steady = _steady(new.text)
+        return steady == _steady(old.text) and _WORD.search(steady) is not None
+    if _is_failure(new):
+        return _is_failure(old) and _differ_only_by_echoes(old, new)
+    return len(new.text) >= _LONG_TEXT and _is_rehash(old, new)
+
+
+def _steady(text: str) -> str:
+    return _VOLATILE.sub("#", text.lower())
+
+
+def _may_overlap(old: str, new: str) -> bool:
+    """A few substring searches spare most long results the work of being split into words."""
+    if len(new) < 2 * _LONG_TEXT:
+        return len(old) < 8 * _LONG_TEXT
+    starts = range(0, len(new), len(new) // _PROBES)
+    return sum(new[start : start + _PROBE_LENGTH] in old for start in starts) >= _PROBES // 2
+
+
+def _is_failure(sample: Sample) -> bool:
+    """Many servers do not set `isError`. A long text that merely mentions an error is not one."""
+    if sample.is_error:
+        return True
+    head = sample.text[:_LONG_TEXT].lower()
+    if _OPENS_AS_FAILURE.match(head):
+        return True
+    if head.lstrip().startswith(("{", "[{", "[\n")) and _FAILURE_FIELD.search(head):
+        return True
+    line = head.lstrip().partition("\n")[0]
+    if len(line) > _LONGEST_ECHO or not (phrase := _FAILURE_PHRASE.search(line)):
+        return False
+    # In `Heading "Invalid input" added`, the phrase is the caller's own.
+    is_key = line.startswith('":', phrase.end())
+    return not is_key and phrase[0] not in sample.arguments.lower()
+
+
+def _differ_only_by_echoes(old: Sample, new: Sample) -> bool:
+    if _TALLY.findall(old.text.lower()) != _TALLY.findall(new.text.lower()):
+        return False
+    before, after = (Counter(_WORD.findall(_steady(unquote(each.text)))) for each in (old, new))
+    return (before - after).keys() <= _echoes(old) and (after - before).keys() <= _echoes(new)
+
+
+def _echoes(sample: Sample) -> set[str]:
+    """The words of short argument values. A whole program or document would explain away any error."""
+    values = (text or number for text, end, number in _VALUE.findall(sample.arguments) if end != '":')
+    short = (value for value in values if len(value) <= _LONGEST_ECHO and "\\n" not in value)
+    return set(_WORD.findall(unquote(" ".join(short)).lower()))
+
+
+def _is_rehash(old: Sample, new: Sample) -> bool:
+    """A reworded request that brought back nearly the same long text."""
+    if _is_write(new) or _POSITION.findall(old.arguments) != _POSITION.findall(new.arguments):
+        return False
+    if not _have_similar_arguments(old, new):
+        return False
+    before, after = _steady(old.text), _steady(new.text)
+    if _TALLY.findall(before) != _TALLY.findall(after):
+        return False
+    seen, shingles = _shingles(before), _shingles(after)
+    # Measured against the larger, since narrowing a result down is progress too.
+    return bool(shingles) and len(seen & shingles) >= _SEEN_SHARE * max(len(seen), len(shingles))
+
+
+def _is_write(sample: Sample) -> bool:
+    name = sample.tool.rpartition("/")[2].lower()
+    return bool(_WRITING_TOOL.search(name) or _ACKNOWLEDGEMENT.search(sample.text[:80].lower().partition("\n")[0]))
+
+
+def _have_similar_arguments(old: Sample, new: Sample) -> bool:
+    before, after = (set(_WORD.findall(each.arguments.lower())) for each in (old, new))
+    return len(before & after) >= _SIMILAR_ARGUMENTS * min(len(before), len(after))
+
+
+def _shingles(text: str) -> set[tuple[str, ...]]:
+    words = _WORD.findall(text)
+    return set(zip(words, words[1:], words[2:], words[3:], strict=False))

@@ -1,0 +1,1 @@
+"""Checking results for credentials and injected instructions."""

@@ -1,0 +1,88 @@
+"""A tool as the services see it, and the results that they write themselves."""
+
+import json
+import re
+from typing import NamedTuple
+
+from ..bundle import Rules
+from ..wire.rpc import is_object
+from .service import Json
+
+_DESTRUCTIVE_WORDS = "delete del drop remove rm rmdir unlink destroy purge erase wipe truncate kill terminate uninstall"
+_READING_WORDS = "get list read search find show describe"
+_WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
+_SENTENCE_END = r"[.!?](?=\s)|[。！？]|\S(?=[ \t]*\n)"
+
+
+class ToolError(Exception):
+    """A mistake or a failure that the model can act on. It becomes an `isError` result with this message."""
+
+
+class Refused(ToolError):
+    """By a policy or a guard. It names the tool where the call was refused before it was resolved."""
+
+    def __init__(self, message: str, server: str = "", own_name: str = "") -> None:
+        super().__init__(message)
+        self.server, self.own_name = server, own_name
+
+
+class Withheld(Refused):
+    """The tool is not as the lock pins it."""
+
+    def __init__(self, server: str, own_name: str, cause: str, remedy: str) -> None:
+        self.reason, self.remedy = f"{f'{server}/{own_name[:128]}'!a} {cause}, so it is withheld", remedy
+        super().__init__(f"{self.reason} and was not called. Only the user may accept it. {remedy}", server, own_name)
+
+
+class Tool(NamedTuple):
+    name: str
+    """As the client calls it."""
+    server: str
+    definition: Json
+    """As the server gave it, with the server's own `name`."""
+    destructive: bool
+    rules: Rules = Rules()
+
+    @property
+    def description(self) -> str:
+        description = self.definition.get("description")
+        return description if isinstance(description, str) else ""
+
+    @property
+    def typed(self) -> Json:
+        """Its entry in `tools/list`."""
+        return {"inputSchema": {"type": "object"}, **self.definition, "name": self.name}
+
+
+def is_destructive(definition: Json) -> bool:
+    """By its annotations, and where they say nothing, by its name."""
+    if is_object(hints := definition.get("annotations")):
+        if hints.get("readOnlyHint") is True:
+            return False
+        if isinstance(hint := hints.get("destructiveHint"), bool):
+            return hint
+    words = [word.lower() for word in re.findall(_WORD, definition["name"])]
+    only_reads = bool(words) and words[0] in _READING_WORDS.split() and "and" not in words
+    return not only_reads and not set(words).isdisjoint(_DESTRUCTIVE_WORDS.split())
+
+
+def whole_sentences(text: str, limit: int) -> str:
+    """As many as fit. A first sentence that alone is too long is cut at a word, and shows it."""
+    text = text.strip()
+    if len(text) <= limit:
+        return text
+    ends = [match.end() for match in re.finditer(_SENTENCE_END, text[: limit + 1]) if match.end() <= limit]
+    ends = [end for end in ends if not text[:end].endswith(("e.g.", "i.e.", ":"))]
+    return text[: ends[-1]] if ends else text[: limit - 1].rsplit(" ", 1)[0] + "…"
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def text_result(text: str) -> Json:
+    return {"content": [{"type": "text", "text": text}]}
+
+
+def error_result(text: str) -> Json:
+    return {**text_result(text), "isError": True}

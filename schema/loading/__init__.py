@@ -1,0 +1,1 @@
+"""From a manifest's files to its model, with a place for every problem."""

@@ -1,0 +1,1 @@
+"""The files that agentform keeps: the lock and the state."""

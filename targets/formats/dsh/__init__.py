@@ -1,0 +1,1 @@
+"""dsh's patches, which are YAML lists."""

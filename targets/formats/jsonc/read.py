@@ -1,0 +1,128 @@
+"""JSON text to a value. Comments and trailing commas are blanked in place, so the standard parser does the work."""
+
+import json
+import re
+from typing import NoReturn
+
+from ....schema.frozen import frozen
+from ....schema.values import ABSENT, Value
+from ..braces import BLANK
+from ..limits import deepest_bracket, huge_integer, nests_too_deep, too_deep
+from ..syntax import FormatError
+
+# Strings and comments match even when unclosed: a failed match would be retried from each later quote.
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
+COMMENT = re.compile(r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)")
+_STRING_OR_COMMENT = re.compile(f"{_STRING}|{COMMENT.pattern}")
+_STRING_OR_TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{][ \t\r\n]*,|,(?=[ \t\r\n]*[\]}}])")
+
+_CUT_SHORT = "the file is cut short", "Complete it, or restore it from a backup."
+_CAUSES = {
+    "Expecting property name": ("a key in double quotes is expected here", "Quote the key, or remove the stray text."),
+    "Expecting ','": ("a comma or closing bracket is expected here", "Add the one that is missing."),
+    "Expecting ':'": ("a colon is expected here", "Add it after the key."),
+    "Expecting value": ("a value is expected here", "Add one; text needs double quotes."),
+    "Extra data": ("there is more text after the end of the document", "Remove it, or check the braces above."),
+    "Invalid control": ("a string holds a raw line break or control character", "Close the string, or escape it."),
+    "Invalid \\": ("a string holds an invalid escape", "Write a backslash as two backslashes."),
+}
+
+
+class _NotANumberError(Exception):
+    pass
+
+
+def _refuse_constant(_: str) -> NoReturn:
+    raise _NotANumberError
+
+
+DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+
+
+@frozen
+class Source:
+    """Three views of one text, with the same offsets."""
+
+    text: str
+    code: str
+    """Without comments."""
+    plain: str
+    """Without trailing commas either."""
+
+    @classmethod
+    def blanked(cls, text: str) -> "Source":
+        code = _STRING_OR_COMMENT.sub(_blank_comment, text)
+        return cls(text, code, _STRING_OR_TRAILING_COMMA.sub(lambda match: " " if match[0] == "," else match[0], code))
+
+
+def _blank_comment(match: re.Match[str]) -> str:
+    token = match[0]
+    unclosed = token.startswith("/*") and not token.endswith("*/", 2)
+    return token if token[0] == '"' or unclosed else " " * len(token)
+
+
+def comments_in(text: str) -> list[str]:
+    return [token for token in _STRING_OR_COMMENT.findall(text) if token[0] != '"']
+
+
+def read(text: str, *, comments: bool, trailing_commas: bool) -> tuple[Source, Value]:
+    """Any JSON value; ABSENT for a blank or comment-only text."""
+    source = Source(text, text, text)
+    try:
+        return source, _decode(source)
+    except json.JSONDecodeError:
+        source = Source.blanked(text)
+    if not source.code.strip(BLANK):
+        return source, ABSENT
+    if not comments and source.code != text:
+        cause = "this agent does not allow comments in this file"
+        raise FormatError.at(text, _first_difference(text, source.code), cause, "Remove the comment.")
+    if not trailing_commas and source.plain != source.code:
+        cause = "this agent does not allow a trailing comma in this file"
+        raise FormatError.at(text, _first_difference(source.code, source.plain), cause, "Remove the comma.")
+    try:
+        return source, _decode(source)
+    except json.JSONDecodeError as problem:
+        raise _explained(source, problem) from None
+
+
+def _decode(source: Source) -> Value:
+    try:
+        value = DECODER.decode(source.plain)
+    except json.JSONDecodeError:
+        raise
+    except RecursionError:
+        raise too_deep(source.text, deepest_bracket(_skeleton(source))) from None
+    except ValueError:
+        raise huge_integer(source.text, _skeleton(source)) from None
+    except _NotANumberError:
+        constant = re.search(r"NaN|-?Infinity", _skeleton(source))
+        offset = constant.start() if constant else 0
+        raise FormatError.at(source.text, offset, "JSON has no NaN or Infinity", "Use a number or null.") from None
+    if nests_too_deep(value):
+        raise too_deep(source.text, deepest_bracket(_skeleton(source)))
+    return value
+
+
+def _skeleton(source: Source) -> str:
+    return _STRING_OR_COMMENT.sub(lambda match: " " * len(match[0]), source.text)
+
+
+def _first_difference(left: str, right: str) -> int:
+    low, high = 0, len(left)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if left[low:middle] == right[low:middle] else (low, middle)
+    return low
+
+
+def _explained(source: Source, problem: json.JSONDecodeError) -> FormatError:
+    text, plain = source.text, source.plain
+    if plain.startswith("/*", problem.pos):
+        return FormatError.at(text, problem.pos, "a comment is never closed", "End it with */.")
+    never_closed = plain.lstrip(BLANK).startswith("{") and plain.find("}", problem.pos) < 0
+    if problem.msg.startswith("Unterminated") or (never_closed and problem.msg != "Extra data"):
+        return FormatError.at(text, len(text.rstrip(BLANK)), *_CUT_SHORT)
+    unknown = "this is not valid JSON", "Correct the syntax here."
+    cause = next((cause for start, cause in _CAUSES.items() if problem.msg.startswith(start)), unknown)
+    return FormatError.at(text, problem.pos, *cause)

@@ -1,0 +1,1 @@
+"""The bundle, and the entries that start the runtime on it."""

@@ -1,0 +1,1 @@
+"""Spelling a server in an agent's dialect."""

@@ -1,0 +1,1 @@
+"""Reading an agent's entry back as a server."""

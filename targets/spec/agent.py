@@ -1,0 +1,100 @@
+"""What is declared about one agent: where its servers, skills and instructions live, and its dialect."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ...schema.frozen import frozen
+from ...schema.stored.ownership import Format
+from ...schema.values import KeyPath, Value
+from .dialect import Dialect
+from .machine import Machine
+from .permissions import Permissions
+
+
+def _nowhere(_: Machine) -> list[Path]:
+    return []
+
+
+@frozen
+class ReadingLimit:
+    """Where an agent stops reading a file of instructions, and the key in its config that moves that point."""
+
+    bytes: int
+    key: str
+
+
+@frozen
+class InstructionFiles:
+    """The files of standing instructions that an agent looks for, in its order of precedence."""
+
+    _: KW_ONLY
+    user: Callable[[Machine], list[Path]] = _nowhere
+    project: tuple[str, ...] = ()
+    usual_name: str | None = None
+    """Of the file to make where none exists. Default: the first."""
+    reads_all: bool = False
+    """Otherwise the first that exists hides the rest."""
+    follows_imports: bool = False
+    """Whether `@path` in such a file pulls in another."""
+    project_limit: ReadingLimit | None = None
+
+
+@frozen
+class OtherFiles:
+    """Files of other agents from which an agent also takes servers."""
+
+    _: KW_ONLY
+    user: Callable[[Machine], list[Path]] = _nowhere
+    project: tuple[str, ...] = ()
+
+
+@frozen
+class Evidence:
+    """The firmest ground for a declaration: the program itself, its code, its manual, or what others say of it."""
+
+    kind: Literal["run", "source", "docs", "reports"]
+    version: str | None = None
+    """The one that was run."""
+
+
+_HEARSAY = Evidence("reports")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Agent:
+    id: str
+    title: str
+    evidence: Evidence = _HEARSAY
+    format: Format
+    key: KeyPath
+    """The map of servers."""
+    user_files: Callable[[Machine], list[Path]]
+    """Candidates: the first that exists is the one in use, and if none does, the first is made."""
+    project_files: tuple[str, ...] = ()
+    """The same, relative to the project. Empty if the agent has no project scope."""
+    also_reads: OtherFiles = field(default_factory=OtherFiles)
+    commands: tuple[str, ...] = ()
+    """Executables on PATH that show it is installed."""
+    traces: Callable[[Machine], list[Path]]
+    """Files and folders that show it is installed."""
+    dialect: Dialect
+    implied: Mapping[KeyPath, Value] = field(default_factory=dict[KeyPath, Value])
+    """Entry fields whose absence means this value."""
+    excluded_list: KeyPath | None = None
+    """A list elsewhere in the file; the servers that it names do not start."""
+    allowed_list: KeyPath | None = None
+    """A list elsewhere in the file; if it names any servers, only those start."""
+    is_desktop_app: bool = False
+    """It is not started from a shell, and so does not see the shell's variables."""
+    permissions: Permissions = field(default_factory=Permissions)
+    user_skills: Callable[[Machine], list[Path]] = _nowhere
+    """Every folder of skills that it reads, the one to prefer first."""
+    project_skills: tuple[str, ...] = ()
+    """The same, relative to the project."""
+    follows_links: bool = True
+    """Whether it loads a skill whose folder is a link."""
+    lists_copies_twice: bool = False
+    """Whether a skill that has a real copy in two of its folders is offered to the model twice."""
+    instructions: InstructionFiles = field(default_factory=InstructionFiles)
