@@ -7,9 +7,9 @@ from ...schema.diagnostics import refuse_on_errors
 from ...schema.frozen import frozen
 from ...schema.values import ABSENT, Value, is_map, lookup
 from ...targets.agents import AGENTS
+from ...targets.declared import agents_of
 from ...targets.runtime.bundling import Bundle, stored_bundle
 from ...targets.spec.agent import Agent
-from ...targets.spec.declared import agents_of
 from ..commands.content import gather_content
 from ..engine.plan import Plan, Setup
 from ..kinds.servers.resolve import resolve

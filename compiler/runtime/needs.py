@@ -8,10 +8,10 @@ from pathlib import Path
 from ...schema.diagnostics import Diagnostic, error
 from ...schema.files import encoding_of
 from ...schema.loading.loader import ManifestSource
+from ...targets.declared import agents_of
 from ...targets.runtime.bundling import Bundle
 from ...targets.runtime.safety import MODEL_FILES
 from ...targets.skill_views import read_folders
-from ...targets.spec.declared import agents_of
 from ..kinds.skills.skill import Skill
 from ..workspace.workspace import Workspace
 

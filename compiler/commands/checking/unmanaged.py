@@ -11,10 +11,10 @@ from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ....schema.secrets import mask_text
 from ....schema.values import KeyPath, Value, is_map, lookup
+from ....targets.declared import agents_of
 from ....targets.servers.respelling import unnested
 from ....targets.skill_views import read_folders
 from ....targets.spec.agent import Agent
-from ....targets.spec.declared import agents_of
 from ...engine.claims import Target
 from ...engine.items import held_by_neighbours
 from ...engine.observe import Snapshot

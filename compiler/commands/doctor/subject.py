@@ -14,8 +14,8 @@ from ....schema.stored.lock import LOCK_NAME, Lock
 from ....schema.stored.state import Record
 from ....schema.values import Value, is_map, lookup
 from ....targets.agents import AGENTS
+from ....targets.declared import agents_of
 from ....targets.spec.agent import Agent
-from ....targets.spec.declared import agents_of
 from ...engine.claims import DeclaredServer
 from ...engine.observe import Snapshot, follow_links, snapshot
 from ...engine.plan import Plan

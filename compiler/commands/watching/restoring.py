@@ -14,9 +14,9 @@ from ....schema.stored.ownership import OwnedEntry, OwnedFile, OwnedView, Owners
 from ....schema.stored.state import RESTORE
 from ....schema.values import flatten, same
 from ....targets.agents import AGENTS
+from ....targets.declared import agents_of
 from ....targets.runtime.bundling import BUNDLE_FILE, launcher_name
 from ....targets.spec.agent import Agent
-from ....targets.spec.declared import agents_of
 from ....targets.spec.machine import OperatingSystem
 from ...engine.claims import RULE, Claim
 from ...engine.items import reconcile_views

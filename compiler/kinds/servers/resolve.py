@@ -14,12 +14,12 @@ from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.fields import GATEWAY_NAME
 from ....schema.manifest.model import Server, When
 from ....schema.references import EnvRef, literal
+from ....targets.declared import agent_problems, agents_of
 from ....targets.formats.markdown import BLOCKS, TEXT
 from ....targets.runtime.bundling import PROJECT_VARIABLE, Bundle, launcher_name
 from ....targets.runtime.entries import Launch
 from ....targets.servers.server import ResolvedServer
 from ....targets.spec.agent import Agent
-from ....targets.spec.declared import agent_problems, agents_of
 from ....targets.spec.machine import Machine
 from ...engine.claims import Claim, DeclaredServer, Keys, Target
 from ...workspace.host import MANIFEST_NAME, gateway_folder, model_folder

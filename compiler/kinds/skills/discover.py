@@ -13,8 +13,8 @@ from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import Selection, Skills, SkillSource
 from ....schema.manifest.problems import Keys
 from ....schema.stored.lock import LockSection
+from ....targets.declared import agents_of
 from ....targets.skill_views import read_folders
-from ....targets.spec.declared import agents_of
 from ...engine.marks import hops, is_marked
 from ...sources.locate import Located, Locator
 from ...workspace.host import Places, real

@@ -11,6 +11,7 @@ from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ....schema.stored.ownership import Node, OwnedView
+from ....targets.declared import agents_of
 from ....targets.skill_views import (
     SKIP_A_LINKED_SKILL_FILE,
     choose_folders,
@@ -18,7 +19,6 @@ from ....targets.skill_views import (
     derived_folder,
     read_folders,
 )
-from ....targets.spec.declared import agents_of
 from ...engine.marks import hops, is_marked, marked_link
 from ...engine.observe import follow_links
 from ...workspace.host import real

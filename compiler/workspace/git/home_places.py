@@ -8,9 +8,9 @@ from typing import Literal, get_args
 
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
+from ....targets.declared import agents_of
 from ....targets.skill_views import derived_folder
 from ....targets.spec.agent import Agent
-from ....targets.spec.declared import agents_of
 from ....targets.spec.machine import Machine, OperatingSystem
 from ...engine.claims import Target
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 
-from ...schema.diagnostics import Diagnostic, error, suggestion
-from ...schema.loading.loader import ManifestSource
-from ...schema.manifest.agent_options import AGENT_ID, DECLARING_KEYS, AgentOptions
-from ...schema.stored.ownership import Format
-from ..agents import AGENTS
-from .agent import Agent, InstructionFiles
-from .machine import Machine
+from ..schema.diagnostics import Diagnostic, error, suggestion
+from ..schema.loading.loader import ManifestSource
+from ..schema.manifest.agent_options import AGENT_ID, DECLARING_KEYS, AgentOptions
+from ..schema.stored.ownership import Format
+from .agents import AGENTS
+from .spec.agent import Agent, InstructionFiles
+from .spec.machine import Machine
 
 _BY_EXTENSION: dict[str, Format] = {".jsonc": "jsonc", ".toml": "toml", ".yaml": "yaml", ".yml": "yaml"}
 
