@@ -102,6 +102,27 @@ def test_of_two_tracked_versions_the_other_is_kept_by_its_agent(box):
     assert applied[".claude/skills/x/SKILL.md"].endswith(".claude\n")
 
 
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_link_to_a_tracked_skill_stays_as_its_owner_made_it(box, absolute):
+    links = {
+        box.home / f".{agent}/skills/{name}": box.folder / f"{agent}/skills/{name}"
+        for agent in ("claude", "codex")
+        for name in ("equal", "other")
+    }
+    for path, target in links.items():
+        skill(box, str(target), target.parts[-3] if target.name == "other" else "The same.")
+        path.parent.mkdir(exist_ok=True)
+        path.symlink_to(target) if absolute else link(path, target)
+    git(box.folder, "add", "-A")
+    (left,) = written(box, "--all", "--prefer", "codex")["left"]
+    assert "git tracks this other version" in left["reason"] and "`rm ~/.claude/skills/other`" in left["remedy"]
+    assert "twice" not in box.apply().err
+    assert {path: path.resolve() for path in links} == links
+    shutil.rmtree(box.home / ".local/state")  # As on a second machine.
+    box.apply()
+    assert {path: path.resolve() for path in links} == links
+
+
 def test_an_untracked_version_gives_way(box):
     skill(box, f"{box.folder}/skills/x", "Tracked.")
     link(box.home / ".claude/skills/x", box.folder / "skills/x")

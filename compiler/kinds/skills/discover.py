@@ -17,9 +17,9 @@ from ....targets.declared import agents_of
 from ....targets.skill_views import read_folders
 from ...engine.marks import hops, is_marked
 from ...sources.locate import Located, Locator
+from ...workspace.git.layouts import home_name, is_in_chezmoi
 from ...workspace.host import Places, real
 from ...workspace.trees import MARK_FILE
-from .dotfiles import chezmoi_name, is_in_chezmoi
 from .frontmatter import Frontmatter, Unusable, parse_frontmatter
 from .selection import agents_for, idle_globs, selects
 from .walk import SKILL_FILE, Candidate, absent_submodules, hidden_skills, unreadable, walk_source
@@ -220,8 +220,8 @@ class _Search:
         """`repository` is given for a skill at a repository's top, whose folder has a name of chance."""
         folder = candidate.folder
         name = repository or folder.name
-        if chezmoi_name(name) != name and is_in_chezmoi(folder.parent):
-            name = chezmoi_name(name)
+        if home_name(name) != name and is_in_chezmoi(folder.parent):
+            name = home_name(name)
         front = candidate.problem or _read(folder, name, origin)
         if isinstance(front, Diagnostic):
             description, version, problems = "", None, (front,)

@@ -6,21 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from ...workspace.git.layouts import home_name, is_in_chezmoi
 from ...workspace.host import real
 from ...workspace.links import is_link_at, link_text
 from ...workspace.workspace import Workspace
-
-_ATTRIBUTES = re.compile(r"^(?:(?:create|symlink|encrypted|exact|private|readonly|empty|executable)_)*")
-
-
-def chezmoi_name(name: str) -> str:
-    """What chezmoi calls a file or folder of its source once it is in the home."""
-    name = re.sub(r"^dot_", ".", _ATTRIBUTES.sub("", name)).removeprefix("literal_")
-    return name.removesuffix(".tmpl").removesuffix(".literal")
-
-
-def is_in_chezmoi(folder: Path) -> bool:
-    return any(part[0] != "." and chezmoi_name(part).startswith(".") for part in folder.parts)
 
 
 class Dotfiles:
@@ -48,7 +37,7 @@ class Dotfiles:
     def chezmoi_skills(self, folder: Path) -> dict[str, Path]:
         """What chezmoi puts into the folder, by name."""
         kept, whole = self._chezmoi_folder(folder)
-        return {chezmoi_name(name): kept / name for name in listing(kept)} if kept and whole else {}
+        return {home_name(name): kept / name for name in listing(kept)} if kept and whole else {}
 
     def swept_by_chezmoi(self, folder: Path) -> Path | None:
         """The `exact_` folder for whose sake `chezmoi apply` would delete a view."""
@@ -75,7 +64,7 @@ class Dotfiles:
             for top in self.tops
             for folder in sorted({above for name in self.tracking.tracked_names(top) for above in _above(name)})
             if re.search(r"(?:^|/)\.|dot[_-]", folder)
-            for names in [tuple(chezmoi_name(re.sub(r"^dot-", ".", part)) for part in folder.split("/"))]
+            for names in [tuple(map(home_name, folder.split("/")))]
         ]
 
 

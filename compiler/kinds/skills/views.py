@@ -21,11 +21,12 @@ from ....targets.skill_views import (
 )
 from ...engine.marks import hops, is_marked, marked_link
 from ...engine.observe import follow_links
+from ...workspace.git.layouts import home_name
 from ...workspace.host import real
 from ...workspace.links import is_link_at, link_text
 from ...workspace.trees import Tree, content_digest, is_counted, read_tree
 from ...workspace.workspace import Workspace
-from .dotfiles import Dotfiles, chezmoi_name, listing
+from .dotfiles import Dotfiles, listing
 from .skill import Skill
 from .walk import SKILL_FILE
 
@@ -110,7 +111,6 @@ class _Placer:
             return []
         portable = self.places.project is None or (not skill.fetched and self._in_project(kept.folder))
         chosen = self.choose(skill.agents, present, self.copies or not portable)
-        self._remark_on_reach(skill, {*chosen, *present})
         views: list[View] = []
         for folder in filter(self.check, chosen):
             place = self._place(folder, skill)
@@ -122,6 +122,7 @@ class _Placer:
         for folder in sorted(present):
             if skill.name in self.listings.get(self.twins.get(folder, folder), ()):
                 views += self._as_stow_would(folder, self._place(folder, skill), kept)
+        self._remark_on_reach(skill, {*chosen, *present}, views)
         for agent in skill.agents & SKIP_A_LINKED_SKILL_FILE:
             written = {view.path.parent for view in views}
             paths = [f / skill.name for f in self.readers[agent] if f in present or f in chosen]
@@ -299,7 +300,7 @@ class _Placer:
         twice = frozenset(agent for agent in usable if copies and self.agents[agent].lists_copies_twice)
         return choose_folders(usable, frozenset(a for a in wanted if usable[a]), present=present, lists_twice=twice)
 
-    def _remark_on_reach(self, skill: Skill, holding: set[Path]) -> None:
+    def _remark_on_reach(self, skill: Skill, holding: set[Path], views: Sequence[View]) -> None:
         for agent, folders in self.readers.items():
             seen = [folder for folder in folders if folder in holding]
             if agent not in skill.agents:
@@ -315,9 +316,14 @@ class _Placer:
                     remedy = f"Take `exact_` off the name of {self.swept[folders[0]]}."
                 self._remark(skill, "no-skill-folder", f"{agent} does not get {{skills}}: {why}", remedy)
             elif self.agents[agent].lists_copies_twice:
+                made = {view.path.parent: view for view in views}
                 for folder in folders:
                     path = folder / skill.name
-                    if folder not in holding and skill.name in self.listings[folder] and path not in self.owned:
+                    if folder in holding or skill.name not in self.listings[folder] or path in self.owned:
+                        continue
+                    # Links that lead to one folder are one skill.
+                    linked = (made[f].source for f in seen if f in made and made[f].node.kind == "link")
+                    if real(path) not in map(real, (*linked, *(f / skill.name for f in seen if f not in made))):
                         message = f"{agent} will list {{skills}} twice, as {self.names[folder]} has the same name"
                         self._remark(skill, "seen-twice", message, "agentform did not make that one; move it away.")
 
@@ -371,7 +377,7 @@ def _tree_at(folder: Path) -> Tree | None:
 
 
 def _in_home(name: str) -> str:
-    return "/".join(map(chezmoi_name, name.split("/")))
+    return "/".join(map(home_name, name.split("/")))
 
 
 def _is_chezmoi_copy(copy: Tree, source: Tree) -> bool:

@@ -108,6 +108,10 @@ def home_name(source_name: str) -> str:
     return f"{'.' if match['dot'] else ''}{match['name']}{cipher}"
 
 
+def is_in_chezmoi(folder: Path) -> bool:
+    return any("dot_" in part and part[0] != "." and home_name(part).startswith(".") for part in folder.parts)
+
+
 def made_by_chezmoi(source_name: str) -> str | None:
     """What this is, if it is not itself the text that the agent reads."""
     if (match := _SOURCE_NAME.fullmatch(source_name)) is None:

@@ -32,7 +32,7 @@ class Original:
     source: Path | None = None
     """The folder that must stay where it is, and so becomes the source. None for one that can be copied."""
     is_fixed: bool = False
-    """git has it at this place, so no view may replace it."""
+    """git has it, here or where its link leads, so no view may replace it."""
     reservation: str | None = None
     """Why it is taken only when `--only` names it."""
 
@@ -112,7 +112,7 @@ def _original(workspace: Workspace, place: Place, in_agents_folders: set[Path]) 
         source = target
     if source is not None and not source.is_relative_to(top) and (workspace.layout.top or not is_tracked):
         reservation = "it is kept outside the manifest's repository, so other machines would lack the source"
-    is_fixed = tracking.is_tracked(path) or tracking.is_tracked_from(real(home), path)
+    is_fixed = is_tracked or tracking.is_tracked(path) or tracking.is_tracked_from(real(home), path)
     is_fixed = is_fixed or source == path or (source is not None and source != target)
     if source is None and is_fixed:
         raise _Left("git tracks the link, but not the folder that it leads to", "Commit that folder too.")

@@ -209,10 +209,11 @@ class SkillImport:
         for each in losers:
             if each.is_fixed:
                 reason = "git tracks this other version, so its agents keep it"
-                kept = self._written(each.source if each.source and not is_link_at(each.folder) else each.folder)
-                self._leave(
-                    [each], reason, f"To give them the chosen one, `git rm -r {kept}` and lift their `exclude`."
-                )
+                is_link = is_link_at(each.folder)
+                is_tracked_link = is_link and self.workspace.tracking.is_tracked(each.folder)
+                command = f"git rm -r {self._written(each.folder if is_tracked_link else each.source or each.folder)}"
+                command = f"rm {each.shown}" if is_link and not is_tracked_link else command
+                self._leave([each], reason, f"To give them the chosen one, `{command}` and lift their `exclude`.")
         losers = [each for each in losers if not each.is_fixed]
         self.findings.settled.append(Settled("skill", name, definitions[winner].where, [o.shown for o in losers]))
         return [*versions[winner], *losers]
