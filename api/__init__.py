@@ -1,9 +1,26 @@
 """agentform from Python: `apply(plan(load()))`. Nothing here prints, asks or exits.
 
-Only the names in `__all__` are promised. Everything else under `agentform` may change in any release.
+Only the names in `__all__` are promised. The modules here are the operations behind the commands, and may change in
+any release. Each is imported when it is first named, so that a command loads only what it uses.
 """
 
-from ._operations import apply, load, plan
-from ._values import Applied, Diagnostic, Error, Manifest, Plan
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 __all__ = ["Applied", "Diagnostic", "Error", "Manifest", "Plan", "apply", "load", "plan"]
+
+if TYPE_CHECKING:
+    from ._operations import apply, load, plan
+    from ._values import Applied, Diagnostic, Error, Manifest, Plan
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            return getattr(import_module("._operations", __name__), name)
+        if name.isidentifier() and find_spec(f".{name}", __name__):
+            return import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

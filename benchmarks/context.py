@@ -14,14 +14,13 @@ from stdio_client import Connection, Json, Launch, connect
 
 # A type checker knows the source folders, and not the names that they are installed under.
 if TYPE_CHECKING:
-    from compiler.host import this_machine
-    from gateway.tools import compact
-
     from cli.reports.token_counts import ENCODING, best_tokenizer, estimate
     from cli.tool.formats import signature
+    from compiler.host import this_machine
+    from gateway.tools import compact
 else:
-    from agentform.cli.reports.token_counts import ENCODING, best_tokenizer, estimate
-    from agentform.cli.tool.formats import signature
+    from agentform.api.context.tokens import ENCODING, best_tokenizer, estimate
+    from agentform.api.tools.formats import signature
     from agentform.compiler.workspace.host import this_machine
     from agentform.gateway.core.tools import compact
 

@@ -13,7 +13,7 @@ from ..compiler.workspace.host import on_last_applied
 from ..schema.diagnostics import error, out_of_memory
 from .options import CHANGES_FOUND, ChangesFound, examples, print_diagnostics_json
 from .pipes import outlast_readers
-from .terminal import note, print_diagnostics, wants_colour
+from .views.terminal import note, print_diagnostics, wants_colour
 
 _MODULES = {
     "authoring": ("init", "validate", "schema"),
@@ -22,11 +22,11 @@ _MODULES = {
     "writing": ("apply", "rollback", "destroy"),
     "watch": ("watch",),
     "serving": ("serve", "wrap"),
-    "lock.commands": ("lock",),
+    "lock": ("lock",),
     "health": ("health",),
     "doctor": ("doctor",),
-    "probe.commands": ("probe",),
-    "stats.commands": ("stats", "resume", "dashboard"),
+    "probe": ("probe",),
+    "stats": ("stats", "resume", "dashboard"),
     "demo": ("demo",),
     "demo_server": ("demo-server",),
 }
@@ -34,7 +34,7 @@ _GROUPS = {
     "skills": "skill",
     "plugins": "plugin",
     "servers": "server",
-    "tool.commands": "tool",
+    "tools": "tool",
     "auth": "auth",
     "models": "models",
 }
@@ -59,9 +59,9 @@ def command_line(command: str | None = None) -> typer.Typer:
     app.callback()(_root)
     modules = _MODULES | {module: (group,) for module, group in _GROUPS.items()}
     for module in [module for module, names in modules.items() if command in names] or modules:
-        commands = import_module(f".{module}", __package__).commands
-        if module == "tool.commands":
-            commands.add_typer(import_module(".tool.policies", __package__).commands)
+        commands = import_module(f".commands.{module}", __package__).commands
+        if module == "tools":
+            commands.add_typer(import_module(".commands.tool_policies", __package__).commands)
         app.add_typer(commands, name=_GROUPS.get(module))
     return app
 

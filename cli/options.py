@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..schema.diagnostics import Diagnostic, Refusal, refusing_system_errors
-from .terminal import print_diagnostics, print_json
+from .views.terminal import print_diagnostics, print_json
 
 CHANGES_FOUND = 2
 

@@ -5,8 +5,8 @@ import re
 
 from markdown_it import MarkdownIt
 
-from agentform.cli.reports.markdown_view import MOST_BYTES, markdown
-from agentform.cli.reports.runner_log import defused
+from agentform.cli.views.plan.markdown import MOST_BYTES, markdown
+from agentform.cli.views.runner_log import defused
 from support import git
 
 HOSTILE = "@octocat ``` ```` | <img src=x> #1 100% %0A ##[error]x\n```\r\n::error::forged\n# title\u2028"

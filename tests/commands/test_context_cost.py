@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from agentform.cli.reports.plan_view import plan_rows, row_text
-from agentform.cli.reports.token_counts import estimate
+from agentform.api.context.tokens import estimate
+from agentform.cli.views.plan.rows import plan_rows, row_text
 from agentform.compiler.commands.planner import plan_apply
 from agentform.compiler.report.document import describe
 from agentform.compiler.workspace.host import Options

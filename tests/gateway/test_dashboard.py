@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agentform.cli.stats.dashboard import Dashboard
+from agentform.cli.views.dashboard import Dashboard
 from agentform.gateway.bundle import CYCLE, Bundle
 from agentform.gateway.monitoring import control
 from agentform.gateway.monitoring.control_client import ask, gateway_cards, survey

@@ -11,7 +11,7 @@ import sys
 import jsonschema
 import pytest
 
-from agentform.cli.tool.formats import as_openai, as_openapi, signature
+from agentform.api.tools.formats import as_openai, as_openapi, signature
 from support import AGENTFORM, FIXTURES, posix_only
 from support.configs import codes
 

@@ -1,0 +1,1 @@
+"""What tool definitions and skills cost in an agent's context."""

@@ -1,0 +1,1 @@
+"""Listing, searching and calling the tools that were last applied."""

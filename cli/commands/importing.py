@@ -1,0 +1,117 @@
+"""The command that starts or extends a manifest from what the agents already have."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...compiler.workspace.host import Options, Places, real
+from ..options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
+from ..views.terminal import note, print_diagnostics, print_json
+from .authoring import Scope
+from .writing import report_recovery
+
+if TYPE_CHECKING:
+    from ...compiler.commands.importing.plan import Import, Request
+    from ...compiler.engine.plan import Plan
+
+commands = typer.Typer()
+
+
+@commands.command(
+    "import",
+    epilog=examples(
+        "import",
+        "import --all --prefer claude-code --write",
+        "import --only server/github --write",
+        "import --scope project --from claude-code --from cursor --write",
+        "import old-laptop/mcp.json --from cursor",
+    ),
+)
+def import_(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="FILE", help="A config file to read instead of the agents' own.")
+    ] = None,
+    agents: Annotated[
+        list[str] | None, typer.Option("--from", metavar="AGENT", help="Default: every agent that is installed.")
+    ] = None,
+    scope: Annotated[Scope | None, typer.Option(help="Default: the manifest's, or user for a new one.")] = None,
+    skills: Annotated[bool, typer.Option("--skills", help="Also take hand-made skills.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Take every kind: servers, their rules, and skills.")
+    ] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="RESOURCE", help="Take only this KIND/NAME or NAME. Repeatable.")
+    ] = None,
+    prefer: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="AGENT", help="Settle differences, and keep hand edits, in its favour. Repeatable, in order."
+        ),
+    ] = None,
+    write: Annotated[bool, typer.Option("--write", help="Write the manifest. Without it, only preview.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Name everything, built-in tools too.")] = False,
+    as_json: JsonOption = False,
+    manifest: ManifestOption = None,
+    profile: ProfileOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Start or extend the manifest from what the agents already have.
+
+    Pasted secrets become ${NAME} references. No agent's file changes. At a terminal, --write asks
+    which definition wins where agents differ.
+    """
+    from ...compiler.commands.importing.plan import Request, plan_import
+    from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
+    from ..views.importing import ask, can_ask, print_left, print_taken
+
+    options = Options(manifest, profile, home)
+    request = Request(
+        file, agents or (), scope.value if scope else None, skills or everything, prefer or (), only or ()
+    )
+    with reporting(as_json):
+        if write and not as_json and can_ask():
+            request = replace(request, picks=ask(plan_import(options, request)))
+        result = _write(options, request) if write else plan_import(options, request)
+    plan, findings = result.plan, result.findings
+    diagnostics = [*findings.diagnostics, *plan.diagnostics]
+    if as_json:
+        facts = {"manifest": str(plan.workspace.manifest_path), "changed": plan.has_work}
+        facts |= {"written": write and plan.has_work, **asdict(findings)}
+        print_json({"version": REPORT_VERSION, **facts, "diagnostics": describe_diagnostics(diagnostics)})
+        return
+    print_taken(result, verbose=verbose)
+    print_diagnostics(diagnostics)
+    again = ["agentform", "import", *([str(file)] if file else [])]
+    given = {"--scope": scope and scope.value, "-f": manifest, "--profile": profile, "--home": home}
+    again += [str(word) for flag, value in given.items() if value for word in (flag, value)]
+    again += [word for agent in agents or () for word in ("--from", agent)]
+    again += [word for agent in request.prefer for word in ("--prefer", agent)]
+    print_left(result, again, request.only, verbose=verbose)
+    path = plan.workspace.manifest_path
+    name = path.name if path.parent == real(Path.cwd()) else Places(plan.workspace.machine.home).name(path)
+    if not plan.has_work:
+        note(f"Nothing to import into {name}.")
+    elif write:
+        done = "Created" if result.creates else "Updated"
+        note((done, "green"), f" {name}. No agent's file changed. Next: agentform plan")
+    else:
+        note(f"This is a preview. Add --write to {'create' if result.creates else 'update'} {name}.")
+
+
+def _write(options: Options, request: "Request") -> "Import":
+    from ...compiler.apply.session import writing
+    from ...compiler.apply.transaction import execute
+    from ...compiler.commands.importing.plan import plan_import
+
+    results: list[Import] = []
+
+    def make_plan() -> "Plan":
+        results.append(plan_import(options, request))
+        return results[-1].plan
+
+    with writing(options, make_plan, report_recovery) as plan:
+        if plan.has_work:
+            execute(plan)
+    return results[-1]

@@ -1,0 +1,208 @@
+"""`agentform tool`: list, search, show and call the tools of the servers that were last applied."""
+
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...compiler.workspace.host import Options
+from ...schema.diagnostics import Diagnostic, Refusal, error
+from ..options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
+from ..views.terminal import line, note, print_diagnostics, print_json, read_stdin
+
+if TYPE_CHECKING:
+    from ...gateway.core.tools import Tool
+
+commands = typer.Typer(
+    help="List, search, show, call, enable and disable tools.",
+    epilog=examples("tool list", "tool search read a file", """tool call echo '{"text": "hi"}'"""),
+)
+
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="server__tool, or a name that one server has.")]
+AgentOption = Annotated[
+    str | None, typer.Option(metavar="ID", help="Only what this agent reaches through the gateway.")
+]
+
+
+class Format(StrEnum):
+    mcp = "mcp"
+    openai = "openai"
+    openapi = "openapi"
+
+
+class Output(StrEnum):
+    raw = "raw"
+    json = "json"
+    toon = "toon"
+    auto = "auto"
+
+
+@commands.command("list", epilog=examples("tool list", "tool list files --slim", "tool list --format openai"))
+def list_tools(
+    server: Annotated[str | None, typer.Argument(metavar="SERVER", help="Only this server's tools.")] = None,
+    slim: Annotated[bool, typer.Option("--slim", help="A one-line signature for each.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Descriptions and schemas too.")] = False,
+    form: Annotated[Format | None, typer.Option("--format", help="JSON for this consumer.")] = None,
+    agent: AgentOption = None,
+    as_json: JsonOption = False,
+    manifest: ManifestOption = None,
+    profile: ProfileOption = None,
+    home: HomeOption = None,
+) -> None:
+    """List the tools' names."""
+    from ...api.tools.formats import as_mcp, as_openai, as_openapi, signature
+    from ...api.tools.session import run
+    from ..views.tools import print_tool
+
+    with reporting(as_json):
+        if slim + full + (form is not None) > 1:
+            raise Refusal(error("usage", "--slim, --full and --format exclude each other", "Give one of them."))
+        tools, failures = run(Options(manifest, profile, home), agent, lambda session: session.tools(server))
+    if form is not None:
+        convert = {Format.mcp: as_mcp, Format.openai: as_openai, Format.openapi: as_openapi}[form]
+        document = convert([tool.typed for tool in tools])
+        if as_json:
+            _print_document(failures, format=form, document=document)
+        else:
+            print_json(document)
+    elif as_json:
+        _print_document(failures, tools=[_described(tool, slim=slim, full=full) for tool in tools])
+    else:
+        for tool in tools:
+            if full:
+                print_tool(tool.typed)
+            else:
+                line(signature(tool.typed) if slim else tool.name)
+        if not tools and not failures:
+            note("There are no tools. Add a server to the manifest, and run `agentform apply`.")
+    print_diagnostics(failures)
+    if failures:
+        raise typer.Exit(1)
+
+
+@commands.command(epilog=examples("tool search read a file", "tool search issues --server github --limit 3 --json"))
+def search(
+    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="Words, or a tool's name.")],
+    server: Annotated[str | None, typer.Option(metavar="NAME", help="Only this server's tools.")] = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most tools to show.")] = 12,
+    agent: AgentOption = None,
+    as_json: JsonOption = False,
+    manifest: ManifestOption = None,
+    profile: ProfileOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Find tools as an agent does, best first."""
+    from ...api.tools.session import run
+    from ..views.tools import print_matches
+
+    with reporting(as_json):
+        options = Options(manifest, profile, home)
+        found, remarks = run(options, agent, lambda session: session.search(" ".join(query), server))
+    if as_json:
+        _print_document(remarks, tools=[_described(tool, full=True) for tool in found[:limit]], total=len(found))
+    elif found:
+        print_matches([tool.typed for tool in found[:limit]])
+    else:
+        note("No tool matches. `agentform tool list` shows them all.")
+    print_diagnostics(remarks)
+
+
+@commands.command(epilog=examples("tool show files__read_file", "tool show read_file --json"))
+def show(
+    name: NameArgument,
+    agent: AgentOption = None,
+    as_json: JsonOption = False,
+    manifest: ManifestOption = None,
+    profile: ProfileOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Show one tool, with its schemas and the policies that decide its settings."""
+    from ...api.tools.session import run
+    from ..views.tools import print_decisions, print_tool
+
+    with reporting(as_json):
+        tool, decisions = run(Options(manifest, profile, home), agent, lambda session: session.explain(name))
+    if as_json:
+        _print_document(tool=_described(tool, full=True), policies=decisions)
+        return
+    if tool.rules.access == "deny":
+        line((tool.name, "bold"))
+    else:
+        print_tool(tool.typed)
+    print_decisions(decisions)
+    if tool.destructive and tool.rules.access != "deny":
+        note("This tool is destructive: calling it takes --destructive.")
+
+
+@commands.command(
+    epilog=examples(
+        """tool call demo__add '{"a": 1, "b": 2}'""",
+        "tool call write_file --stdin --destructive < arguments.json",
+        """tool call greet --answer '{"name": "Ada"}'""",
+    )
+)
+def call(
+    name: NameArgument,
+    arguments: Annotated[str | None, typer.Argument(metavar="JSON", help="The arguments, as one object.")] = None,
+    from_stdin: Annotated[bool, typer.Option("--stdin", help="Read the arguments from stdin.")] = False,
+    envelope: Annotated[bool, typer.Option("--envelope", help="Print the whole result, as JSON.")] = False,
+    destructive: Annotated[bool, typer.Option("--destructive", help="Allow a destructive tool.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Consent to a tool whose policy is `ask`.")] = False,
+    output: Annotated[Output | None, typer.Option(help="The form of JSON results. Default: the policy's.")] = None,
+    answer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="JSON", help="For the server's next question: an object, accept, decline or cancel."),
+    ] = None,
+    agent: AgentOption = None,
+    as_json: JsonOption = False,
+    manifest: ManifestOption = None,
+    profile: ProfileOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Call a tool, and print its result. Exits 1 if the tool reports an error."""
+    from ...api.tools.session import run
+    from ..views.questions import Answers, parse_object
+    from ..views.tools import print_result
+
+    with reporting(as_json):
+        if from_stdin and arguments is not None:
+            raise Refusal(error("usage", "JSON and --stdin exclude each other", "Give one of them."))
+        text = read_stdin() if from_stdin else "{}" if arguments is None else arguments
+        given, answers = parse_object(text, "the arguments"), Answers(answer or (), consents=yes)
+        options = Options(manifest, profile, home)
+        tool, result = run(
+            options,
+            agent,
+            lambda session: session.call(name, given, destructive=destructive),
+            answers,
+            output and output.value,
+        )
+    failed = bool(result.get("isError"))
+    if as_json:
+        _print_document(name=tool.name, result=result)
+    elif envelope:
+        print_json(result)
+    else:
+        print_result(result, sys.stderr if failed else sys.stdout)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _described(tool: "Tool", *, slim: bool = False, full: bool = False) -> dict[str, object]:
+    from ...api.tools.formats import signature
+
+    return {
+        "name": tool.name,
+        "server": tool.server,
+        "destructive": tool.destructive,
+        **({"signature": signature(tool.typed)} if slim else {}),
+        **({"definition": tool.definition} if full else {}),
+    }
+
+
+def _print_document(diagnostics: Iterable[Diagnostic] = (), **fields: object) -> None:
+    from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
+
+    print_json({"version": REPORT_VERSION, **fields, "diagnostics": describe_diagnostics(diagnostics)})

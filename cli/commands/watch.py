@@ -1,0 +1,71 @@
+"""The `watch` command: its loop, its signals and its log."""
+
+import signal
+import sys
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...compiler.workspace.host import Options
+from ...schema.diagnostics import Refusal, error
+from ..options import HomeOption, ManifestOption, ProfileOption, examples, reporting
+from ..views.terminal import line
+
+if TYPE_CHECKING:
+    from ...compiler.commands.watching.poll import Event, Watcher
+
+commands = typer.Typer()
+
+MAX_FAILURES = 5
+_NAP_SECONDS = 0.2
+_STYLES = {"restored": "green", "applied": "green", "failed": "red", "watching": "bold"}
+
+
+@commands.command(epilog=examples("watch", "watch --strict", "watch --auto-apply --interval 5"))
+def watch(
+    strict: Annotated[bool, typer.Option("--strict", help="Only report; write nothing.")] = False,
+    auto_apply: Annotated[bool, typer.Option("--auto-apply", help="Also apply a changed manifest.")] = False,
+    interval: Annotated[float, typer.Option(metavar="S", help="Seconds between looks.")] = 1.0,
+    manifest: ManifestOption = None,
+    profile: ProfileOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Restore what was last applied whenever it drifts.
+
+    A changed manifest is only reported, so a git pull starts no new command. Stop with Ctrl-C.
+    """
+    stops: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # Only noted, so that a write in progress is finished.
+        signal.signal(number, lambda received, _: stops.append(received))
+    from ...compiler.commands.watching.poll import Watcher
+
+    with reporting():
+        if strict and auto_apply:
+            raise Refusal(error("usage", "--strict and --auto-apply exclude each other", "Give one of them."))
+        if not 0.01 <= interval <= 86_400:
+            raise Refusal(error("usage", "--interval is out of range", "Give 0.01 to 86400 seconds."))
+        _run(Watcher(Options(manifest, profile, home), _log, strict=strict, auto_apply=auto_apply), interval, stops)
+
+
+def _run(watcher: "Watcher", interval: float, stops: list[int]) -> None:
+    failures = 0
+    while not stops:
+        if (succeeded := watcher.poll()) is not None:
+            failures = 0 if succeeded else failures + 1
+        if failures == MAX_FAILURES:
+            message = f"stopped after {MAX_FAILURES} failures in a row"
+            raise Refusal(error("watch-failed", message, "Mend the cause, and start `agentform watch` again."))
+        # Longer after each failure, which leaves a person time to finish an edit.
+        wake = time.monotonic() + max(interval * 2**failures, watcher.rest)
+        while not stops and (left := wake - time.monotonic()) > 0:
+            time.sleep(min(left, _NAP_SECONDS))
+
+
+def _log(event: "Event") -> None:
+    from ...schema.secrets import mask_text
+
+    label = (f"{event.kind}:", _STYLES.get(event.kind, "yellow"))
+    line((time.strftime("%Y-%m-%d %H:%M:%S "), "dim"), label, f" {mask_text(event.text)}")
+    sys.stdout.flush()

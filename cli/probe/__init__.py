@@ -1,1 +1,0 @@
-"""`probe`, and its reports."""

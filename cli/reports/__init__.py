@@ -1,1 +1,0 @@
-"""A plan as text, Markdown and annotations, with its context cost."""

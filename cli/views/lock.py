@@ -1,0 +1,112 @@
+"""What `lock` found, for the terminal and as JSON. A server's text is shown whole, with nothing invisible in it."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from ...api.lock import Outcome, Verdict
+from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
+from ...compiler.runtime.pinning import FieldDifference
+from ...schema.stored.lock import LOCK_NAME, visible
+from ...schema.values import ABSENT, Value
+from .terminal import Span, count, line, note
+
+_MARKS = {"added": ("+", "green"), "removed": ("-", "red"), "reworded": ("~", "yellow")}
+_MOST_WORDS = 2000
+"""Matching words takes quadratic time."""
+
+
+def describe(outcome: Outcome) -> dict[str, Value]:
+    servers = [
+        {
+            "name": each.server,
+            "state": each.state,
+            "accepted": each.accepted,
+            "tools": None if each.pins is None else len(each.pins.tools),
+            "changes": [
+                {"tool": change.tool, "change": change.change, "fields": list(map(_described, change.fields))}
+                for change in each.changes
+            ],
+        }
+        for each in outcome.verdicts
+    ]
+    facts = {"written": bool(outcome.accepted), "pending": bool(outcome.pending), "servers": servers}
+    return {"version": REPORT_VERSION, **facts, "diagnostics": describe_diagnostics(outcome.failures)}
+
+
+def print_outcome(outcome: Outcome) -> None:
+    for each in outcome.verdicts:
+        if heading := _heading(each):
+            line((each.server, "bold"), f": {heading}")
+        for change in each.changes if each.state == "changed" else ():
+            mark, colour = _MARKS[change.change]
+            line("  ", (f"{mark} {visible(change.tool)}", colour), (f"  {change.change}", "dim"))
+            for field in change.fields if change.change != "removed" else ():
+                for spans in _field_lines(field):
+                    line("      ", *spans)
+    _print_next_steps(outcome)
+
+
+def _described(field: FieldDifference) -> dict[str, Value]:
+    sides = {"before": field.before, "after": field.after}
+    return {"path": field.path, **{side: value for side, value in sides.items() if value is not ABSENT}}
+
+
+def _heading(verdict: Verdict) -> str | None:
+    tools = count(len(verdict.pins.tools) if verdict.pins else 0, "tool")
+    kinds = [change.change for change in verdict.changes]
+    changes = ", ".join(f"{kinds.count(kind)} {kind}" for kind in _MARKS if kind in kinds)
+    return {
+        "new": f"pinned {tools}" if verdict.accepted else f"not pinned yet ({tools})",
+        "changed": f"accepted {changes}" if verdict.accepted else changes,
+        "gone": f"no longer in the manifest; {'dropped its pins' if verdict.accepted else 'the lock still pins it'}",
+        "inactive": "not active here; its pins are kept",
+        "local": "only in the local file, so it is not pinned",
+    }.get(verdict.state)
+
+
+def _print_next_steps(outcome: Outcome) -> None:
+    if outcome.accepted:
+        apply = " Run `agentform apply` to serve these tools." * outcome.needs_apply
+        note(("Wrote", "green"), f" {LOCK_NAME}. Review it, and commit it.{apply}")
+    if changed := [each.server for each in outcome.pending if each.state == "changed"]:
+        note(("Not accepted.", "yellow"), f" To accept: agentform lock --update {shlex.join(changed)}")
+    if len(changed) < len(outcome.pending):
+        note((f"{LOCK_NAME} is behind the manifest.", "yellow"), " Run `agentform lock`.")
+    if not (outcome.accepted or outcome.pending or outcome.failures):
+        same = [each.pins for each in outcome.verdicts if each.state == "unchanged" and each.pins]
+        tools = f"{count(sum(len(each.tools) for each in same), 'tool')} of {count(len(same), 'server')}"
+        line(("No changes.", "green"), f" {tools} as pinned." if same else " No server here can be pinned.")
+
+
+def _field_lines(field: FieldDifference) -> Iterator[list[Span]]:
+    yield [(visible(".".join(field.path)), "dim")]
+    old, new = _lines(field.before), _lines(field.after)
+    for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        gone, come = old[old_start:old_end], new[new_start:new_end]
+        if tag == "equal":
+            continue
+        is_reworded = len(gone) == len(come) == 1
+        for text in gone:
+            yield [("  - ", "red"), *_stressed(text, come[0] if is_reworded else "", "red")]
+        for text in come:
+            yield [("  + ", "green"), *_stressed(text, gone[0] if is_reworded else "", "green")]
+    if old == new:
+        yield [f"  {visible(json.dumps(field.before))} -> {visible(json.dumps(field.after))}"]
+
+
+def _lines(value: Value) -> list[str]:
+    if value is ABSENT:
+        return []
+    return visible(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).split("\n")
+
+
+def _stressed(text: str, other: str, colour: str) -> Iterator[Span]:
+    """Only the words that `other` lacks are coloured."""
+    words, others = re.split(r"(\s+)", text), re.split(r"(\s+)", other)
+    if max(len(words), len(others)) > _MOST_WORDS:
+        others = []
+    for tag, start, end, _, _ in SequenceMatcher(None, words, others).get_opcodes():
+        yield "".join(words[start:end]), "" if tag == "equal" else colour

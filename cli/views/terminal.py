@@ -1,0 +1,102 @@
+"""Writing to the terminal. Data goes to stdout, all else to stderr, and users' text is never taken as markup."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+import typer
+
+from ...schema.diagnostics import Diagnostic, Location, Refusal, error
+
+MAX_STDIN_BYTES = 64 * 1024 * 1024
+
+# Control characters could drive the terminal, and direction marks could make a line read as another.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+Span = str | tuple[str, str]
+"""Text, or text and its style: a colour, `bold` or `dim`."""
+
+
+def line(*spans: Span, stream: TextIO | None = None) -> None:
+    out: TextIO = sys.stdout if stream is None else stream
+    colour = wants_colour(out)
+    text = "".join(_styled(span, colour) for span in spans)
+    if colour:
+        typer.echo(text, file=out, color=True)
+    else:
+        out.write(text + "\n")
+
+
+def note(*spans: Span) -> None:
+    sys.stdout.flush()
+    line(*spans, stream=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_diagnostics(diagnostics: Iterable[Diagnostic], *, as_data: bool = False) -> None:
+    """`as_data` is for a report that consists of them: they go to stdout, indented under its headings."""
+    write = partial(line, "  ") if as_data else note
+    for each in sorted(diagnostics, key=_reading_order):
+        place = f"{_short(each.location)}: " if each.location else ""
+        write((f"{each.severity}: ", "red" if each.severity == "error" else "yellow"), (place, "bold"), each.message)
+        # Only a list that the user is to paste runs over several lines.
+        for text in re.split(r"\n(?=- \{)", each.remedy):
+            write("  ", text)
+
+
+def confirm(question: str, *, instead: str) -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise Refusal(error("unconfirmed", "there is no terminal to confirm on; nothing was changed", instead))
+    sys.stdout.flush()
+    print(f"\n{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Refusal(error("unconfirmed", "cancelled; nothing was changed", "Answer `y` to go ahead."))
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def wants_colour(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def _styled(span: Span, colour: bool) -> str:
+    text, style = (span, "") if isinstance(span, str) else span
+    text = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    if not (colour and style and text):
+        return text
+    if style in ("bold", "dim"):
+        return typer.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return typer.style(text, fg=style)
+
+
+def _reading_order(each: Diagnostic) -> tuple[bool, str, int, int]:
+    """Errors last, where the eye ends up."""
+    place = each.location or Location("")
+    return each.severity == "error", place.file, place.line or 0, place.column or 0
+
+
+def _short(location: Location) -> str:
+    try:
+        return str(Location(str(Path(location.file).relative_to(Path.cwd())), location.line, location.column))
+    except (ValueError, OSError):
+        return str(location)
+
+
+def read_stdin() -> bytes:
+    data = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1) if sys.stdin else b""
+    if len(data) > MAX_STDIN_BYTES:
+        message = f"stdin holds more than the limit of {MAX_STDIN_BYTES >> 20} MiB"
+        raise Refusal(error("too-large", message, "Check what is piped into this command."))
+    return data
