@@ -1,49 +1,167 @@
+"""The rules of docs/architecture.md that a program can check. Each failure lists what breaks its rule."""
+
 import ast
+import re
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
-from support import ROOT
+import pytest
 
+from agentform.targets.agents import AGENTS
+from support.sources import imports, nodes, shown, strings, trees
+
+GATEWAY_LEAVES = ("gateway/bundle", "gateway/token_shapes")
+"""Plain data that the compiler and the gateway must agree on."""
 MAY_IMPORT = {
-    "schema": set(),
-    "targets": {"schema"},
-    "compiler": {"targets", "schema"},
-    "gateway": set(),
-    "api": {"compiler", "schema"},
-    "cli": {"compiler", "gateway", "targets", "schema"},
+    "schema": ("gateway/token_shapes",),
+    "targets": ("schema", *GATEWAY_LEAVES),
+    "compiler": ("targets", "schema", *GATEWAY_LEAVES),
+    "gateway": (),
+    "api": ("compiler", "gateway", "targets", "schema"),
+    "cli": ("api", "compiler", "gateway", "targets", "schema"),
 }
+QUICK_START = ("cli", "entry")
+GENERIC = ("compiler/engine", "compiler/apply")
+KIND_WORDS = re.compile(r"(?<![a-z])(servers?|skills?|instructions?|plugins?|mcp)(?![a-z])")
 WRITING_CALLS = {"write_text", "write_bytes", "mkdir", "unlink", "rmdir", "rename", "rmtree", "symlink_to", "chmod"}
+MOST_ENTRIES = 16
+LISTS = ("targets/agents", "cli/commands")
 
 
-def modules(layer):
-    return [(path, ast.parse(path.read_text(encoding="utf-8"))) for path in sorted((ROOT / layer).rglob("*.py"))]
+def within(module, *places):
+    return f"{shown(module)}/".startswith(tuple(f"{place}/" for place in places))
 
 
-def imported(path, tree):
-    """The project's modules that a file imports, as tuples of names."""
-    package = path.relative_to(ROOT).parts[:-1]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            yield (*package[: len(package) - node.level + 1], *(node.module or "").split("."))
-        elif isinstance(node, ast.ImportFrom):
-            assert not node.module.startswith("agentform"), f"{path}: use a relative import"
+def edges():
+    return sorted((module, other) for module, others in imports().items() for other in others)
 
 
-def test_imports_run_one_way():
-    wrong = [
-        (path.relative_to(ROOT), name)
-        for layer, allowed in MAY_IMPORT.items()
-        for path, tree in modules(layer)
-        for name in imported(path, tree)
-        if name[0] not in {layer, *allowed} and (layer, name) != ("targets", ("gateway", "bundle"))
-    ]
-    assert wrong == []
+def require_none(offenders):
+    if offenders := sorted(set(offenders)):
+        pytest.fail("\n".join(offenders), pytrace=False)
 
 
-def test_below_the_command_line_only_apply_writes():
+def circles(graph):
+    """Some of them: each that is found loses one import before the search goes on."""
+    graph = {node: set(others) for node, others in graph.items()}
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as problem:
+            circle = problem.args[1][::-1]
+            graph[circle[0]].remove(circle[1])
+            yield circle
+        else:
+            return
+
+
+def test_no_files_import_each_other():
+    require_none(" -> ".join(map(shown, circle)) for circle in circles(imports()))
+
+
+def test_no_sibling_folders_import_each_other():
+    graph, reasons = defaultdict(set), defaultdict(list)
+    for module, other in edges():
+        depth = next(index for index, (a, b) in enumerate(zip(module, other, strict=False), 1) if a != b)
+        if (module[0], other[0]) != ("schema", "gateway"):
+            graph[module[:depth]].add(other[:depth])
+            reasons[module[:depth], other[:depth]].append(f"{shown(module)} -> {shown(other)}")
+    require_none(
+        " -> ".join(map(shown, circle)) + "".join(f"\n    {'; '.join(reasons[step][:3])}" for step in pairwise(circle))
+        for circle in circles(graph)
+        if sum(node not in trees() for node in circle[1:]) > 1
+    )
+
+
+def test_layers_import_only_those_below_them():
+    require_none(
+        f"{shown(module)} -> {shown(other)}"
+        for module, other in edges()
+        if not within(other, module[0], *MAY_IMPORT[module[0]]) or within(module, *GATEWAY_LEAVES)
+    )
+
+
+def test_only_the_api_joins_compiler_and_gateway():
+    require_none(
+        f"{shown(module)} -> {shown(other)}"
+        for module, other in edges()
+        if module[0] == "cli" and module != QUICK_START and other[0] == "gateway"
+        if not within(other, *GATEWAY_LEAVES) and any(each[0] == "compiler" for each in imports()[module])
+    )
+
+
+def test_only_the_command_line_parses_and_prints():
+    def offends(node):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
+            return any(name.split(".")[0] in ("typer", "click", "rich", "textual", "argparse") for name in names)
+        return isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("print", "input")
+
+    below = (module for module in trees() if module[0] not in ("cli", "gateway"))
+    require_none(f"{shown(module)}.py:{node.lineno}" for module in below for node in nodes(module) if offends(node))
+
+
+def test_in_the_compiler_only_apply_writes():
     writers = {
-        path.relative_to(ROOT).parts[:2]
-        for layer in ("schema", "targets", "compiler", "api")
-        for path, tree in modules(layer)
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in WRITING_CALLS
+        f"{shown(module)}.py:{node.lineno}": module
+        for module in trees()
+        if module[0] in ("schema", "targets", "compiler")
+        for node in nodes(module)
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", None) in WRITING_CALLS
     }
-    assert writers == {("compiler", "apply")}
+    assert writers
+    require_none(place for place, module in writers.items() if not within(module, "compiler/apply"))
+
+
+def test_the_engine_imports_no_kind_and_no_agent():
+    particular = ("compiler/kinds", "compiler/runtime", "targets/agents", "targets/servers")
+    require_none(
+        f"{shown(module)} -> {shown(other)}"
+        for module, other in edges()
+        if within(module, *GENERIC) and within(other, *particular)
+    )
+
+
+def test_the_engine_names_no_kind():
+    def words(module):
+        yield from strings(module)
+        for node in nodes(module):
+            for field in ("id", "attr", "name", "arg"):
+                if isinstance(name := getattr(node, field, None), str):
+                    yield re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name), node.lineno
+
+    require_none(
+        f"{shown(module)}.py:{line}: {text[:80]!r}"
+        for module in trees()
+        if within(module, *GENERIC)
+        for text, line in words(module)
+        if KIND_WORDS.search(text.lower())
+    )
+
+
+def test_an_agents_id_is_only_in_its_declaration():
+    def is_homonym(text, module):
+        """`dsh` is also a format's name, and a `cursor` pages a list."""
+        return text == "dsh" or (text == "cursor" and module[0] == "gateway")
+
+    require_none(
+        f"{shown(module)}.py:{line}: {text}"
+        for module in trees()
+        if not any(part.startswith("demo") for part in module)
+        for text, line in strings(module)
+        if text in AGENTS and module != ("targets", "agents", text.replace("-", "_"))
+        if not is_homonym(text, module)
+    )
+
+
+def test_a_folder_can_be_taken_in_at_a_glance():
+    entries = defaultdict(set)
+    for module in trees():
+        for depth in range(1, len(module)):
+            entries[shown(module[:depth])] |= {module[depth]} - {"__init__", "__main__"}
+    require_none(
+        f"{folder} has {len(names)} entries"
+        for folder, names in entries.items()
+        if len(names) > MOST_ENTRIES and folder not in LISTS
+    )

@@ -65,6 +65,6 @@ def test_the_shared_gateways_agents_get_the_address_that_nginx_listens_on(box):
 
 
 def test_the_container_file_copies_every_package():
-    packages = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]["packages"]
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
     recipe = (EXAMPLES / "shared-gateway" / "Containerfile").read_text(encoding="utf-8")
-    assert {name.split(".")[1] for name in packages} == set(re.findall(r"^COPY (\w+) \1$", recipe, re.MULTILINE))
+    assert set(settings["package-dir"].values()) == set(re.findall(r"^COPY (\w+) \1$", recipe, re.MULTILINE))

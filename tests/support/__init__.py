@@ -17,6 +17,7 @@ import pytest
 from .forking import Forker
 
 ROOT = Path(__file__).resolve().parents[2]
+LAYERS = ("schema", "targets", "compiler", "gateway", "api", "cli")
 FIXTURES = ROOT / "fixtures"
 SHARED_DATA = ROOT.parent / "shared" / "data"
 AGENTFORM = Path(sys.executable).with_name("agentform.exe" if os.name == "nt" else "agentform")

@@ -5,10 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
-from support import ROOT, posix_only
+from support import LAYERS, ROOT, git, posix_only
 from support.mcp_client import McpClient, text_of
 from support.npm_cache import INSTALL_ENV
 
@@ -47,9 +48,22 @@ def add_through_gateway(box):
         return text_of(client.call("call_tool", {"name": "demo__add", "arguments": {"a": 19, "b": 23}}))
 
 
-def test_a_wheel_and_then_a_git_url_elsewhere(box, tmp_path, monkeypatch):
-    pip(sys.executable, "wheel", "--no-deps", "--wheel-dir", tmp_path, GIT_URL)
-    first = install(tmp_path / "first", next(tmp_path.glob("agentform-*.whl")))
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    pip(sys.executable, "wheel", "--no-deps", "--wheel-dir", folder := tmp_path_factory.mktemp("wheel"), GIT_URL)
+    return next(folder.glob("agentform-*.whl"))
+
+
+def test_the_wheel_has_every_module_template_and_type_marker(wheel):
+    source = git(ROOT, "ls-tree", "-r", "--name-only", "HEAD", *LAYERS).splitlines()
+    assert {f"{layer}/py.typed" for layer in LAYERS} < set(source)
+    with zipfile.ZipFile(wheel) as archive:
+        held = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert held == {f"agentform/{name}" for name in source}
+
+
+def test_a_wheel_and_then_a_git_url_elsewhere(box, wheel, tmp_path, monkeypatch):
+    first = install(tmp_path / "first", wheel)
     monkeypatch.setenv("PATH", f"{first.parent}{os.pathsep}{os.defpath}")
     assert "42" in succeed(first, "demo")
     servers = {"demo": {"command": "agentform", "args": ["demo-server"]}}

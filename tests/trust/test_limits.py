@@ -139,7 +139,8 @@ def prepare(box, files, manifest):
 def fingerprint(box):
     """Without reading anything, as some of these files have no end."""
     paths = (os.path.join(folder, name) for folder, _, names in os.walk(box.home.parent) for name in names)
-    statuses = {path: os.lstat(path) for path in paths if "/.cache/" not in path and not path.endswith("apply.lock")}
+    always_made = ("agentform/apply.lock", "agentform/.gitignore")
+    statuses = {path: os.lstat(path) for path in paths if "/.cache/" not in path and not path.endswith(always_made)}
     return {path: (each.st_ino, each.st_size, each.st_mtime_ns) for path, each in statuses.items()}
 
 
