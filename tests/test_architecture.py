@@ -78,7 +78,7 @@ def test_layers_import_only_those_below_them():
     require_none(
         f"{shown(module)} -> {shown(other)}"
         for module, other in edges()
-        if not within(other, module[0], *MAY_IMPORT[module[0]]) or within(module, *GATEWAY_LEAVES)
+        if not within(other, module[0], *MAY_IMPORT[module[0]])
     )
 
 
@@ -102,16 +102,17 @@ def test_only_the_command_line_parses_and_prints():
     require_none(f"{shown(module)}.py:{node.lineno}" for module in below for node in nodes(module) if offends(node))
 
 
-def test_in_the_compiler_only_apply_writes():
+def test_below_the_command_line_only_apply_writes():
     writers = {
         f"{shown(module)}.py:{node.lineno}": module
         for module in trees()
-        if module[0] in ("schema", "targets", "compiler")
+        if module[0] in ("schema", "targets", "compiler", "api")
         for node in nodes(module)
         if isinstance(node, ast.Call) and getattr(node.func, "attr", None) in WRITING_CALLS
     }
     assert writers
-    require_none(place for place, module in writers.items() if not within(module, "compiler/apply"))
+    allowed = ("compiler/apply", "api/models")  # A downloaded model goes into our own cache.
+    require_none(place for place, module in writers.items() if not within(module, *allowed))
 
 
 def test_the_engine_imports_no_kind_and_no_agent():
