@@ -1,6 +1,7 @@
 """Reading a file whole, without waiting on a FIFO or filling the memory; its encoding, and its code fences."""
 
 import codecs
+import json
 import re
 import stat
 from collections.abc import Iterator
@@ -32,6 +33,23 @@ def read_file(path: Path, limit: int, *, absent: tuple[type[OSError], ...] = (Fi
         raise refuse("a file stands where one of its folders belongs", "Move that file out of the way.") from None
     except OSError as problem:
         raise refuse(f"cannot read this file: {problem.strerror}", "Check its owner and permissions.") from None
+
+
+def to_text(data: bytes, errors: str = "strict") -> str:
+    """Without a BOM. The library tells UTF-8, 16 and 32 apart by their mark, or by the zeros of an ASCII letter."""
+    return data.decode(json.detect_encoding(data), errors).lstrip("\ufeff")
+
+
+def text_before(problem: UnicodeDecodeError) -> str:
+    return problem.object[: problem.start].decode(problem.encoding).lstrip("\ufeff")
+
+
+def as_saved(text: str, *, like: bytes) -> bytes:
+    """The text in the encoding of the bytes that it was read from, and with their BOM."""
+    encoding = json.detect_encoding(like)
+    if encoding in ("utf-16", "utf-32"):  # Python would write these in this machine's byte order.
+        return f"\ufeff{text}".encode(f"{encoding}-{'le' if like[0] == 0xFF else 'be'}")
+    return text.encode(encoding)
 
 
 def encoding_of(data: bytes) -> str:

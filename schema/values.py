@@ -1,5 +1,6 @@
 """Plain data as every config format has it, and the one definition of "equal"."""
 
+import json
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any, Final, TypeGuard
@@ -12,6 +13,8 @@ KeyPath = tuple[str, ...]
 
 _ELEMENT = "\0element\0"
 """No key of a manifest can hold it."""
+_JSON = "\0json\0"
+"""Follows it, for an element that is no string."""
 
 
 class Absent(Enum):
@@ -30,21 +33,44 @@ def is_list(value: Value) -> TypeGuard[list[Value]]:
     return isinstance(value, list)
 
 
-def element(text: str) -> str:
-    """A key that stands for this string in a list. Its value is True while the list holds the string."""
-    return _ELEMENT + text
+def element(value: Value) -> str:
+    """A key that stands for this JSON value in a list, and is True while the list holds it. Equal values share one."""
+    if isinstance(value, str) and not value.startswith(_JSON):
+        return _ELEMENT + value
+    return _ELEMENT + _JSON + json.dumps(_canonical(value), ensure_ascii=False)
 
 
-def element_of(path: KeyPath) -> str | None:
-    """The string that a path's last key stands for, if it is such a key."""
-    return path[-1].removeprefix(_ELEMENT) if path and path[-1].startswith(_ELEMENT) else None
+def _canonical(value: Value) -> Value:
+    """Elements are written as this orders them, so a map's short values come before its long ones."""
+    if is_map(value):
+        keys = sorted(value, key=lambda key: (is_map(value[key]) or is_list(value[key]), key))
+        return {key: _canonical(value[key]) for key in keys}
+    if is_list(value):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def is_element(path: KeyPath) -> bool:
+    return bool(path) and path[-1].startswith(_ELEMENT)
+
+
+def element_of(path: KeyPath) -> Value:
+    """The value that a path's last key stands for; None unless it `is_element`."""
+    if not is_element(path):
+        return None
+    text = path[-1].removeprefix(_ELEMENT)
+    return json.loads(text.removeprefix(_JSON)) if text.startswith(_JSON) else text
+
+
+def holds(items: list[Value], value: Value) -> bool:
+    return value in items if isinstance(value, str) else any(same(value, item) for item in items)
 
 
 def lookup(value: Value, path: KeyPath) -> Value:
     for key in path:
         if is_map(value) and key in value:
             value = value[key]
-        elif is_list(value) and (text := element_of((key,))) is not None and text in value:
+        elif is_list(value) and is_element((key,)) and holds(value, element_of((key,))):
             value = True
         else:
             return ABSENT
@@ -56,7 +82,7 @@ def as_written(value: Value) -> Value:
     if not is_map(value):
         return value
     if value and all(key.startswith(_ELEMENT) for key in value):
-        return [key.removeprefix(_ELEMENT) for key in value]
+        return [element_of((key,)) for key in value]
     return {key: as_written(item) for key, item in value.items()}
 
 
@@ -97,5 +123,5 @@ def nest(leaves: Mapping[KeyPath, Value]) -> dict[str, Value]:
 
 def dotted(path: KeyPath) -> str:
     """A path as people read it; a key that holds a dot or a space is quoted."""
-    keys = (key.removeprefix(_ELEMENT) for key in path)
+    keys = (key.removeprefix(_ELEMENT).removeprefix(_JSON) for key in path)
     return ".".join(f'"{key}"' if not key or "." in key or " " in key else key for key in keys)

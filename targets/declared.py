@@ -10,10 +10,12 @@ from ..schema.loading.loader import ManifestSource
 from ..schema.manifest.agent_options import AGENT_ID, DECLARING_KEYS, AgentOptions
 from ..schema.stored.ownership import Format
 from .agents import AGENTS
-from .spec.agent import Agent, InstructionFiles
+from .spec.agent import Agent, InstructionFiles, Mcp, with_mcp
 from .spec.machine import Machine
 
 _BY_EXTENSION: dict[str, Format] = {".jsonc": "jsonc", ".toml": "toml", ".yaml": "yaml", ".yml": "yaml"}
+# The references of a patch are code, which works in no other format.
+DIALECTS = {agent.id: agent.mcp for agent in with_mcp(AGENTS.values()) if agent.mcp.format != "dsh"}
 
 
 def agents_of(source: ManifestSource) -> dict[str, Agent]:
@@ -44,14 +46,12 @@ def _problems(source: ManifestSource, name: str, options: AgentOptions) -> Itera
         return
     if not re.fullmatch(AGENT_ID, name):
         yield problem("a declared agent's id holds only letters, digits, `.`, `_` and `-`", "Rename it.")
-    for key in ("path", "dialect"):
+    for key in ("path", "dialect") if options.path or {*given} - {"skills", "instructions"} else ():
         if getattr(options, key) is None:
             remedy = f"Add it, as in {{path: FILE, dialect: cursor}}. Or use a known agent. {suggestion(name, AGENTS)}"
             yield problem(f"the declared agent `{name}` needs `{key}`", remedy)
-    # dsh's references work only in its own format.
-    dialects = [agent.id for agent in AGENTS.values() if agent.format != "dsh"]
-    if options.dialect is not None and options.dialect not in dialects:
-        yield problem(f"there is no dialect `{options.dialect}`", suggestion(options.dialect, dialects), "dialect")
+    if options.dialect is not None and options.dialect not in DIALECTS:
+        yield problem(f"there is no dialect `{options.dialect}`", suggestion(options.dialect, DIALECTS), "dialect")
     for key, path in (("skills", options.skills or ""), ("instructions", options.instructions or "")):
         parts = PureWindowsPath(path)
         if "${" in path:
@@ -61,23 +61,28 @@ def _problems(source: ManifestSource, name: str, options: AgentOptions) -> Itera
 
 
 def _declared(name: str, options: AgentOptions, folder: Path) -> Agent:
-    """It borrows only the spelling of entries: rules about tools are never assumed, so the runtime enforces them."""
-    model = AGENTS[options.dialect or ""]
     return Agent(
         id=name,
         title=name,
-        format=options.format or _BY_EXTENSION.get(Path(options.path or "").suffix.lower(), "json"),
-        key=tuple(options.key or model.key),
-        user_files=_located(options.path, folder),
-        project_files=_if_given(options.path),
-        traces=_located(options.path, folder),
-        dialect=model.dialect,
-        implied=model.implied,
+        traces=_located(options.path or options.skills or options.instructions, folder),
+        mcp=_declared_mcp(options, DIALECTS[options.dialect], folder) if options.dialect else None,
         user_skills=_located(options.skills, folder),
         project_skills=_if_given(options.skills),
         instructions=InstructionFiles(
             user=_located(options.instructions, folder), project=_if_given(options.instructions)
         ),
+    )
+
+
+def _declared_mcp(options: AgentOptions, model: Mcp, folder: Path) -> Mcp:
+    """It borrows only the spelling of entries: rules about tools are never assumed, so the runtime enforces them."""
+    return Mcp(
+        format=options.format or _BY_EXTENSION.get(Path(options.path or "").suffix.lower(), "json"),
+        key=tuple(options.key or model.key),
+        user_files=_located(options.path, folder),
+        project_files=_if_given(options.path),
+        dialect=model.dialect,
+        implied=model.implied,
     )
 
 

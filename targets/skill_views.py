@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
+from .agents import AGENTS
 from .spec.agent import Agent
 from .spec.machine import Machine
 
-SKIP_A_LINKED_SKILL_FILE = frozenset({"codex"})
-"""These agents follow a link to a skill's folder, but pass over a SKILL.md that is itself a link."""
+SKIP_A_LINKED_SKILL_FILE = frozenset(agent.id for agent in AGENTS.values() if agent.skips_linked_skill_file)
+DERIVED_SKILLS = {agent.id: agent.derived_skills for agent in AGENTS.values() if agent.derived_skills}
 
 
 def read_folders(agent: Agent, machine: Machine, project: Path | None) -> list[Path]:
@@ -75,11 +75,9 @@ def choose_folders(
     return tuple(folder for folder in audience if folder in best)
 
 
-def derived_folder(kind: Literal["roo", "opencode"], machine: Machine, project: Path | None) -> Path:
-    """Where the agent reads its flat files of commands."""
-    if project is not None:
-        return project / f".{kind}" / "commands"
-    return (machine.home / ".roo" if kind == "roo" else machine.xdg_config / "opencode") / "commands"
+def derived_folder(agent_id: str, machine: Machine, project: Path | None) -> Path:
+    folder = DERIVED_SKILLS[agent_id]
+    return folder.user(machine) if project is None else project / folder.project
 
 
 def derived_files(name: str, files: Iterable[str]) -> dict[str, str]:

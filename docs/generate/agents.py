@@ -38,7 +38,7 @@ def _short(paths: Iterable[Path]) -> list[str]:
 
 
 def _user_files(agent: Agent) -> str:
-    linux, macos, windows = (agent.user_files(machine) for machine in (LINUX, MACOS, WINDOWS))
+    linux, macos, windows = (agent.mcp.user_files(machine) for machine in (LINUX, MACOS, WINDOWS))
     if macos[0].is_relative_to(MACOS.app_config):
         return _code(f"APP/{path.relative_to(MACOS.app_config).as_posix()}" for path in macos)
     if windows == linux:
@@ -49,13 +49,13 @@ def _user_files(agent: Agent) -> str:
 
 def _files(agent: Agent) -> Sequence[str]:
     asked = _NotingEnvironment()
-    agent.user_files(Machine("linux", HOME, asked))
-    key = "rows" if agent.format == "dsh" else _code([".".join(agent.key)])
-    return _user_files(agent), _code(asked) if asked else "", _code(agent.project_files), key
+    agent.mcp.user_files(Machine("linux", HOME, asked))
+    key = "rows" if agent.mcp.format == "dsh" else _code([".".join(agent.mcp.key)])
+    return _user_files(agent), _code(asked) if asked else "", _code(agent.mcp.project_files), key
 
 
 def _also_reads(agent: Agent) -> Sequence[str] | None:
-    user, project = _short(agent.also_reads.user(LINUX)), agent.also_reads.project
+    user, project = _short(agent.mcp.also_reads.user(LINUX)), agent.mcp.also_reads.project
     return (_code(user), _code(project)) if user or project else None
 
 
@@ -105,7 +105,7 @@ def _references(dialect: Dialect) -> str:
 
 
 def _capabilities(agent: Agent) -> Sequence[str]:
-    dialect, permissions = agent.dialect, agent.permissions
+    dialect, permissions = agent.mcp.dialect, agent.mcp.permissions
     return (
         _yes("http" in dialect.types),
         _sse(dialect),

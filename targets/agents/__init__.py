@@ -1,47 +1,12 @@
-"""The agents that agentform can configure, by id."""
+"""The agents that agentform can configure, by id. Each file here declares one, under the file's name in capitals."""
 
-from ..spec.agent import Agent
-from .amp import AMP
-from .claude_code import CLAUDE_CODE
-from .claude_desktop import CLAUDE_DESKTOP
-from .cline import CLINE
-from .codex import CODEX
-from .copilot import COPILOT
-from .crush import CRUSH
-from .cursor import CURSOR
-from .dsh import DSH
-from .gemini import GEMINI
-from .goose import GOOSE
-from .kilo import KILO
-from .kiro import KIRO
-from .opencode import OPENCODE
-from .qwen import QWEN
-from .roo import ROO
-from .vscode import VSCODE
-from .windsurf import WINDSURF
-from .zed import ZED
+import os
+from importlib import import_module
 
-AGENTS: dict[str, Agent] = {
-    agent.id: agent
-    for agent in (
-        CLAUDE_CODE,
-        CODEX,
-        GEMINI,
-        OPENCODE,
-        CURSOR,
-        VSCODE,
-        CLAUDE_DESKTOP,
-        ZED,
-        GOOSE,
-        COPILOT,
-        QWEN,
-        KILO,
-        CLINE,
-        ROO,
-        WINDSURF,
-        KIRO,
-        AMP,
-        CRUSH,
-        DSH,
-    )
-}
+from ..spec.agent import Agent, with_mcp
+
+_NAMES = [file[:-3] for file in os.listdir(__path__[0]) if file.endswith(".py") and file[0].isalpha()]
+_DECLARED: list[Agent] = [getattr(import_module(f".{name}", __name__), name.upper()) for name in _NAMES]
+
+AGENTS = {agent.id: agent for agent in sorted(_DECLARED, key=lambda agent: (agent.rank, agent.id))}
+REFERENCE_AGENT = next(agent for agent in with_mcp(_DECLARED) if agent.is_reference)

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
@@ -18,23 +18,27 @@ def _user_files(machine: Machine) -> list[Path]:
 AMP = Agent(
     id="amp",
     title="Amp",
+    rank=17,
     evidence=Evidence("docs"),
-    format="json-comments",
-    key=("amp.mcpServers",),
-    user_files=_user_files,
-    project_files=tuple(f".amp/{name}" for name in _NAMES),
     commands=("amp",),
     traces=lambda machine: [machine.xdg_config / "amp"],
-    dialect=Dialect(
-        types={"stdio": None, "http": None, "sse": None}, references=References(form="${NAME}", expanded=r"\$\{[^}]+\}")
-    ),
-    implied={("args",): []},
-    permissions=Permissions(
-        places={"deny": RulePlace(("amp.tools.disable",))},
-        prefix="mcp__{server}__",
-        wildcards=True,
-        allow_list="includeTools",
-        writable=False,
+    mcp=Mcp(
+        format="json-comments",
+        key=("amp.mcpServers",),
+        user_files=_user_files,
+        project_files=tuple(f".amp/{name}" for name in _NAMES),
+        dialect=Dialect(
+            types={"stdio": None, "http": None, "sse": None},
+            references=References(form="${NAME}", expanded=r"\$\{[^}]+\}"),
+        ),
+        implied={("args",): []},
+        permissions=Permissions(
+            places={"deny": RulePlace(("amp.tools.disable",))},
+            prefix="mcp__{server}__",
+            wildcards=True,
+            allow_list="includeTools",
+            writable=False,
+        ),
     ),
     user_skills=lambda machine: [
         machine.home / folder / "skills" for folder in (".config/amp", ".config/agents", ".agents", ".claude")

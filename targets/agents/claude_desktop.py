@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence
+from ..spec.agent import Agent, Evidence, Mcp
 from ..spec.dialect import Dialect
 from ..spec.machine import Machine
 
@@ -15,13 +15,16 @@ def _folders(machine: Machine) -> list[Path]:
 CLAUDE_DESKTOP = Agent(
     id="claude-desktop",
     title="Claude Desktop",
+    rank=7,
     evidence=Evidence("docs"),
-    format="json",
-    key=("mcpServers",),
-    user_files=lambda machine: [folder / "claude_desktop_config.json" for folder in _folders(machine)],
     commands=("claude-desktop",),
     traces=_folders,
     is_desktop_app=True,
-    dialect=Dialect(types={"stdio": None}),
-    implied={("args",): []},
+    mcp=Mcp(
+        format="json",
+        key=("mcpServers",),
+        user_files=lambda machine: [folder / "claude_desktop_config.json" for folder in _folders(machine)],
+        dialect=Dialect(types={"stdio": None}),
+        implied={("args",): []},
+    ),
 )

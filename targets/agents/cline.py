@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, Switch, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
@@ -18,24 +18,29 @@ def _user_files(machine: Machine) -> list[Path]:
 CLINE = Agent(
     id="cline",
     title="Cline",
+    rank=13,
     evidence=Evidence("run", "3.0.76"),
-    format="json",
-    key=("mcpServers",),
-    user_files=_user_files,
     commands=("cline",),
     traces=lambda machine: [machine.folder("CLINE_DIR", ".cline")],
     # The editor extension reads the same file as the command.
     is_desktop_app=True,
-    dialect=Dialect(
-        types={"stdio": None, "http": "streamableHttp", "sse": "sse"},
-        cwd="cwd",
-        timeout=Timeout("timeout", "seconds", minimum=1, maximum=3600),
-        switch=Switch("disabled", on=False),
-        inherits_all=True,
+    mcp=Mcp(
+        format="json",
+        key=("mcpServers",),
+        user_files=_user_files,
+        dialect=Dialect(
+            types={"stdio": None, "http": "streamableHttp", "sse": "sse"},
+            cwd="cwd",
+            timeout=Timeout("timeout", "seconds", minimum=1, maximum=3600),
+            switch=Switch("disabled", on=False),
+            inherits_all=True,
+            bare_url="sse",
+            may_nest=True,
+        ),
+        implied={("type",): "stdio", ("args",): [], ("disabled",): False},
+        # It accepts `disabledTools`, and ignores it.
+        permissions=Permissions(places={"approve": RulePlace(("autoApprove",))}),
     ),
-    implied={("type",): "stdio", ("args",): [], ("disabled",): False},
-    # It accepts `disabledTools`, and ignores it.
-    permissions=Permissions(places={"approve": RulePlace(("autoApprove",))}),
     user_skills=lambda machine: [machine.folder("CLINE_DIR", ".cline") / "skills", machine.home / ".agents/skills"],
     project_skills=(".cline/skills", ".agents/skills", ".claude/skills", ".clinerules/skills"),
     instructions=InstructionFiles(user=lambda machine: [machine.home / ".agents/AGENTS.md"], project=("AGENTS.md",)),

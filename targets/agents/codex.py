@@ -1,40 +1,52 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles, ReadingLimit
+from pathlib import Path
+
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, ReadingLimit
 from ..spec.dialect import Dialect, Forwarding, Switch, Timeout
 from ..spec.permissions import TOOL, Permissions, RulePlace
 
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
 
+
+def _profiles(folder: Path) -> dict[str, Path]:
+    return {file.name.removesuffix(".config.toml"): file for file in sorted(folder.glob("*.config.toml"))}
+
+
 CODEX = Agent(
     id="codex",
     title="Codex",
+    rank=2,
     evidence=Evidence("run", "0.177.3"),
-    format="toml",
-    key=("mcp_servers",),
-    user_files=lambda machine: [machine.folder("CODEX_HOME", ".codex") / "config.toml"],
-    project_files=(".codex/config.toml",),
     commands=("codex",),
     traces=lambda machine: [machine.folder("CODEX_HOME", ".codex")],
-    dialect=Dialect(
-        types={"stdio": None, "http": None},
-        cwd="cwd",
-        headers="http_headers",
-        timeout=Timeout("tool_timeout_sec", "seconds", fractions=True),
-        switch=Switch("enabled"),
-        forwarding=Forwarding(env="env_vars", headers="env_http_headers", bearer="bearer_token_env_var"),
-        name_characters="A-Za-z0-9_:@/.-",
-    ),
-    implied={("args",): [], ("enabled",): True},
-    permissions=Permissions(
-        places={
-            "deny": RulePlace(("disabled_tools",)),
-            "ask": RulePlace(("tools", TOOL, "approval_mode"), "prompt"),
-            "approve": RulePlace(("tools", TOOL, "approval_mode"), "approve"),
-        },
-        allow_list="enabled_tools",
+    mcp=Mcp(
+        format="toml",
+        key=("mcp_servers",),
+        user_files=lambda machine: [machine.folder("CODEX_HOME", ".codex") / "config.toml"],
+        project_files=(".codex/config.toml",),
+        dialect=Dialect(
+            types={"stdio": None, "http": None},
+            cwd="cwd",
+            headers="http_headers",
+            timeout=Timeout("tool_timeout_sec", "seconds", fractions=True),
+            switch=Switch("enabled"),
+            forwarding=Forwarding(env="env_vars", headers="env_http_headers", bearer="bearer_token_env_var"),
+            name_characters="A-Za-z0-9_:@/.-",
+        ),
+        implied={("args",): [], ("enabled",): True},
+        permissions=Permissions(
+            places={
+                "deny": RulePlace(("disabled_tools",)),
+                "ask": RulePlace(("tools", TOOL, "approval_mode"), "prompt"),
+                "approve": RulePlace(("tools", TOOL, "approval_mode"), "approve"),
+            },
+            allow_list="enabled_tools",
+        ),
+        profiles=_profiles,
     ),
     user_skills=lambda machine: [machine.home / ".agents/skills", machine.folder("CODEX_HOME", ".codex") / "skills"],
     project_skills=(".agents/skills", ".codex/skills"),
     lists_copies_twice=True,
+    skips_linked_skill_file=True,
     instructions=InstructionFiles(
         user=lambda machine: [machine.folder("CODEX_HOME", ".codex") / name for name in _INSTRUCTIONS],
         project=_INSTRUCTIONS,

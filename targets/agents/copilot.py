@@ -1,8 +1,7 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Timeout
-from ..spec.guarded_variables import COPILOT_WITHHOLDS
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions
 
@@ -11,33 +10,39 @@ def _folder(machine: Machine) -> Path:
     return machine.folder("COPILOT_HOME", ".copilot")
 
 
+_WITHHOLDS = ("ANTHROPIC_API_KEY", "GITHUB_TOKEN", "OPENAI_API_KEY")
+
 COPILOT = Agent(
     id="copilot",
     title="Copilot CLI",
+    rank=10,
     evidence=Evidence("run", "1.0.102"),
-    format="json-comments",
-    key=("mcpServers",),
-    user_files=lambda machine: [_folder(machine) / "mcp-config.json"],
-    # The first hides the second.
-    project_files=(".mcp.json", ".github/mcp.json"),
     commands=("copilot",),
     traces=lambda machine: [_folder(machine) / name for name in ("config.json", "mcp-config.json")],
-    # Its `disabled` is not used: Claude Code reads the same project file and would start that server.
-    dialect=Dialect(
-        types={"stdio": "stdio", "http": "http", "sse": "sse"},
-        cwd="cwd",
-        timeout=Timeout("timeout", "milliseconds"),
-        references=References(
-            form="${NAME}",
-            form_with_default="${NAME:-DEFAULT}",
-            expanded=r"\$[A-Za-z_]|\$\{[^}]+\}",
-            withheld=COPILOT_WITHHOLDS,
+    mcp=Mcp(
+        format="json-comments",
+        key=("mcpServers",),
+        user_files=lambda machine: [_folder(machine) / "mcp-config.json"],
+        # The first hides the second.
+        project_files=(".mcp.json", ".github/mcp.json"),
+        # Its `disabled` is not used: Claude Code reads the same project file and would start that server.
+        dialect=Dialect(
+            types={"stdio": "stdio", "http": "http", "sse": "sse"},
+            cwd="cwd",
+            timeout=Timeout("timeout", "milliseconds"),
+            references=References(
+                form="${NAME}",
+                form_with_default="${NAME:-DEFAULT}",
+                expanded=r"\$[A-Za-z_]|\$\{[^}]+\}",
+                withheld=_WITHHOLDS,
+            ),
+            inherits_all=True,
+            never_inherited=_WITHHOLDS,
+            bare_url="http",
         ),
-        inherits_all=True,
-        never_inherited=COPILOT_WITHHOLDS,
+        implied={("type",): "stdio", ("args",): [], ("tools",): ["*"]},
+        permissions=Permissions(allow_list="tools"),
     ),
-    implied={("type",): "stdio", ("args",): [], ("tools",): ["*"]},
-    permissions=Permissions(allow_list="tools"),
     user_skills=lambda machine: [_folder(machine) / "skills", machine.home / ".agents/skills"],
     project_skills=(".github/skills", ".agents/skills", ".claude/skills"),
     instructions=InstructionFiles(

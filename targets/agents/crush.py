@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Switch
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
@@ -22,23 +22,26 @@ def _skills(machine: Machine) -> list[Path]:
 CRUSH = Agent(
     id="crush",
     title="Crush",
+    rank=18,
     evidence=Evidence("source"),
-    format="json",
-    key=("mcp",),
-    user_files=lambda machine: [_folder(machine) / "crush.json"],
-    project_files=(".crush.json", "crush.json"),
     commands=("crush",),
     traces=lambda machine: [_folder(machine)],
-    # Its `timeout` limits connecting, not a call.
-    dialect=Dialect(
-        types={"stdio": "stdio", "http": "http", "sse": "sse"},
-        switch=Switch("disabled", on=False),
-        # Each string is a shell's here-document, which runs `$(...)` and backticks, inside a default too.
-        references=References(form="${NAME}", expanded=r"\$\{\w+\}|[$`]|\\(?:[\\$\"\r\n]|\Z)"),
-        inherits_all=True,
+    mcp=Mcp(
+        format="json",
+        key=("mcp",),
+        user_files=lambda machine: [_folder(machine) / "crush.json"],
+        project_files=(".crush.json", "crush.json"),
+        # Its `timeout` limits connecting, not a call.
+        dialect=Dialect(
+            types={"stdio": "stdio", "http": "http", "sse": "sse"},
+            switch=Switch("disabled", on=False),
+            # Each string is a shell's here-document, which runs `$(...)` and backticks, inside a default too.
+            references=References(form="${NAME}", expanded=r"\$\{\w+\}|[$`]|\\(?:[\\$\"\r\n]|\Z)"),
+            inherits_all=True,
+        ),
+        implied={("args",): [], ("disabled",): False},
+        permissions=Permissions(places={"deny": RulePlace(("disabled_tools",))}, allow_list="enabled_tools"),
     ),
-    implied={("args",): [], ("disabled",): False},
-    permissions=Permissions(places={"deny": RulePlace(("disabled_tools",))}, allow_list="enabled_tools"),
     user_skills=_skills,
     project_skills=(".crush/skills", ".agents/skills", ".claude/skills", ".cursor/skills"),
     instructions=InstructionFiles(

@@ -1,37 +1,48 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, SecondPass, Timeout
-from ..spec.guarded_variables import GEMINI_DISCARDS
 from ..spec.permissions import Permissions, RulePlace
 
 _SKILLS = (".gemini/skills", ".agents/skills")
 
+_DISCARDS = """
+    _FORCE_NODE_OPTIONS _JAVA_OPTIONS BASH_ENV CLASSPATH CORECLR_ENABLE_PROFILING CORECLR_PROFILER_PATH
+    DOTNET_STARTUP_HOOKS DYLD_FALLBACK_FRAMEWORK_PATH DYLD_FALLBACK_LIBRARY_PATH DYLD_FORCE_FLAT_NAMESPACE
+    DYLD_FRAMEWORK_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH ELECTRON_RUN_AS_NODE ENV JAVA_TOOL_OPTIONS LD_AUDIT
+    LD_DEBUG LD_LIBRARY_PATH LD_PRELOAD LD_PROFILE NODE_CLI_FLAGS NODE_OPTIONS NODE_PATH PERL5DB PERL5LIB PERL5OPT
+    PYTHONPATH PYTHONSTARTUP RUBYLIB RUBYOPT
+"""
+
 GEMINI = Agent(
     id="gemini",
     title="Gemini CLI",
+    rank=3,
     evidence=Evidence("run", "0.72.0"),
-    format="json-comments",
-    key=("mcpServers",),
-    user_files=lambda machine: [machine.folder("GEMINI_CLI_HOME") / ".gemini" / "settings.json"],
-    project_files=(".gemini/settings.json",),
     commands=("gemini",),
     traces=lambda machine: [machine.folder("GEMINI_CLI_HOME") / ".gemini"],
-    dialect=Dialect(
-        types={"stdio": None, "http": "http", "sse": "sse"},
-        cwd="cwd",
-        timeout=Timeout("timeout", "milliseconds", default=600),
-        references=References(
-            form="${NAME}",
-            form_with_default="${NAME:-DEFAULT}",
-            expanded=r"\$[A-Za-z_]|\$\{[^}]+\}",
-            second_pass=SecondPass(places=("env", "headers"), changes=r"\\\$|\$[A-Za-z_]", on_windows=r"%\w+%"),
+    mcp=Mcp(
+        format="json-comments",
+        key=("mcpServers",),
+        user_files=lambda machine: [machine.folder("GEMINI_CLI_HOME") / ".gemini" / "settings.json"],
+        project_files=(".gemini/settings.json",),
+        dialect=Dialect(
+            types={"stdio": None, "http": "http", "sse": "sse"},
+            cwd="cwd",
+            timeout=Timeout("timeout", "milliseconds", default=600),
+            references=References(
+                form="${NAME}",
+                form_with_default="${NAME:-DEFAULT}",
+                expanded=r"\$[A-Za-z_]|\$\{[^}]+\}",
+                second_pass=SecondPass(places=("env", "headers"), changes=r"\\\$|\$[A-Za-z_]", on_windows=r"%\w+%"),
+            ),
+            discarded_env=tuple(_DISCARDS.split()),
+            other_urls=("httpUrl",),
+            bare_url="http",
         ),
-        discarded_env=GEMINI_DISCARDS,
-        other_urls=("httpUrl",),
+        implied={("type",): "stdio", ("args",): []},
+        excluded_list=("mcp", "excluded"),
+        allowed_list=("mcp", "allowed"),
+        permissions=Permissions(places={"deny": RulePlace(("excludeTools",))}, allow_list="includeTools"),
     ),
-    implied={("type",): "stdio", ("args",): []},
-    excluded_list=("mcp", "excluded"),
-    allowed_list=("mcp", "allowed"),
-    permissions=Permissions(places={"deny": RulePlace(("excludeTools",))}, allow_list="includeTools"),
     user_skills=lambda machine: [machine.folder("GEMINI_CLI_HOME") / folder for folder in _SKILLS],
     project_skills=_SKILLS,
     instructions=InstructionFiles(

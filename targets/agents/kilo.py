@@ -1,31 +1,34 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Switch, Timeout
-from .opencode import OPENCODE
+from .opencode import PERMISSIONS
 
 _SKILLS = (".kilo/skills", ".agents/skills", ".claude/skills")
 
 KILO = Agent(
     id="kilo",
     title="Kilo",
+    rank=12,
     evidence=Evidence("run", "7.7.7"),
-    format="jsonc",
-    key=("mcp",),
-    user_files=lambda machine: [machine.xdg_config / "kilo" / name for name in ("kilo.jsonc", "kilo.json")],
-    project_files=("kilo.json", "kilo.jsonc", ".kilo/kilo.json", ".kilo/kilo.jsonc"),
     commands=("kilo", "kilocode"),
     traces=lambda machine: [machine.xdg_config / "kilo", machine.home / ".kilo"],
-    # A fork of OpenCode that ignores `cwd`.
-    dialect=Dialect(
-        types={"stdio": "local", "http": "remote", "sse": "remote"},
-        args=None,
-        env="environment",
-        timeout=Timeout("timeout", "milliseconds"),
-        inherits_all=True,
-        switch=Switch("enabled"),
-        references=References(form="{env:NAME}", expanded=r"\{(?:env|file):[^}]*\}?", user_scope_only=True),
+    mcp=Mcp(
+        format="jsonc",
+        key=("mcp",),
+        user_files=lambda machine: [machine.xdg_config / "kilo" / name for name in ("kilo.jsonc", "kilo.json")],
+        project_files=("kilo.json", "kilo.jsonc", ".kilo/kilo.json", ".kilo/kilo.jsonc"),
+        # A fork of OpenCode that ignores `cwd`.
+        dialect=Dialect(
+            types={"stdio": "local", "http": "remote", "sse": "remote"},
+            args=None,
+            env="environment",
+            timeout=Timeout("timeout", "milliseconds"),
+            inherits_all=True,
+            switch=Switch("enabled"),
+            references=References(form="{env:NAME}", expanded=r"\{(?:env|file):[^}]*\}?", user_scope_only=True),
+        ),
+        implied={("enabled",): True},
+        permissions=PERMISSIONS,
     ),
-    implied={("enabled",): True},
-    permissions=OPENCODE.permissions,
     user_skills=lambda machine: [
         machine.xdg_config / "kilo/skills",
         *(machine.home / folder for folder in (*_SKILLS, ".kilocode/skills")),

@@ -1,25 +1,28 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Switch
 from ..spec.permissions import Permissions, RulePlace
 
 KIRO = Agent(
     id="kiro",
     title="Kiro",
+    rank=16,
     evidence=Evidence("docs"),
-    format="json",
-    key=("mcpServers",),
-    user_files=lambda machine: [machine.home / ".kiro/settings/mcp.json"],
-    project_files=(".kiro/settings/mcp.json",),
     commands=("kiro", "kiro-cli"),
     traces=lambda machine: [machine.home / ".kiro"],
     is_desktop_app=True,
-    dialect=Dialect(
-        types={"stdio": None, "http": None},
-        switch=Switch("disabled", on=False),
-        references=References(form="${NAME}", expanded=r"\$\{[^}]+\}", places=("env", "headers", "extra")),
+    mcp=Mcp(
+        format="json",
+        key=("mcpServers",),
+        user_files=lambda machine: [machine.home / ".kiro/settings/mcp.json"],
+        project_files=(".kiro/settings/mcp.json",),
+        dialect=Dialect(
+            types={"stdio": None, "http": None},
+            switch=Switch("disabled", on=False),
+            references=References(form="${NAME}", expanded=r"\$\{[^}]+\}", places=("env", "headers", "extra")),
+        ),
+        implied={("args",): [], ("disabled",): False},
+        permissions=Permissions(places={"deny": RulePlace(("disabledTools",)), "approve": RulePlace(("autoApprove",))}),
     ),
-    implied={("args",): [], ("disabled",): False},
-    permissions=Permissions(places={"deny": RulePlace(("disabledTools",)), "approve": RulePlace(("autoApprove",))}),
     user_skills=lambda machine: [machine.home / ".kiro/skills"],
     project_skills=(".kiro/skills",),
     follows_links=False,

@@ -1,26 +1,30 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles, OtherFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles
 from ..spec.dialect import Dialect, References
 
 VSCODE = Agent(
     id="vscode",
     title="VS Code",
+    rank=6,
     evidence=Evidence("docs"),
-    format="jsonc",
-    key=("servers",),
-    user_files=lambda machine: [machine.app_config / "Code" / "User" / "mcp.json"],
-    project_files=(".vscode/mcp.json",),
-    also_reads=OtherFiles(user=lambda machine: [machine.home / ".copilot/mcp-config.json"], project=(".mcp.json",)),
     commands=("code",),
     traces=lambda machine: [machine.app_config / "Code" / "User"],
     is_desktop_app=True,
-    dialect=Dialect(
-        types={"stdio": "stdio", "http": "http", "sse": "sse"},
-        cwd="cwd",
-        references=References(form="${env:NAME}", expanded=r"\$\{[^}]+\}"),
-        inherits_all=True,
-        project_root="${workspaceFolder}",
+    mcp=Mcp(
+        format="jsonc",
+        key=("servers",),
+        user_files=lambda machine: [machine.app_config / "Code" / "User" / "mcp.json"],
+        project_files=(".vscode/mcp.json",),
+        also_reads=OtherFiles(user=lambda machine: [machine.home / ".copilot/mcp-config.json"], project=(".mcp.json",)),
+        dialect=Dialect(
+            types={"stdio": "stdio", "http": "http", "sse": "sse"},
+            cwd="cwd",
+            references=References(form="${env:NAME}", expanded=r"\$\{[^}]+\}"),
+            inherits_all=True,
+            project_root="${workspaceFolder}",
+            bare_url="http",
+        ),
+        implied={("type",): "stdio", ("args",): []},
     ),
-    implied={("type",): "stdio", ("args",): []},
     user_skills=lambda machine: [machine.home / folder / "skills" for folder in (".copilot", ".agents", ".claude")],
     project_skills=(".github/skills", ".agents/skills", ".claude/skills"),
     instructions=InstructionFiles(

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Switch
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
@@ -15,22 +15,25 @@ def _folders(machine: Machine) -> list[Path]:
 WINDSURF = Agent(
     id="windsurf",
     title="Windsurf (Devin Desktop)",
+    rank=15,
     evidence=Evidence("reports"),
-    format="json",
-    key=("mcpServers",),
-    user_files=lambda machine: [folder / "mcp_config.json" for folder in _folders(machine)],
-    project_files=(".devin/mcp_config.json",),
     commands=("windsurf", "devin"),
     traces=_folders,
     is_desktop_app=True,
-    dialect=Dialect(
-        types={"stdio": None, "http": None},
-        other_urls=("serverUrl",),
-        switch=Switch("disabled", on=False),
-        references=References(form="${env:NAME}", expanded=r"\$\{[^}]+\}"),
+    mcp=Mcp(
+        format="json",
+        key=("mcpServers",),
+        user_files=lambda machine: [folder / "mcp_config.json" for folder in _folders(machine)],
+        project_files=(".devin/mcp_config.json",),
+        dialect=Dialect(
+            types={"stdio": None, "http": None},
+            other_urls=("serverUrl",),
+            switch=Switch("disabled", on=False),
+            references=References(form="${env:NAME}", expanded=r"\$\{[^}]+\}"),
+        ),
+        implied={("args",): [], ("disabled",): False},
+        permissions=Permissions(places={"deny": RulePlace(("disabledTools",))}, writable=False),
     ),
-    implied={("args",): [], ("disabled",): False},
-    permissions=Permissions(places={"deny": RulePlace(("disabledTools",))}, writable=False),
     user_skills=lambda machine: [folder / "skills" for folder in _folders(machine)],
     project_skills=(".devin/skills", ".windsurf/skills"),
     instructions=InstructionFiles(user=lambda machine: [_folders(machine)[0] / "AGENTS.md"], project=("AGENTS.md",)),

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, Switch, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import TOOL, Permissions, RulePlace
@@ -17,25 +17,29 @@ def _folder(machine: Machine) -> Path:
 ZED = Agent(
     id="zed",
     title="Zed",
+    rank=8,
     evidence=Evidence("source"),
-    format="jsonc",
-    key=("context_servers",),
-    user_files=lambda machine: [_folder(machine) / "settings.json"],
-    project_files=(".zed/settings.json",),
     commands=("zed", "zeditor"),
     traces=lambda machine: [_folder(machine)],
     is_desktop_app=True,
-    dialect=Dialect(
-        types={"stdio": None, "http": None},
-        timeout=Timeout("timeout", "seconds", maximum=600),
-        inherits_all=True,
-        switch=Switch("enabled"),
-    ),
-    implied={("enabled",): True},
-    permissions=Permissions(
-        places={"deny": RulePlace(_TOOL_RULE, "deny"), "ask": RulePlace(_TOOL_RULE, "confirm")},
-        prefix="mcp:{server}:",
-        writable=False,
+    mcp=Mcp(
+        format="jsonc",
+        key=("context_servers",),
+        user_files=lambda machine: [_folder(machine) / "settings.json"],
+        project_files=(".zed/settings.json",),
+        dialect=Dialect(
+            types={"stdio": None, "http": None},
+            timeout=Timeout("timeout", "seconds", maximum=600),
+            inherits_all=True,
+            switch=Switch("enabled"),
+            labels=("source",),
+        ),
+        implied={("enabled",): True},
+        permissions=Permissions(
+            places={"deny": RulePlace(_TOOL_RULE, "deny"), "ask": RulePlace(_TOOL_RULE, "confirm")},
+            prefix="mcp:{server}:",
+            writable=False,
+        ),
     ),
     user_skills=lambda machine: [machine.home / ".agents/skills"],
     project_skills=(".agents/skills",),

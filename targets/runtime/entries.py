@@ -14,7 +14,7 @@ from ..servers.entries import render_entry
 from ..servers.launch import problems_under_cmd
 from ..servers.problems import Inexpressible
 from ..servers.server import PROJECT_MARK, ResolvedServer, Scope
-from ..spec.agent import Agent
+from ..spec.agent import McpAgent
 from ..spec.machine import OperatingSystem
 from .bundling import LAUNCHERS, POINTER_SUFFIX, PROJECT_VARIABLE
 
@@ -72,19 +72,19 @@ class Launch:
         return self.name and self.name + POINTER_SUFFIX * self.from_path
 
 
-def is_runtime_entry(agent: Agent, entry: Value) -> bool:
+def is_runtime_entry(agent: McpAgent, entry: Value) -> bool:
     """Whether agentform wrote it for a user's manifest, on whatever machine. Nobody writes one by hand."""
-    parts = [lookup(entry, (key,)) for key in (agent.dialect.command, agent.dialect.args or "")]
+    parts = [lookup(entry, (key,)) for key in (agent.mcp.dialect.command, agent.mcp.dialect.args or "")]
     words = [word for part in parts for word in (part if is_list(part) else [part]) if isinstance(word, str)]
     return re.fullmatch(_OUR_LINE, "\n".join(words), re.DOTALL) is not None
 
 
-def wrap_entry(agent: Agent, launch: Launch, server: ResolvedServer) -> dict[KeyPath, Value] | None:
+def wrap_entry(agent: McpAgent, launch: Launch, server: ResolvedServer) -> dict[KeyPath, Value] | None:
     return _entry(agent, launch, server.name, [server], wrapped=server)
 
 
 def gateway_entry(
-    agent: Agent, launch: Launch, gateway: Gateway, servers: Sequence[ResolvedServer]
+    agent: McpAgent, launch: Launch, gateway: Gateway, servers: Sequence[ResolvedServer]
 ) -> dict[KeyPath, Value] | None:
     if gateway.url is None:
         return _entry(agent, launch, gateway.name, servers, wrapped=None)
@@ -102,14 +102,14 @@ def gateway_entry(
 
 
 def _entry(
-    agent: Agent, launch: Launch, name: str, servers: Sequence[ResolvedServer], wrapped: ResolvedServer | None
+    agent: McpAgent, launch: Launch, name: str, servers: Sequence[ResolvedServer], wrapped: ResolvedServer | None
 ) -> dict[KeyPath, Value] | None:
     selection = ["--agent", agent.id]
     if wrapped is not None:
         selection += [f"--server={name}"] if name.startswith("-") else ["--server", name]
     command, args = _command_line(agent, launch, selection)
     env: dict[str, Text] = {variable: (EnvRef(variable),) for variable in _forwarded(agent, launch, servers)}
-    if launch.scope == "user" and agent.dialect.project_root and any(server.names_project for server in servers):
+    if launch.scope == "user" and agent.mcp.dialect.project_root and any(server.names_project for server in servers):
         env[PROJECT_VARIABLE] = (PROJECT_MARK,)
     entry = ResolvedServer(
         name=name,
@@ -121,15 +121,15 @@ def _entry(
         extra=wrapped.extra if wrapped else {},
     )
     fields = render_entry(agent, entry, launch.scope, launch.os)
-    if fields is not None and launch.scope == "project" and (root := agent.dialect.project_root) is not None:
+    if fields is not None and launch.scope == "project" and (root := agent.mcp.dialect.project_root) is not None:
         # These agents may start a server anywhere. The variable is theirs to expand, so it is added after rendering.
-        fields[agent.dialect.args or agent.dialect.command,] += ["-f", f"{root}/{launch.manifest_file}"]
+        fields[agent.mcp.dialect.args or agent.mcp.dialect.command,] += ["-f", f"{root}/{launch.manifest_file}"]
     return fields
 
 
-def _command_line(agent: Agent, launch: Launch, selection: list[str]) -> tuple[str, list[str]]:
+def _command_line(agent: McpAgent, launch: Launch, selection: list[str]) -> tuple[str, list[str]]:
     if launch.scope == "project":
-        is_found = launch.is_default_file or agent.dialect.project_root is not None
+        is_found = launch.is_default_file or agent.mcp.dialect.project_root is not None
         return "agentform", ["serve", *selection, *(() if is_found else ("-f", f"./{launch.manifest_file}"))]
     if launch.name is not None and launch.from_path:
         return "agentform", ["serve", "--launcher", launch.name, *selection]
@@ -147,9 +147,9 @@ def _command_line(agent: Agent, launch: Launch, selection: list[str]) -> tuple[s
     return "cmd", ["/c", *words]
 
 
-def _forwarded(agent: Agent, launch: Launch, servers: Sequence[ResolvedServer]) -> list[str]:
+def _forwarded(agent: McpAgent, launch: Launch, servers: Sequence[ResolvedServer]) -> list[str]:
     """The variables that the entry must name for the runtime to see them."""
-    dialect = agent.dialect
+    dialect = agent.mcp.dialect
     if dialect.references is None and dialect.forwarding is None:
         return []
     names = {name for server in servers for name in server.variables}
@@ -167,9 +167,9 @@ def _forwarded(agent: Agent, launch: Launch, servers: Sequence[ResolvedServer]) 
     return sorted(name for name in names if name.upper() not in dialect.discarded_env)
 
 
-def _timeout(agent: Agent, servers: Sequence[ResolvedServer]) -> float | None:
+def _timeout(agent: McpAgent, servers: Sequence[ResolvedServer]) -> float | None:
     """The runtime enforces each server's timeout; the agent's own must only not come first."""
     longest = max((server.timeout or 0 for server in servers), default=0)
-    if (own := agent.dialect.timeout) is None or longest <= own.default:
+    if (own := agent.mcp.dialect.timeout) is None or longest <= own.default:
         return None
     return max(min(math.ceil(longest) + _TIMEOUT_MARGIN, own.maximum), longest)

@@ -5,17 +5,17 @@ from typing import cast
 
 from ...schema.references import Text
 from ...schema.values import KeyPath, Value, flatten, is_list
-from ..spec.agent import Agent
+from ..spec.agent import McpAgent
 from .problems import Field, Problem
 from .reading.text import AgentOnly, native_parts
 from .server import ResolvedServer
 
 
 def give_way_to_extra(
-    agent: Agent, server: ResolvedServer, fields: dict[KeyPath, Value], problems: list[Problem]
+    agent: McpAgent, server: ResolvedServer, fields: dict[KeyPath, Value], problems: list[Problem]
 ) -> None:
     """A command or URL that `extra` repeats is written from there, as it stands; so are `args` that only it gives."""
-    dialect, extra = agent.dialect, server.extra.get(agent.id, {})
+    dialect, extra = agent.mcp.dialect, server.extra.get(agent.id, {})
     given = extra.get(dialect.command)
     line: list[Value] = given if is_list(given) and not server.args else [given]
     if server.transport != "stdio":
@@ -32,24 +32,24 @@ def give_way_to_extra(
         fields.pop((dialect.args,), None)
 
 
-def ties_to_agent(agent: Agent, server: ResolvedServer) -> list[Problem]:
+def ties_to_agent(agent: McpAgent, server: ResolvedServer) -> list[Problem]:
     """Why only the agent itself can start this server. Our runtime would miss these settings, or take them as text."""
     reason = "only this agent can read it, so the server cannot run behind agentform's runtime"
     remedy = "Say the same in the server's own settings, or take away what needs the runtime."
     return [Problem(("extra", agent.id, *path), reason, remedy) for path in _tied_paths(agent, server)]
 
 
-def _tied_paths(agent: Agent, server: ResolvedServer) -> Iterator[KeyPath]:
-    dialect = agent.dialect
+def _tied_paths(agent: McpAgent, server: ResolvedServer) -> Iterator[KeyPath]:
+    dialect = agent.mcp.dialect
     for path, value in flatten(server.extra.get(agent.id, {})).items():
         is_native = isinstance(value, tuple) and _is_native(agent, cast(Text, value))
         if path[0] in (dialect.command, dialect.args, dialect.cwd) or (path[0] == dialect.env and is_native):
             yield path
 
 
-def _is_native(agent: Agent, text: Text) -> bool:
+def _is_native(agent: McpAgent, text: Text) -> bool:
     runs = (run for run in text if isinstance(run, str))
-    return any(isinstance(part, AgentOnly) for run in runs for part in native_parts(agent.dialect, run, "env"))
+    return any(isinstance(part, AgentOnly) for run in runs for part in native_parts(agent.mcp.dialect, run, "env"))
 
 
 def _forget(problems: list[Problem], field: Field) -> None:

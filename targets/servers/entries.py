@@ -5,7 +5,7 @@ from typing import cast
 
 from ...schema.references import EnvRef, Text, literal
 from ...schema.values import KeyPath, Value, dotted, flatten, is_list, is_map
-from ..spec.agent import Agent
+from ..spec.agent import McpAgent
 from ..spec.machine import OperatingSystem
 from . import launch
 from .agent_only import give_way_to_extra
@@ -18,15 +18,15 @@ __all__ = ["Inexpressible", "Problem", "defeating_keys", "render_entry", "switch
 
 
 def render_entry(
-    agent: Agent, server: ResolvedServer, scope: Scope, os: OperatingSystem
+    agent: McpAgent, server: ResolvedServer, scope: Scope, os: OperatingSystem
 ) -> dict[KeyPath, Value] | None:
     """The fields that we own, by path within the entry and in writing order; None if the entry is left out."""
-    if not server.enabled and agent.dialect.switch is None:
+    if not server.enabled and agent.mcp.dialect.switch is None:
         return None
     entry = _Entry(agent, server, scope, os)
     entry.render()
     if not entry.problems:
-        root = agent.dialect.project_root
+        root = agent.mcp.dialect.project_root
         return entry.fields if root is None else {path: _rooted(each, root) for path, each in entry.fields.items()}
     if not server.enabled:
         return None
@@ -34,9 +34,9 @@ def render_entry(
 
 
 class _Entry:
-    def __init__(self, agent: Agent, server: ResolvedServer, scope: Scope, os: OperatingSystem) -> None:
+    def __init__(self, agent: McpAgent, server: ResolvedServer, scope: Scope, os: OperatingSystem) -> None:
         self.agent = agent
-        self.dialect = agent.dialect
+        self.dialect = agent.mcp.dialect
         self.server = server
         self.scope = scope
         self.os = os
@@ -193,7 +193,7 @@ class _Entry:
             return [self._native(item, (*field, index)) for index, item in enumerate(value)]
         if is_map(value):
             return {key: self._native(item, (*field, key)) for key, item in value.items()}
-        if value is None and self.agent.format == "toml":
+        if value is None and self.agent.mcp.format == "toml":
             self.problems.append(Problem(field, "its file is TOML, which has no null", "Remove it or give a value."))
         return value
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...gateway.bundle import matches, qualified, room_beside, rules_for, split_glob
 from ...schema.values import KeyPath, Value, element
-from ..spec.agent import Agent
+from ..spec.agent import McpAgent
 from ..spec.permissions import TOOL, Kind
 
 __all__ = ["NativeRules", "Policies", "access_rules", "approval_rules", "policies_of", "rules_for", "runtime_only"]
@@ -45,14 +45,14 @@ def runtime_only(policies: Policies, server: str) -> list[int]:
     ]
 
 
-def access_rules(agent: Agent, policies: Policies, server: str) -> NativeRules:
+def access_rules(agent: McpAgent, policies: Policies, server: str) -> NativeRules:
     native = NativeRules()
     for index, tool, access, is_exact in _decisions(policies, server, "access"):
         _add(native, agent, index, access, server, tool, is_exact)
     return native
 
 
-def approval_rules(agent: Agent, policies: Policies, server: str, gateway: str | None) -> NativeRules:
+def approval_rules(agent: McpAgent, policies: Policies, server: str, gateway: str | None) -> NativeRules:
     """Behind the `gateway`, a rule names the typed tool, and always starts with the server: never a generic tool."""
     native = NativeRules()
     limited = [tool for _, tool, _, _ in _decisions(policies, server, "access")]
@@ -79,8 +79,8 @@ def _decisions(policies: Policies, server: str, setting: str) -> Iterator[tuple[
             yield index, tool, value, not any(given != value and _overlap(tool, other) for other, given in later)
 
 
-def _add(native: NativeRules, agent: Agent, index: int, kind: Kind, server: str, tool: str, is_exact: bool) -> None:
-    permissions = agent.permissions
+def _add(native: NativeRules, agent: McpAgent, index: int, kind: Kind, server: str, tool: str, is_exact: bool) -> None:
+    permissions = agent.mcp.permissions
     place = permissions.places.get(kind) if permissions.writable else None
     is_plain = re.fullmatch(_PLAIN_NAME, tool.replace("*", "_") if permissions.wildcards else tool)
     if permissions.prefix is None:

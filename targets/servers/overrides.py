@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from ...schema.values import ABSENT, KeyPath, Value, is_list, lookup, same
-from ..spec.agent import Agent
+from ..spec.agent import McpAgent
 
 
-def defeating_keys(agent: Agent, entry: dict[str, Value], fields: Mapping[KeyPath, Value]) -> list[KeyPath]:
+def defeating_keys(agent: McpAgent, entry: dict[str, Value], fields: Mapping[KeyPath, Value]) -> list[KeyPath]:
     """Keys of the actual `entry`, other than our `fields`, that switch it off or make it another server."""
-    dialect = agent.dialect
+    dialect = agent.mcp.dialect
     stdio = (dialect.command,) in fields
     suspects: list[KeyPath] = [(key,) for key in dialect.foreign_keys(stdio=stdio)]
     if stdio and dialect.cwd is not None:
@@ -27,18 +27,18 @@ def defeating_keys(agent: Agent, entry: dict[str, Value], fields: Mapping[KeyPat
     return [path for path in found if not any(own[: len(path)] == path for own in fields)]
 
 
-def _has_effect(agent: Agent, path: KeyPath, value: Value) -> bool:
-    return value not in (ABSENT, None, [], {}) and not same(value, agent.implied.get(path, ABSENT))
+def _has_effect(agent: McpAgent, path: KeyPath, value: Value) -> bool:
+    return value not in (ABSENT, None, [], {}) and not same(value, agent.mcp.implied.get(path, ABSENT))
 
 
-def switched_off(agent: Agent, document_value: Value, name: str) -> KeyPath | None:
+def switched_off(agent: McpAgent, document_value: Value, name: str) -> KeyPath | None:
     """The list outside the entry, if any, that keeps this server from starting."""
-    if agent.excluded_list is not None:
-        excluded = lookup(document_value, agent.excluded_list)
+    if agent.mcp.excluded_list is not None:
+        excluded = lookup(document_value, agent.mcp.excluded_list)
         if is_list(excluded) and name in excluded:
-            return agent.excluded_list
-    if agent.allowed_list is not None:
-        allowed = lookup(document_value, agent.allowed_list)
+            return agent.mcp.excluded_list
+    if agent.mcp.allowed_list is not None:
+        allowed = lookup(document_value, agent.mcp.allowed_list)
         if is_list(allowed) and allowed and name not in allowed:
-            return agent.allowed_list
+            return agent.mcp.allowed_list
     return None

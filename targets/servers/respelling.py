@@ -6,22 +6,18 @@ from functools import cache
 
 from ...schema.frozen import frozen
 from ...schema.values import ABSENT, KeyPath, Value, is_list, is_map, lookup, nest
-from ..spec.agent import Agent
+from ..spec.agent import McpAgent
+from ..spec.dialect import Transport
 from ..spec.machine import OperatingSystem
 from . import launch
 from .entries import render_entry
 from .reading.text import native_parts
-from .server import ResolvedServer, Transport
+from .server import ResolvedServer
 
 Fields = dict[KeyPath, Value]
 
 NESTED = "transport"
 _NESTED_KEYS = ("type", "command", "args", "env", "cwd", "url", "headers")
-
-# What agents accept beside the spelling that their dialect writes.
-_NESTING_AGENTS = ("cline",)
-_BARE_URL: dict[str, Transport] = {"gemini": "http", "copilot": "http", "vscode": "http", "cline": "sse", "qwen": "sse"}
-_HTTP_ALIASES = {"claude-code": ("streamable-http",)}
 
 
 @frozen
@@ -31,11 +27,11 @@ class Kind:
     """The key that holds the command or the URL."""
 
 
-def is_nested(agent: Agent, entry: Value) -> bool:
-    return agent.id in _NESTING_AGENTS and is_map(lookup(entry, (NESTED,)))
+def is_nested(agent: McpAgent, entry: Value) -> bool:
+    return agent.mcp.dialect.may_nest and is_map(lookup(entry, (NESTED,)))
 
 
-def unnested(agent: Agent, entry: dict[str, Value]) -> dict[str, Value]:
+def unnested(agent: McpAgent, entry: dict[str, Value]) -> dict[str, Value]:
     if not is_nested(agent, entry):
         return entry
     inner = {key: value for key, value in entry[NESTED].items() if key in _NESTED_KEYS}
@@ -44,31 +40,31 @@ def unnested(agent: Agent, entry: dict[str, Value]) -> dict[str, Value]:
     return {**outer, **inner, **({NESTED: rest} if rest else {})}
 
 
-def nested_path(agent: Agent, entry: Value, path: KeyPath) -> KeyPath:
+def nested_path(agent: McpAgent, entry: Value, path: KeyPath) -> KeyPath:
     return (NESTED, *path) if path[0] in _NESTED_KEYS and is_nested(agent, entry) else path
 
 
-def type_key(agent: Agent) -> str:
+def type_key(agent: McpAgent) -> str:
     return next((keys[1] for keys in _written_keys(agent).values() if keys[1] is not None), "type")
 
 
-def kind_of(agent: Agent, entry: Mapping[str, Value]) -> Kind | None:
+def kind_of(agent: McpAgent, entry: Mapping[str, Value]) -> Kind | None:
     """How the agent reaches the server of an unnested entry. None if it would not."""
-    dialect, said = agent.dialect, entry.get(type_key(agent))
+    dialect, said = agent.mcp.dialect, entry.get(type_key(agent))
     written = _written_keys(agent)
     if other := next((key for key in dialect.other_urls if entry.get(key) and key not in _addresses(agent)), None):
         return Kind("sse" if said == "sse" and other != "httpUrl" else "http", other)
     present: list[Transport] = [transport for transport, (key, _) in written.items() if entry.get(key)]
     if "stdio" in present:
         usual = dialect.types["stdio"]
-        may_omit = usual is None or (type_key(agent),) in agent.implied
+        may_omit = usual is None or (type_key(agent),) in agent.mcp.implied
         return Kind("stdio", dialect.command) if said == (usual or "stdio") or (said is None and may_omit) else None
-    if said in _HTTP_ALIASES.get(agent.id, ()):
+    if said in dialect.http_aliases:
         said = dialect.types["http"]
     by_type: dict[str, str | None] = {each: dialect.types[each] for each in written if each in present}
     found = [each for each, kind in by_type.items() if said is not None and said == (kind or each)]
     found += [each for each, kind in by_type.items() if kind is None]
-    found += [each for each in by_type if said is None and each == _BARE_URL.get(agent.id)]
+    found += [each for each in by_type if said is None and each == dialect.bare_url]
     return next((Kind(each, written[each][0]) for each in present if [each] == found[:1]), None)
 
 
@@ -84,7 +80,7 @@ def is_shim_under_cmd(line: list[Value]) -> bool:
 
 
 def in_spelling_of(
-    agent: Agent, fields: Mapping[KeyPath, Value], actual: Value, os: OperatingSystem | None
+    agent: McpAgent, fields: Mapping[KeyPath, Value], actual: Value, os: OperatingSystem | None
 ) -> Mapping[KeyPath, Value]:
     """`fields`, written as the `actual` entry writes them wherever that means the same."""
     if not is_map(actual) or any(path[0] == NESTED and len(path) > 1 and path[1] in _NESTED_KEYS for path in fields):
@@ -96,12 +92,12 @@ def in_spelling_of(
     for path, wanted in respelled.items():
         if (now := lookup(entry, path)) != wanted and _means_the_same(agent, path, wanted, now):
             respelled[path] = now
-    if agent.dialect.name is not None and agent.dialect.name not in entry:
-        respelled.pop((agent.dialect.name,), None)
+    if agent.mcp.dialect.name is not None and agent.mcp.dialect.name not in entry:
+        respelled.pop((agent.mcp.dialect.name,), None)
     return {nested_path(agent, actual, path): value for path, value in respelled.items()}
 
 
-def _with_kind_as_in(agent: Agent, fields: Fields, entry: dict[str, Value]) -> Fields:
+def _with_kind_as_in(agent: McpAgent, fields: Fields, entry: dict[str, Value]) -> Fields:
     wanted, now = kind_of(agent, nest(fields)), kind_of(agent, entry)
     if wanted is None or now is None or wanted.transport != now.transport:
         return fields
@@ -109,13 +105,13 @@ def _with_kind_as_in(agent: Agent, fields: Fields, entry: dict[str, Value]) -> F
     if (path := (type_key(agent),)) in fields:
         if entry.get(path[0]) is not None:
             fields[path] = entry[path[0]]
-        elif agent.implied.get(path, ABSENT) != fields[path] or path[0] in entry:
+        elif agent.mcp.implied.get(path, ABSENT) != fields[path] or path[0] in entry:
             del fields[path]
     return fields
 
 
-def _under_cmd_as_in(agent: Agent, fields: Fields, entry: dict[str, Value]) -> Fields:
-    keys = [key for key in (agent.dialect.command, agent.dialect.args) if key is not None]
+def _under_cmd_as_in(agent: McpAgent, fields: Fields, entry: dict[str, Value]) -> Fields:
+    keys = [key for key in (agent.mcp.dialect.command, agent.mcp.dialect.args) if key is not None]
     now, wanted = (_words([source.get(key) for key in keys]) for source in (entry, nest(fields)))
     is_same = is_shim_under_cmd(now) and now[2:] == (wanted[2:] if is_shim_under_cmd(wanted) else wanted)
     return {(key,): entry[key] for key in keys if key in entry} if is_same else {}
@@ -125,8 +121,8 @@ def _words(values: list[Value]) -> list[Value]:
     return [word for value in values for word in (value if is_list(value) else [value])]
 
 
-def _means_the_same(agent: Agent, path: KeyPath, wanted: Value, now: Value) -> bool:
-    dialect = agent.dialect
+def _means_the_same(agent: McpAgent, path: KeyPath, wanted: Value, now: Value) -> bool:
+    dialect = agent.mcp.dialect
     if is_list(wanted) and is_list(now):
         if dialect.forwarding is not None and path == (dialect.forwarding.env,):
             return set(map(repr, wanted)) == set(map(repr, now))
@@ -143,16 +139,16 @@ def _means_the_same(agent: Agent, path: KeyPath, wanted: Value, now: Value) -> b
     return "$" in now and native_parts(dialect, wanted, place) == native_parts(dialect, now, place)
 
 
-def _addresses(agent: Agent) -> list[str]:
+def _addresses(agent: McpAgent) -> list[str]:
     return [key for key, _ in _written_keys(agent).values()]
 
 
 @cache
-def _written_keys(agent: Agent) -> dict[Transport, tuple[str, str | None]]:
+def _written_keys(agent: McpAgent) -> dict[Transport, tuple[str, str | None]]:
     """For each transport, the keys of its address and of its type, as rendering shows them."""
     found: dict[Transport, tuple[str, str | None]] = {}
     address = "address"
-    for transport, kind in agent.dialect.types.items():
+    for transport, kind in agent.mcp.dialect.types.items():
         sample = ResolvedServer("sample", transport, command=(address,), url=(address,))
         fields = render_entry(agent, sample, "user", "linux") or {}
         address_key = next(path[-1] for path, value in fields.items() if value in (address, [address]))

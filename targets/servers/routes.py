@@ -6,7 +6,7 @@ from typing import Literal
 
 from ...schema.frozen import frozen
 from ...schema.values import KeyPath, Value
-from ..spec.agent import Agent
+from ..spec.agent import McpAgent
 from ..spec.machine import OperatingSystem
 from .agent_only import ties_to_agent
 from .entries import render_entry
@@ -25,7 +25,7 @@ class Choice:
 
 
 def choose_route(
-    agent: Agent,
+    agent: McpAgent,
     server: ResolvedServer,
     scope: Scope,
     os: OperatingSystem,
@@ -45,7 +45,7 @@ def choose_route(
     if asked == "gateway":
         return Choice("gateway", "`route: gateway`")
     # An editor with no folder open refuses an entry that names one, and the gateway's would take all servers with it.
-    needs_folder = scope == "user" and agent.dialect.project_root is not None and server.names_project
+    needs_folder = scope == "user" and agent.mcp.dialect.project_root is not None and server.names_project
     if asked == "auto" and gateway and not (has_extra or needs_folder):
         names = {name.lower() for name in server.headers}
         may_need_login = server.transport != "stdio" and "authorization" not in names

@@ -9,8 +9,8 @@ from ...gateway.bundle import PROJECT_VARIABLE
 from ...schema.frozen import frozen
 from ...schema.references import EnvRef, Text
 from ...schema.values import Value
+from ..spec.dialect import Transport
 
-Transport = Literal["stdio", "http", "sse"]
 Scope = Literal["user", "project"]
 
 PROJECT_MARK = "/\U0010fffd"

@@ -1,9 +1,9 @@
 """What is declared about one agent: where its servers, skills and instructions live, and its dialect."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeGuard
 
 from ...schema.frozen import frozen
 from ...schema.stored.ownership import Format
@@ -62,11 +62,17 @@ class Evidence:
 _HEARSAY = Evidence("reports")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Agent:
-    id: str
-    title: str
-    evidence: Evidence = _HEARSAY
+@frozen
+class Folder:
+    user: Callable[[Machine], Path]
+    project: str
+
+
+@frozen
+class Mcp:
+    """Where an agent keeps its servers, and how it spells them."""
+
+    _: KW_ONLY
     format: Format
     key: KeyPath
     """The map of servers."""
@@ -75,10 +81,6 @@ class Agent:
     project_files: tuple[str, ...] = ()
     """The same, relative to the project. Empty if the agent has no project scope."""
     also_reads: OtherFiles = field(default_factory=OtherFiles)
-    commands: tuple[str, ...] = ()
-    """Executables on PATH that show it is installed."""
-    traces: Callable[[Machine], list[Path]]
-    """Files and folders that show it is installed."""
     dialect: Dialect
     implied: Mapping[KeyPath, Value] = field(default_factory=dict[KeyPath, Value])
     """Entry fields whose absence means this value."""
@@ -86,15 +88,58 @@ class Agent:
     """A list elsewhere in the file; the servers that it names do not start."""
     allowed_list: KeyPath | None = None
     """A list elsewhere in the file; if it names any servers, only those start."""
+    permissions: Permissions = field(default_factory=Permissions)
+    profiles: Callable[[Path], dict[str, Path]] = lambda _: {}
+    """From the folder of the user's file: the agent's own profiles that build on it, each with its file."""
+    per_folder_key: str | None = None
+    """A map in the user's file, by folder, of further servers that apply there only."""
+    reads_parent_folders: bool = False
+    """Whether a project's file counts in the folders below it too, as one in the home would everywhere."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Agent:
+    id: str
+    title: str
+    rank: int = 100
+    """Agents are listed by this, and then by id."""
+    is_reference: bool = False
+    """True of one agent: other tools borrow its formats, and a new manifest lists it when no agent is found."""
+    evidence: Evidence = _HEARSAY
+    commands: tuple[str, ...] = ()
+    """Executables on PATH that show it is installed."""
+    traces: Callable[[Machine], list[Path]] = _nowhere
+    """Files and folders that show it is installed."""
     is_desktop_app: bool = False
     """It is not started from a shell, and so does not see the shell's variables."""
-    permissions: Permissions = field(default_factory=Permissions)
+    mcp: Mcp | None = None
     user_skills: Callable[[Machine], list[Path]] = _nowhere
     """Every folder of skills that it reads, the one to prefer first."""
     project_skills: tuple[str, ...] = ()
     """The same, relative to the project."""
     follows_links: bool = True
     """Whether it loads a skill whose folder is a link."""
+    skips_linked_skill_file: bool = False
+    """Whether it passes over a SKILL.md that is itself a link."""
     lists_copies_twice: bool = False
     """Whether a skill that has a real copy in two of its folders is offered to the model twice."""
+    derived_skills: Folder | None = None
+    """Where it reads flat files of commands, which `skills.derived` can fill."""
     instructions: InstructionFiles = field(default_factory=InstructionFiles)
+
+    def __getattr__(self, name: str) -> Any:  # Forwards to `mcp` until every caller names it.
+        return getattr(self.__dict__.get("mcp"), name)
+
+
+class McpAgent(Agent):
+    """The type of an agent that `has_mcp`."""
+
+    mcp: Mcp  # pyright: ignore[reportIncompatibleVariableOverride]
+
+
+def has_mcp(agent: Agent) -> TypeGuard[McpAgent]:
+    return agent.mcp is not None
+
+
+def with_mcp(agents: Iterable[Agent]) -> list[McpAgent]:
+    return [agent for agent in agents if has_mcp(agent)]

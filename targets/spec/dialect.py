@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY
 from typing import Literal
 
 from ...schema.frozen import frozen
-from ..servers.server import Transport
 
+Transport = Literal["stdio", "http", "sse"]
 Place = Literal["command", "args", "env", "cwd", "url", "headers", "extra"]
 EVERYWHERE: tuple[Place, ...] = ("command", "args", "env", "cwd", "url", "headers", "extra")
 
@@ -69,6 +69,8 @@ class Timeout:
     maximum: float = float("inf")
     default: float = 60
     """What applies when the key is not written."""
+    writes_default: bool = False
+    """The agent puts it into every entry, so there it says nothing."""
 
 
 @frozen
@@ -116,6 +118,14 @@ class Dialect:
     """The exceptions to that, in upper case."""
     needs_cmd: bool = False
     """On Windows it cannot start a `.cmd` shim such as npx by itself."""
+    bare_url: Transport | None = None
+    """What it takes an address without a `type` for."""
+    http_aliases: tuple[str, ...] = ()
+    """Other words that it accepts for the `type` of streamable HTTP."""
+    may_nest: bool = False
+    """Whether it also reads an entry whose launch or address is inside a `transport` map."""
+    labels: tuple[str, ...] = ()
+    """Keys that it writes for its own list of servers. In `extra` they would keep a server from the gateway."""
 
     @property
     def lists_remote_variables(self) -> bool:

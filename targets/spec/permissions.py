@@ -33,5 +33,6 @@ class Permissions:
     """Where the rules are, if not in the file with the servers."""
     allow_list: str | None = None
     """A key in the entry that, where it is given, denies every tool that it does not name."""
+    empty_allows_all: bool = False
     writable: bool = True
     """False where the meaning is not known well enough to rely on; such rules are only read."""

@@ -44,10 +44,10 @@ CHANGES = [
 @pytest.mark.parametrize("os", ["linux", "macos", "windows"])
 def test_paths_stay_under_home_when_no_variable_is_set(agent, os, box):
     machine = Machine(os, box.home, {})
-    files, traces = AGENTS[agent].user_files(machine), AGENTS[agent].traces(machine)
+    files, traces = AGENTS[agent].mcp.user_files(machine), AGENTS[agent].traces(machine)
     assert files and traces
     assert all(path.is_relative_to(box.home) and path != box.home for path in files + traces)
-    assert not any(Path(name).is_absolute() or ".." in name for name in AGENTS[agent].project_files)
+    assert not any(Path(name).is_absolute() or ".." in name for name in AGENTS[agent].mcp.project_files)
 
 
 @pytest.mark.parametrize(("before", "after"), CHANGES)
@@ -101,6 +101,6 @@ def test_a_version_is_recorded_exactly_if_the_program_was_run(agent):
 @pytest.mark.parametrize("settings", [after for _, after in CHANGES])
 def test_agents_that_write_one_file_agree(agent, settings):
     for other in AGENTS.values():
-        if set(other.project_files) & set(AGENTS[agent].project_files):
+        if set(other.project_files) & set(AGENTS[agent].mcp.project_files):
             with suppress(Inexpressible):
                 assert entry(agent, scope="project", **settings) == entry(other.id, scope="project", **settings)

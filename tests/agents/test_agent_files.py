@@ -5,7 +5,7 @@ from agentform.targets.spec.machine import Machine
 
 
 def first_file(agent, os, home, **env):
-    return AGENTS[agent].user_files(Machine(os, home, env))[0].relative_to(home).as_posix()
+    return AGENTS[agent].mcp.user_files(Machine(os, home, env))[0].relative_to(home).as_posix()
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def random_server(rng, agent):
     def text():
         return rng.choice([("plain",), ("a b",), ("${x",), ("é\\",), (EnvRef("V"),), ("a=", EnvRef("W", "d"))])
 
-    transport = rng.choice(list(agent.dialect.types))
+    transport = rng.choice(list(agent.mcp.dialect.types))
     common = {"timeout": rng.choice([None, None, 30, 1.5]), "enabled": rng.random() < 0.8}
     if transport != "stdio":
         return ResolvedServer(
@@ -74,7 +74,7 @@ def random_server(rng, agent):
 def test_what_is_rendered_reads_back(agent, compiled):
     rng, checked = random.Random(agent), 0
     for _ in range(60):
-        scope = rng.choice(["user", "project"]) if AGENTS[agent].project_files else "user"
+        scope = rng.choice(["user", "project"]) if AGENTS[agent].mcp.project_files else "user"
         try:
             fields = render_entry(AGENTS[agent], random_server(rng, AGENTS[agent]), scope, "linux")
         except Inexpressible:
@@ -210,12 +210,12 @@ def test_real_entries_are_carried_over_or_refused(compiled):
     for path in sorted((SHARED_DATA / "configs").glob("*/*")):
         agent = AGENTS[path.parent.name]
         try:
-            servers = lookup(Document.parse(path.read_bytes(), agent.format).value, agent.key)
+            servers = lookup(Document.parse(path.read_bytes(), agent.mcp.format).value, agent.mcp.key)
         except FormatError:
             counts["unparsable file"] += 1
             continue
         for name, entry in servers.items() if is_map(servers) else ():
-            for scope in ("user", "project") if agent.project_files else ("user",):
+            for scope in ("user", "project") if agent.mcp.project_files else ("user",):
                 try:
                     server = read(agent.id, entry, scope, name=name)
                 except NotPortable as refusal:

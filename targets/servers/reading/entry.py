@@ -10,7 +10,7 @@ from ....schema.manifest.model import Server
 from ....schema.references import BadReference, PlanRef, Text, join_text, parse_references
 from ....schema.secrets import mask_text, quoted_name
 from ....schema.values import ABSENT, KeyPath, Value, is_list, is_map, lookup, same
-from ...spec.agent import Agent
+from ...spec.agent import McpAgent
 from ...spec.machine import OperatingSystem
 from .. import launch
 from ..entries import render_entry
@@ -29,7 +29,7 @@ _BUILT_IN_TYPES = ("builtin", "platform", "frontend")
 
 
 def read_entry(
-    agent: Agent, name: str, entry: Value, scope: Scope, os: OperatingSystem, *, variable_for: VariableFor
+    agent: McpAgent, name: str, entry: Value, scope: Scope, os: OperatingSystem, *, variable_for: VariableFor
 ) -> ReadServer:
     """Raises NotPortable. `variable_for(suggested name, secret)` names the variable that replaces a pasted secret."""
     _check_name(name)
@@ -40,7 +40,7 @@ def read_entry(
             raise NotPortable("it holds a NUL character")
     except (TypeError, ValueError):
         raise NotPortable("it holds a value that is not plain data") from None
-    flat = unnested(agent, in_current_words(agent.dialect, entry))
+    flat = unnested(agent, in_current_words(agent.mcp.dialect, entry))
     if (kind := kind_of(agent, flat)) is None:
         raise _unreachable(agent, flat)
     reader = _faithful(EntryReader(agent, name, flat, kind, scope, os, (), (), None))
@@ -68,8 +68,8 @@ def _complaint(invalid: ValidationError) -> str:
     return invalid.errors()[0]["msg"].removeprefix("Value error, ")
 
 
-def _unreachable(agent: Agent, entry: dict[str, Value]) -> NotPortable:
-    dialect, key = agent.dialect, type_key(agent)
+def _unreachable(agent: McpAgent, entry: dict[str, Value]) -> NotPortable:
+    dialect, key = agent.mcp.dialect, type_key(agent)
     if entry.get(key) in _BUILT_IN_TYPES:
         return BuiltIn(f"it is part of {agent.id}")
     if not any(entry.get(each) for each in (dialect.command, dialect.url, *dialect.other_urls)):
@@ -106,13 +106,13 @@ def _faithful(reader: EntryReader) -> EntryReader:
         reader = replace(reader, native={*reader.native, *changed})
 
 
-def _holds(agent: Agent, entry: dict[str, Value], path: KeyPath, value: Value) -> bool:
+def _holds(agent: McpAgent, entry: dict[str, Value], path: KeyPath, value: Value) -> bool:
     now = lookup(entry, path)
-    return same(agent.implied.get(path, ABSENT) if now is ABSENT else now, value)
+    return same(agent.mcp.implied.get(path, ABSENT) if now is ABSENT else now, value)
 
 
-def _unlisted_names(agent: Agent, entry: dict[str, Value], fields: Value) -> set[KeyPath]:
-    forwarding = agent.dialect.forwarding
+def _unlisted_names(agent: McpAgent, entry: dict[str, Value], fields: Value) -> set[KeyPath]:
+    forwarding = agent.mcp.dialect.forwarding
     is_lost = forwarding is not None and entry.get(forwarding.env) and (forwarding.env,) not in fields
     return {(forwarding.env,)} if forwarding is not None and is_lost else set()
 
@@ -136,7 +136,7 @@ def _routable(reader: EntryReader) -> EntryReader:
 
 
 def _native_path(reader: EntryReader, field: Field) -> KeyPath:
-    dialect = reader.agent.dialect
+    dialect = reader.agent.mcp.dialect
     if field[:1] in (("env",), ("headers",)):
         return (dialect.env if field[0] == "env" else dialect.headers, str(field[1]))
     keys = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ....schema.references import EnvRef
 from ....schema.secrets import mask_text, mask_value
 from ....schema.values import KeyPath, Value, flatten, is_list, is_map, nest
-from ...spec.agent import Agent
+from ...spec.agent import McpAgent
 from ...spec.machine import OperatingSystem
 from ..respelling import Kind, is_shim_under_cmd, type_key
 from ..server import Scope
@@ -18,8 +18,6 @@ from .text import AgentOnly, Part, escaped, manifest_text, native_parts
 VariableFor = Callable[[str, str], str]
 
 _STATE_KEYS = ("oauth",)
-_LABEL_KEYS = {"goose": ("description", "display_name", "bundled"), "zed": ("source",)}
-"""Keys that an agent writes for its own list of servers. In `extra` they would keep a server from the gateway."""
 _HOLE = "${\0}"
 """Stands for a reference while secrets are looked for."""
 
@@ -52,7 +50,7 @@ class ReadServer:
 
 @dataclass
 class EntryReader:
-    agent: Agent
+    agent: McpAgent
     name: str
     entry: dict[str, Value]
     kind: Kind
@@ -65,7 +63,7 @@ class EntryReader:
     """None keeps the secrets, so that the result can be compared with the entry."""
 
     def read(self) -> ReadServer:
-        dialect = self.agent.dialect
+        dialect = self.agent.mcp.dialect
         self.result = ReadServer(left=list(self.unowned))
         self.extra: dict[KeyPath, Value] = {}
         self.rest = {key: value for key, value in self.entry.items() if key not in (type_key(self.agent), dialect.name)}
@@ -84,7 +82,7 @@ class EntryReader:
         return self.result
 
     def _forwarded_names(self) -> list[str]:
-        forwarding = self.agent.dialect.forwarding
+        forwarding = self.agent.mcp.dialect.forwarding
         if forwarding is None or (forwarding.env,) in self.native:
             return []
         names: Value = self.rest.pop(forwarding.env, None) or []
@@ -93,7 +91,7 @@ class EntryReader:
         return names
 
     def _command_line(self) -> None:
-        dialect, settings = self.agent.dialect, self.result.settings
+        dialect, settings = self.agent.mcp.dialect, self.result.settings
         given = self.rest.pop(dialect.command)
         args: Value = [] if dialect.args is None else self.rest.pop(dialect.args, None) or []
         line: Value = given if dialect.args is None else [given, *args] if is_list(args) else None
@@ -124,22 +122,22 @@ class EntryReader:
         return (self.os, self.scope) == ("windows", "user") and is_shim_under_cmd(line) and mask_value(line) == line
 
     def _in_project(self, path: str, start: str) -> str:
-        root = self.agent.dialect.project_root
+        root = self.agent.mcp.dialect.project_root
         if self.scope != "project" or root is None:
             return path
         return "." if path == root else start + path.removeprefix(f"{root}/") if path.startswith(f"{root}/") else path
 
     def _env(self) -> None:
-        env = self._map(self.agent.dialect.env, "env")
+        env = self._map(self.agent.mcp.dialect.env, "env")
         self.result.settings["env"] = env | {name: f"${{{name}}}" for name in self.listed if name not in env}
 
     def _cwd(self) -> None:
-        key = self.agent.dialect.cwd
+        key = self.agent.mcp.dialect.cwd
         if key is not None and (key,) not in self.native and isinstance(self.rest.get(key), str):
             self.result.settings["cwd"] = self._text(self._in_project(self.rest.pop(key), ""), "cwd", "")
 
     def _remote(self) -> None:
-        settings, forwarding, key = self.result.settings, self.agent.dialect.forwarding, self.kind.address_key
+        settings, forwarding, key = self.result.settings, self.agent.mcp.dialect.forwarding, self.kind.address_key
         if not isinstance(url := self.rest.pop(key), str):
             raise NotPortable(f"`{key}` is not text")
         settings["url"] = self._text(url, "url", "", native=(key,) in self.native)
@@ -147,11 +145,11 @@ class EntryReader:
             self.extra[key,] = settings["url"]
         if self.kind.transport != "http":
             settings["transport"] = self.kind.transport
-        headers = settings["headers"] = self._map(self.agent.dialect.headers, "headers")
+        headers = settings["headers"] = self._map(self.agent.mcp.dialect.headers, "headers")
         if forwarding is None:
             return
         # A header that is given twice keeps its second source in `extra`.
-        taken = {header.lower() for header in self.entry.get(self.agent.dialect.headers) or ()}
+        taken = {header.lower() for header in self.entry.get(self.agent.mcp.dialect.headers) or ()}
         if (key := forwarding.bearer) and _are_variables([self.rest.get(key)]) and "authorization" not in taken:
             headers["Authorization"] = f"Bearer ${{{self.rest.pop(key)}}}"
             taken.add("authorization")
@@ -179,19 +177,18 @@ class EntryReader:
         return read
 
     def _timeout(self) -> None:
-        timeout = self.agent.dialect.timeout
+        timeout = self.agent.mcp.dialect.timeout
         if timeout is None or (timeout.key,) in self.native:
             return
         if type(amount := self.rest.get(timeout.key)) in (int, float) and amount and 0 < amount < 10**9:
             milliseconds = round(amount * (1 if timeout.unit == "milliseconds" else 1000))
-            # Goose writes its default into every entry, which must not make equal servers differ.
-            if milliseconds != timeout.default * 1000 or self.agent.id != "goose":
+            if milliseconds != timeout.default * 1000 or not timeout.writes_default:
                 whole = f"{milliseconds // 1000}s"
                 self.result.settings["timeout"] = f"{milliseconds}ms" if milliseconds % 1000 else whole
             del self.rest[timeout.key]
 
     def _switch(self) -> None:
-        switch = self.agent.dialect.switch
+        switch = self.agent.mcp.dialect.switch
         if switch and isinstance(self.rest.get(switch.key), bool) and self.rest.pop(switch.key) is not switch.on:
             self.result.settings["enabled"] = False
 
@@ -200,9 +197,9 @@ class EntryReader:
         self.result.left += [(key,) for key in _STATE_KEYS if is_map(self.rest.get(key))]
         for path, value in flatten(self.rest).items():
             says_nothing = value in (None, [], {}) and not (
-                value == [] and path == (self.agent.permissions.allow_list,)
+                value == [] and path == (self.agent.mcp.permissions.allow_list,)
             )
-            is_label = path[0] in _LABEL_KEYS.get(self.agent.id, ())
+            is_label = path[0] in self.agent.mcp.dialect.labels
             if not (says_nothing or is_label or path in ruled or path[:1] in self.result.left):
                 self._unmodelled(path, value)
 
@@ -215,8 +212,8 @@ class EntryReader:
             self.extra[path] = _escaped_value(value)
 
     def _text(self, text: str, place: str, label: str, *, native: bool = False) -> str:
-        parts = native_parts(self.agent.dialect, text, place, self.listed)
-        root = self.agent.dialect.project_root
+        parts = native_parts(self.agent.mcp.dialect, text, place, self.listed)
+        root = self.agent.mcp.dialect.project_root
         if self.variable_for is None:
             return escaped(text) if native else manifest_text(parts, root)
         cleaned = self._without_secrets(parts, place, label, self.variable_for)

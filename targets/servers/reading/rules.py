@@ -4,23 +4,21 @@ import re
 from typing import Literal
 
 from ....schema.values import KeyPath, Value, is_list, is_map, lookup
-from ...spec.agent import Agent
+from ...spec.agent import McpAgent
 from ...spec.permissions import TOOL, RulePlace
 
 Access = Literal["deny", "ask", "allow"]
 Rule = tuple[str, Access]
 
-_EMPTY_ALLOWS_ALL = ("goose",)
 
-
-def rules_in(agent: Agent, entry: dict[str, Value]) -> tuple[list[Rule], list[KeyPath]]:
+def rules_in(agent: McpAgent, entry: dict[str, Value]) -> tuple[list[Rule], list[KeyPath]]:
     """The rules, in an order in which the last wins, and the paths that they account for."""
-    permissions = agent.permissions
+    permissions = agent.mcp.permissions
     rules: list[Rule] = []
     paths: list[KeyPath] = []
     allowed: Value = lookup(entry, (permissions.allow_list or "",))
     if permissions.allow_list is not None:
-        if allowed == ["*"] or (allowed == [] and agent.id in _EMPTY_ALLOWS_ALL):
+        if allowed == ["*"] or (allowed == [] and permissions.empty_allows_all):
             paths.append((permissions.allow_list,))
         elif _are_tools(allowed):
             rules.append(("*", "deny"))
