@@ -1,6 +1,7 @@
 """A config file's bytes as a value that can be edited without disturbing the rest."""
 
 import codecs
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -8,10 +9,10 @@ from typing import cast
 
 from ...schema.frozen import frozen
 from ...schema.stored.ownership import Format
-from ...schema.values import ABSENT, KeyPath, Value, dotted, element_of, is_list, lookup, same
-from .edits import Edit, Prune, Put, Remove, edited, list_edits
-from .elements import has_comments, with_element, without_element
-from .syntax import FormatError, Layered, Syntax, position, with_paste_named
+from ...schema.values import ABSENT, KeyPath, Value, dotted, is_element, is_list, lookup, same
+from .edits import Edit, ListEdit, Prune, Put, Remove, edited, list_edits
+from .elements import has_comments
+from .syntax import FormatError, Layered, Listing, Syntax, position, with_paste_named
 
 MEGABYTE = 1024 * 1024
 
@@ -45,7 +46,7 @@ def _parse(text: str, format: Format) -> Syntax:
 
 def decode(data: bytes) -> tuple[bytes, str]:
     """A config's BOM, if any, and its text."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
+    if not json.detect_encoding(data).startswith("utf-8") or b"\0" in data[:4]:
         raise FormatError("the file is UTF-16 or binary, which agents cannot read", "Save it as UTF-8.", 1, 1)
     bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
     try:
@@ -81,12 +82,10 @@ class Document:
         return self.bom + self.text.encode()
 
     def spelling(self, path: KeyPath) -> str | None:
-        return (
-            None if lookup(self.value, path) is ABSENT or element_of(path) is not None else self.syntax.spelling(path)
-        )
+        return None if lookup(self.value, path) is ABSENT or is_element(path) else self.syntax.spelling(path)
 
     def position(self, path: KeyPath) -> tuple[int, int] | None:
-        offset = self.syntax.offset(path if element_of(path) is None else path[:-1])
+        offset = self.syntax.offset(path[:-1] if is_element(path) else path)
         return None if offset is None else position(self.text, offset)
 
     def overriders(self, path: KeyPath) -> list[KeyPath]:
@@ -100,47 +99,54 @@ class Document:
             for edit in edits
             if isinstance(edit, Put) or (isinstance(edit, Remove) and lookup(self.value, edit.path) is not ABSENT)
         ]
-        lists = [self._spelled(put) for put in list_edits(self.value, changes)]
-        changes = [*(edit for edit in changes if element_of(edit.path) is None), *lists]
-        document = self._changed(changes) if changes else self
+        lists = [each for each in list_edits(self.value, changes) if each.gone or each.new]
+        made = [each.put for each in lists if lookup(self.value, each.path) in (ABSENT, None)]
+        document = self._relisted([each for each in lists if lookup(self.value, each.path) not in (ABSENT, None)])
+        document = document._changed([*(edit for edit in changes if not is_element(edit.path)), *made])
         prunes = sorted((edit for edit in edits if isinstance(edit, Prune)), key=lambda prune: -len(prune.path))
         for _, level in groupby(prunes, key=lambda prune: len(prune.path)):
             document = document._pruned(same_depth := list(level))._lists_pruned(same_depth)
         return document
 
-    def _spelled(self, put: Put) -> Put:
-        """A list's new value, written as its old text with only the changed elements spliced."""
-        now, text = lookup(self.value, put.path), self.spelling(put.path)
-        if now is ABSENT or now is None:
-            return put
-        if not is_list(now) or text is None:
-            line, column = self.position(put.path) or (None, None)
-            raise FormatError(f"`{dotted(put.path)}` is not a list", "Make it one, or remove it.", line, column)
-        for index in reversed(range(len(now))):
-            text = text if now[index] in put.value else without_element(text, index)
-        for item in put.value:
-            text = text if item in now else with_element(text, item)
-        return replace(put, spelling=text)
+    def _relisted(self, edits: Sequence[ListEdit]) -> "Document":
+        """Unlike a member's value, a list is never rendered anew: that would drop its comments."""
+        if not edits:
+            return self
+        for path in (edit.path for edit in edits if not is_list(lookup(self.value, edit.path))):
+            line, column = self.position(path) or (None, None)
+            raise FormatError(f"`{dotted(path)}` is not a list", "Make it one, or remove it.", line, column)
+        result = self._reparsed(self.syntax.relist(edits)) if isinstance(self.syntax, Listing) else None
+        # An array of TOML tables has no text without an element.
+        vanished = [e.path for e in edits if result and not e.put.value and lookup(result.value, e.path) is ABSENT]
+        if result and self._leads_to(result, [Remove(e.path) if e.path in vanished else e.put for e in edits]):
+            return result
+        raise _too_much(*self.position(edits[0].path) or ())
 
     def _lists_pruned(self, prunes: Sequence[Prune]) -> "Document":
-        empty = (prune for prune in prunes if prune.spelling is None and lookup(self.value, prune.path) == [])
-        edits = [Remove(prune.path) for prune in empty if not has_comments(self.spelling(prune.path) or "")]
-        return self._changed(edits) if edits else self
+        edits: list[Put | Remove] = []
+        for prune in prunes:
+            if lookup(self.value, prune.path) != [] or has_comments(self.spelling(prune.path) or ""):
+                continue
+            if prune.spelling is None:
+                edits.append(Remove(prune.path))
+            elif self.format != "toml" and {"[", "{"}.isdisjoint(prune.spelling):  # It was null.
+                edits.append(Put(prune.path, None, prune.spelling))
+        return self._changed(edits)
 
     def _changed(self, edits: Sequence[Put | Remove]) -> "Document":
-        result = self._reparsed(self.syntax.splice(edits))
-        expected = edited(self.value, edits)
-        # A TOML table that only its sub-tables implied has no text of its own, and goes with the last of them.
-        emptied = {e.path[:depth] for e in edits if isinstance(e, Remove) for depth in range(1, len(e.path))}
-        written = [edit.path for edit in edits if isinstance(edit, Put)]
-        if result is not None and _matches(result.value, _without_vanished(expected, result.value, emptied), written):
+        if not edits:
+            return self
+        if (result := self._reparsed(self.syntax.splice(edits))) and self._leads_to(result, edits):
             return result
         if any(isinstance(edit, Put) and edit.spelling is not None for edit in edits):
             return self._changed([replace(e, spelling=None) if isinstance(e, Put) else e for e in edits])
-        raise FormatError(
-            "editing this file would change more than was intended, so it was left alone",
-            "Make the change by hand, and please report the file's layout as a bug.",
-        )
+        raise _too_much()
+
+    def _leads_to(self, result: "Document", edits: Sequence[Put | Remove]) -> bool:
+        # A TOML table that only its sub-tables implied has no text of its own, and goes with the last of them.
+        emptied = {e.path[:depth] for e in edits if isinstance(e, Remove) for depth in range(1, len(e.path))}
+        written = [edit.path for edit in edits if isinstance(edit, Put)]
+        return _matches(result.value, _without_vanished(edited(self.value, edits), result.value, emptied), written)
 
     def _pruned(self, prunes: Sequence[Prune]) -> "Document":
         empty = [prune for prune in prunes if lookup(self.value, prune.path) == {}]
@@ -157,6 +163,11 @@ class Document:
             return Document(self.format, self.bom, _parse(text, self.format))
         except FormatError:
             return None
+
+
+def _too_much(line: int | None = None, column: int | None = None) -> FormatError:
+    cause = "editing this file would change more than was intended, so it was left alone"
+    return FormatError(cause, "Make the change by hand, and please report the file's layout as a bug.", line, column)
 
 
 def _matches(actual: dict[str, Value], expected: dict[str, Value], written: Sequence[KeyPath]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...schema.frozen import frozen
-from ...schema.values import KeyPath, Value, element_of, is_list, is_map, lookup
+from ...schema.values import KeyPath, Value, element_of, holds, is_element, is_list, is_map, lookup
 
 
 @frozen
@@ -41,24 +41,39 @@ class Prune:
 Edit = Put | Remove | Prune
 
 
-def list_edits(value: dict[str, Value], edits: Sequence[Put | Remove]) -> list[Put]:
-    """The edits of elements, as one Put for each list."""
-    lists: dict[KeyPath, list[Value]] = {}
+@frozen
+class ListEdit:
+    """All that changes in one list: the indexes that go, in order, and the values to append."""
+
+    path: KeyPath
+    old: list[Value]
+    gone: list[int]
+    new: list[Value]
+
+    @property
+    def put(self) -> Put:
+        return Put(self.path, [item for index, item in enumerate(self.old) if index not in self.gone] + self.new)
+
+
+def list_edits(value: dict[str, Value], edits: Sequence[Put | Remove]) -> list[ListEdit]:
+    """The edits of elements, by list."""
+    by_list: dict[KeyPath, dict[str, bool]] = {}
     for edit in edits:
-        if (text := element_of(edit.path)) is not None:
-            now = lookup(value, edit.path[:-1])
-            items = lists.setdefault(edit.path[:-1], list(now) if is_list(now) else [])
-            if isinstance(edit, Remove):
-                items[:] = [item for item in items if item != text]
-            elif text not in items:
-                items.append(text)
-    return [Put(path, items) for path, items in lists.items()]
+        if is_element(edit.path):
+            by_list.setdefault(edit.path[:-1], {})[edit.path[-1]] = isinstance(edit, Put)
+    lists: list[ListEdit] = []
+    for path, is_wanted in by_list.items():
+        old: list[Value] = now if is_list(now := lookup(value, path)) else []
+        wanted, unwanted = ([element_of((key,)) for key in is_wanted if is_wanted[key] == way] for way in (True, False))
+        gone = [index for index, item in enumerate(old) if holds(unwanted, item)]
+        lists.append(ListEdit(path, old, gone, [item for item in wanted if not holds(old, item)]))
+    return lists
 
 
 def edited(value: dict[str, Value], edits: Sequence[Put | Remove]) -> dict[str, Value]:
     """The value that a document must have after `edits`. Untouched parts are shared, not copied."""
     root = dict(value)
-    edits = [*(edit for edit in edits if element_of(edit.path) is None), *list_edits(value, edits)]
+    edits = [*(edit for edit in edits if not is_element(edit.path)), *(each.put for each in list_edits(value, edits))]
     copied: dict[KeyPath, dict[str, Value]] = {(): root}
     for edit in edits:
         parent = root

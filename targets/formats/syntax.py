@@ -1,11 +1,11 @@
 """What a format has to provide. `document.py` adds decoding, limits and the check of every result."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from ...schema.frozen import frozen
 from ...schema.values import KeyPath, Value
-from .edits import Prune, Put, Remove
+from .edits import ListEdit, Prune, Put, Remove
 
 MAX_DEPTH = 200
 
@@ -82,6 +82,15 @@ class Layered(Protocol):
 
     def overriders(self, path: KeyPath) -> list[KeyPath]:
         """Paths that `offset` can find, though they are not in the value."""
+        ...
+
+
+@runtime_checkable
+class Listing(Protocol):
+    """A format whose lists can be edited in place."""
+
+    def relist(self, edits: Sequence[ListEdit]) -> str:
+        """The text after edits of lists that exist."""
         ...
 
 

@@ -1,12 +1,14 @@
 """Edits to a JSON text, as splices."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ....schema.values import KeyPath, Value, nest
 from ..braces import BLANK
-from ..edits import Prune
+from ..edits import ListEdit, Prune
+from ..elements import relisted
 from ..syntax import Splice, line_end, spliced
 from .read import Source, comments_in
 from .render import Style
@@ -29,6 +31,18 @@ def changed(outline: Outline, puts: Puts, removes: Sequence[KeyPath], *, strict:
     if not later:
         return text
     return spliced(text, _removals(Outline(Source(text, text, text) if strict else Source.blanked(text)), later))
+
+
+def with_lists(outline: Outline, edits: Sequence[ListEdit]) -> str:
+    text = outline.source.text
+    step = re.search(r'\n([ \t]+)"', outline.source.code)
+    style = Style(line_end(text), unit=step[1] if step else "  ")
+
+    def render(value: Value, gap: str) -> str:
+        return replace(style, indent=gap.lstrip("\r\n"), multiline="\n" in gap).value(value)
+
+    lists = ((member.value_start, member.end, edit) for edit in edits if (member := outline.member(edit.path)))
+    return spliced(text, [Splice(start, end, relisted(text[start:end], edit, render)) for start, end, edit in lists])
 
 
 def pruned(outline: Outline, prunes: Sequence[Prune]) -> str:

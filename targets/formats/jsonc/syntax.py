@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ....schema.values import ABSENT, KeyPath, Value, dotted, is_map, same
 from ..braces import BLANK
-from ..edits import Prune, Put, Remove
+from ..edits import ListEdit, Prune, Put, Remove
 from ..limits import check_puts
 from ..syntax import FormatError, Spelled
 from .read import Source, read
@@ -45,6 +45,12 @@ class JsonSyntax:
         puts = {edit.path: self._written(edit) for edit in edits if isinstance(edit, Put)}
         removes = [edit.path for edit in edits if isinstance(edit, Remove)]
         return changed(self._outline, puts, removes, strict=not (self._comments or self._trailing_commas))
+
+    def relist(self, edits: Sequence[ListEdit]) -> str:
+        from .edit import with_lists
+
+        self._check([edit.put for edit in edits])
+        return with_lists(self._outline, edits)
 
     def prune(self, prunes: Sequence[Prune]) -> str:
         from .edit import pruned

@@ -27,14 +27,17 @@ def removed(
         if node.braces:
             inline.setdefault(node.braces.open, (node.braces, set()))[1].update(s.index for s in node.statements)
     lines = [node for node in nodes if not node.braces]
-    cuts = merged(
-        [*(cut for node in lines for cut in _cuts(outline, node, original)), *_header_cuts(outline, lines, headers)]
-    )
+    cuts = [*(cut for node in lines for cut in _cuts(outline, node, original)), *_header_cuts(outline, lines, headers)]
+    splices = [splice for braces, indexes in inline.values() for splice in braces.remove(indexes)]
+    return spliced(outline.text, splices + line_cuts(outline, cuts))
+
+
+def line_cuts(outline: Outline, extents: Sequence[tuple[int, int]]) -> list[Splice]:
+    cuts = merged(extents)
     if cuts and cuts[0][0] == 0 and outline.text[: outline.statements[0].start].strip(" \t") == "":
         # The first line has no line break before it, so it takes the one after.
         cuts = merged([(0, match_end(_LINE_BREAK_AND_BLANK_LINE, outline.text, cuts[0][1])), *cuts])
-    splices = [splice for braces, indexes in inline.values() for splice in braces.remove(indexes)]
-    return spliced(outline.text, splices + [Splice(start, end, "") for start, end in cuts])
+    return [Splice(start, end, "") for start, end in cuts]
 
 
 def extent(text: str, block: Sequence[Statement]) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ....schema.values import KeyPath
-from ..edits import Prune, Put, Remove
+from ..edits import ListEdit, Prune, Put, Remove
 from ..limits import check_puts
 from .read import read
 
@@ -47,6 +47,12 @@ class TomlSyntax:
 
         check_puts(self.text, self.value, edits, self.offset)
         return changed(self._outline, edits)
+
+    def relist(self, edits: Sequence[ListEdit]) -> str:
+        from .lists import with_lists
+
+        check_puts(self.text, self.value, [edit.put for edit in edits], self.offset)
+        return with_lists(self._outline, edits)
 
     def prune(self, prunes: Sequence[Prune]) -> str:
         from .edit import pruned

@@ -40,6 +40,8 @@ class Span:
     column: int = 0
     members: dict[str, "Member"] = field(default_factory=dict[str, "Member"])
     merged: frozenset[str] = frozenset()
+    items: list[tuple[int, int]] = field(default_factory=list[tuple[int, int]])
+    """Of a block list: where each dash stands, and where its value ends."""
 
     @property
     def is_block(self) -> bool:
@@ -254,8 +256,9 @@ class Layout:
             return
         span.kind, span.column = "block-list", span.content - self.line_start(span.content)
         for item in node.value:
-            self._at = self._peek() + 1
-            self._span(item, span.column, in_flow=False)
+            dash = self._peek()
+            self._at = dash + 1
+            span.items.append((dash, self._span(item, span.column, in_flow=False).end))
 
     def _survey(self, node: Any, list_start: int) -> None:
         """Note the anchors and aliases in a flow list. No edit ends inside one, so its start will do."""

@@ -34,7 +34,7 @@ def remove_splices(layout: Layout, paths: Sequence[KeyPath]) -> list[Splice]:
             line_cuts.append(Splice(layout.line_start(member.start), layout.next_line(member.value.end), ""))
         if len(keys) == len(span.members):
             splices += _spell_empty(layout, span, owner)
-    return [*splices, *line_cuts, *_fence_block_scalars(layout, line_cuts)]
+    return [*splices, *line_cuts, *fence_block_scalars(layout, line_cuts)]
 
 
 def prune_splices(layout: Layout, prunes: Sequence[Prune]) -> list[Splice]:
@@ -116,7 +116,7 @@ def _prune_root(layout: Layout, spelling: str) -> list[Splice]:
     return [Splice(layout.blanks_start(root.start), end, "")]
 
 
-def _fence_block_scalars(layout: Layout, line_cuts: Sequence[Splice]) -> Iterator[Splice]:
+def fence_block_scalars(layout: Layout, line_cuts: Sequence[Splice]) -> Iterator[Splice]:
     """Keep a block scalar from taking in the blank lines or comments that a removed member kept apart from it."""
     text, cuts = layout.text, {cut.start: cut.end for cut in line_cuts}
     starts = sorted(cuts)

@@ -53,6 +53,11 @@ def block(value: Value, column: int, style: Style) -> str:
     return style.eol + " " * column + _collection(value, column, style)
 
 
+def dashed(value: Value, column: int, style: Style) -> str:
+    """An element of a block list, from its dash at `column`."""
+    return "- " + (_collection(value, column + 2, style) if needs_lines(value) else inline(value, in_flow=False))
+
+
 def string(text: str, *, in_flow: bool) -> str:
     if not text.isprintable():
         return '"' + "".join(map(_escaped, text)) + '"'
@@ -67,10 +72,7 @@ def _collection(value: Value, column: int, style: Style) -> str:
     if is_map(value):
         parts = [f"{string(key, in_flow=False)}:{block(item, column, style)}" for key, item in value.items()]
     else:
-        parts = [
-            "- " + (_collection(item, column + 2, style) if needs_lines(item) else inline(item, in_flow=False))
-            for item in value
-        ]
+        parts = [dashed(item, column, style) for item in value]
     return (style.eol + " " * column).join(parts)
 
 

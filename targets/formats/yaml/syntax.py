@@ -12,9 +12,10 @@ from ruamel.yaml.nodes import MappingNode
 
 from ....schema.loading.yaml_nodes import entries, to_value
 from ....schema.values import KeyPath, Value, same
-from ..edits import Prune, Put, Remove, edited
+from ..edits import ListEdit, Prune, Put, Remove, edited
 from ..syntax import FormatError, spliced
 from .layout import Layout, node_start, odd_line_break
+from .lists import list_splices
 from .paths import find
 from .put import put_splices
 from .remove import prune_splices, remove_splices
@@ -52,11 +53,7 @@ class YamlSyntax:
         return Spelling.of(layout, *found).encode() if found and found[1].regular else None
 
     def splice(self, edits: Sequence[Put | Remove]) -> str:
-        if (odd := self._odd_break) is not None:
-            raise FormatError.at(
-                self.text, odd, "a line ends in neither LF nor CRLF", "Replace the character here with a line end."
-            )
-        layout = self._layout
+        layout = self._editable()
         puts = [edit for edit in edits if isinstance(edit, Put)]
         removed = [edit.path for edit in edits if isinstance(edit, Remove)]
         # Made first in any case, so that a refusal is located in the user's text.
@@ -71,6 +68,10 @@ class YamlSyntax:
             cuts = remove_splices(halfway._layout, removed)
         return self._with_own_ending(spliced(text, cuts), lambda value: same(value, edited(self.value, edits)))
 
+    def relist(self, edits: Sequence[ListEdit]) -> str:
+        text = spliced(self._editable().text, list_splices(self._layout, edits))
+        return self._with_own_ending(text, lambda value: same(value, edited(self.value, [each.put for each in edits])))
+
     def prune(self, prunes: Sequence[Prune]) -> str:
         if self._odd_break is not None or not (splices := prune_splices(self._layout, prunes)):
             return self.text
@@ -78,6 +79,12 @@ class YamlSyntax:
         return self._with_own_ending(
             spliced(self._layout.text, splices), lambda value: same(edited(value, ignored), edited(self.value, ignored))
         )
+
+    def _editable(self) -> Layout:
+        if (odd := self._odd_break) is not None:
+            remedy = "Replace the character here with a line end."
+            raise FormatError.at(self.text, odd, "a line ends in neither LF nor CRLF", remedy)
+        return self._layout
 
     @cached_property
     def _odd_break(self) -> int | None:
