@@ -8,8 +8,8 @@ from pathlib import Path
 from ..compiler.apply.session import writing
 from ..compiler.apply.transaction import execute
 from ..compiler.commands.planner import plan_apply
+from ..compiler.commands.saved_plans import Replay
 from ..compiler.report.document import describe, describe_diagnostics
-from ..compiler.report.saved import Replay
 from ..compiler.workspace.host import Options
 from ..compiler.workspace.workspace import open_manifest
 from ..schema import diagnostics as internal

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ..compiler.report.saved import Replay
+from ..compiler.commands.saved_plans import Replay
 
 
 @dataclass(frozen=True, kw_only=True)

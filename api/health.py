@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from ..cli.views.progress import status_line
 from ..cli.views.terminal import count, line
+from ..compiler.commands.declared import Declared
 from ..compiler.report.document import REPORT_VERSION, Report
-from ..compiler.runtime.declared import Declared
 from ..gateway.bundle import ServerSpec
 from ..gateway.upstream.survey import Finding, survey
 from ..schema.secrets import mask_text

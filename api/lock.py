@@ -10,7 +10,7 @@ from ..cli.commands.writing import report_recovery
 from ..cli.views.terminal import count, note
 from ..compiler.apply.session import writing
 from ..compiler.apply.transaction import execute
-from ..compiler.runtime.declared import Declared, declared_servers
+from ..compiler.commands.declared import Declared, declared_servers
 from ..compiler.runtime.pinning import (
     ToolChange,
     gone_servers,

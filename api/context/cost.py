@@ -8,8 +8,8 @@ from typing import Literal
 
 from ...cli.views.context import some_names
 from ...cli.views.plan.rows import Report, profile_note
+from ...compiler.commands.loadouts import Loadout, loadouts, present_loadouts
 from ...compiler.engine.plan import Plan, Setup
-from ...compiler.runtime.context import Loadout, loadouts, present_loadouts
 from ...gateway.bundle import rules_for
 from ...gateway.core.service import Json
 from ...gateway.core.tools import compact

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...cli.views.context import Report, aligned, some_names, unit
 from ...cli.views.terminal import count, line, note
-from ...compiler.runtime.context import loadouts, open_setup
+from ...compiler.commands.loadouts import loadouts, open_setup
 from ...compiler.runtime.needs import skill_text
 from ...compiler.workspace.host import Options, cache_folder
 from ...gateway.catalog.catalog import TOOLS, CatalogEntry

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ...cli.views.terminal import note
+from ...compiler.commands.declared import Declared, declared_servers
 from ...compiler.report.masking import hidden_fragments
-from ...compiler.runtime.declared import Declared, declared_servers
 from ...compiler.workspace.host import Options, cache_folder, find_manifest, state_folder, this_machine
 from ...gateway.bundle import Bundle, ServerSpec, as_template
 from ...gateway.core.service import Json

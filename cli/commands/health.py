@@ -26,7 +26,7 @@ def health(
 ) -> None:
     """Start the manifest's servers in parallel, and exit 2 if any fails."""
     from ...api.health import check_servers, print_health
-    from ...compiler.runtime.declared import declared_servers
+    from ...compiler.commands.declared import declared_servers
 
     with reporting(as_json):
         if timeout is not None and not 0 < timeout < math.inf:

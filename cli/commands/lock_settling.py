@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...compiler.apply.session import writing
 from ...compiler.apply.transaction import execute
-from ...compiler.commands.bookkeeping import plan_settlement
+from ...compiler.engine.bookkeeping import plan_settlement
 from ...compiler.report.document import REPORT_VERSION
 from ...compiler.workspace.git.lock_merge import Side
 from ...compiler.workspace.host import Options

@@ -67,7 +67,7 @@ def plan(
         refuse_on_errors(planned.diagnostics)
         if out is not None:
             from ...compiler.apply.outputs import save_plan
-            from ...compiler.report.saved import dump_plan
+            from ...compiler.commands.saved_plans import dump_plan
 
             save_plan(out, dump_plan(planned, options))
         context = budget = None

@@ -53,7 +53,7 @@ def apply(
 ) -> None:
     """Plan, ask, and make all of the edits or none."""
     from ...compiler.commands.planner import plan_apply
-    from ...compiler.report.saved import Replay
+    from ...compiler.commands.saved_plans import Replay
 
     options = Options(manifest, profile, home)
     with reporting(as_json):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.stored.format import read_bytes
-from ..report.saved import is_saved_plan
+from ..commands.saved_plans import is_saved_plan
 from ..workspace.host import real
 from . import disk
 

@@ -8,8 +8,8 @@ from ...schema.diagnostics import Diagnostic, Refusal
 from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource
 from ...schema.stored.lock import LockSection
-from ..engine.claims import DeclaredServer
 from ..engine.forcing import NO_FORCING, Forcing
+from ..kinds.servers.claims import DeclaredServer
 from ..kinds.skills.skill import Skill
 from ..workspace.archive import Archive
 from ..workspace.store import digest

@@ -7,7 +7,6 @@ from pathlib import Path
 from ...schema.diagnostics import Refusal, refuse_on_errors
 from ...schema.stored.ownership import Ownership
 from ...schema.stored.state import Served
-from ..engine.claims import Target
 from ..engine.forcing import NO_FORCING, Forcing
 from ..engine.items import ViewChanges, reconcile_views
 from ..engine.observe import Snapshot, snapshot, write_obstacles
@@ -15,6 +14,8 @@ from ..engine.outcome import with_results
 from ..engine.plan import Plan, Setup
 from ..engine.reconcile import reconcile
 from ..engine.sites import Site, Sites
+from ..engine.unmanaged import find_unmanaged
+from ..kinds.servers.claims import Target
 from ..kinds.servers.remarks.native_twins import native_twins
 from ..kinds.servers.remarks.only_copies import guard_pasted_secrets
 from ..kinds.servers.remarks.other_readers import other_readers
@@ -27,7 +28,6 @@ from ..workspace.host import Options
 from ..workspace.progress import tracked
 from ..workspace.workspace import Workspace, choose_profile, open_history, open_manifest
 from .checking.tracked_rows import ignored_own_files, with_tracked
-from .checking.unmanaged import find_unmanaged
 from .content import Content, gather_content, no_content
 from .leaving import Leaving
 

@@ -12,8 +12,9 @@ from ...schema.values import ABSENT, KeyPath, Value, flatten, is_map, lookup, sa
 from ...targets.formats.edits import Prune
 from ...targets.runtime.bundling import LAUNCHERS
 from ..engine.actions import Action
+from ..engine.bookkeeping import SETTLE
 from ..engine.diff import blocked_at
-from ..engine.item_rollback import inverse_nodes
+from ..engine.inverse import inverse_nodes
 from ..engine.observe import Snapshot, snapshot
 from ..engine.outcome import with_results
 from ..engine.plan import EntryChange, FieldChange, FileChange, OwnFile, Plan, Watched
@@ -24,7 +25,6 @@ from ..workspace.archive import Archive
 from ..workspace.host import Options, Places, real
 from ..workspace.store import digest, read_backup, read_generation
 from ..workspace.workspace import Workspace, open_history
-from .bookkeeping import SETTLE
 from .moving import dead_ends
 
 

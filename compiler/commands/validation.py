@@ -2,13 +2,13 @@
 
 from ...schema.diagnostics import Diagnostic
 from ...schema.loading.loader import ManifestSource
-from ..kinds.servers.local_file import tracking_warnings
 from ..kinds.servers.resolve import resolve
 from ..runtime.pin_checks import idle_policies, unguarded_servers, unpinned_packages
 from ..workspace.host import Options
 from ..workspace.variations import machines_for
 from ..workspace.workspace import choose_profile, open_manifest
 from .content import gather_content
+from .local_file import tracking_warnings
 
 
 def validate_manifest(options: Options) -> tuple[ManifestSource, list[Diagnostic]]:

@@ -21,8 +21,8 @@ from ...schema.values import (
 from ...targets.formats.edits import Put, Remove, edited
 from ...targets.servers.overrides import defeating_keys
 from ...targets.servers.respelling import in_spelling_of, is_nested, nested_path, unnested
+from ..kinds.servers.claims import RULE, Claim
 from .actions import Cause
-from .claims import RULE, Claim
 from .plan import EntryChange, FieldChange
 
 Spelling = Callable[[KeyPath], str | None]

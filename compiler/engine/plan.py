@@ -13,7 +13,6 @@ from ...schema.stored.state import Record
 from ...schema.values import ABSENT, KeyPath, Value
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Edit, Prune, Put, Remove
-from ..commands.checking.unmanaged import Unmanaged
 from ..kinds.servers.resolve import Desired
 from ..kinds.servers.routing import Routed
 from ..workspace.workspace import Workspace
@@ -21,6 +20,7 @@ from .actions import EDITING, Action, Cause
 from .forcing import NO_FORCING, Forcing
 from .nodes import NodeChange
 from .observe import Snapshot
+from .unmanaged import Unmanaged
 
 
 @frozen

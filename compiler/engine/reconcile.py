@@ -12,7 +12,7 @@ from ...targets.formats.document import Document
 from ...targets.formats.edits import Prune, Put, Remove
 from ...targets.runtime.entries import is_runtime_entry
 from ...targets.servers.overrides import switched_off
-from .claims import RULE, Claim
+from ..kinds.servers.claims import RULE, Claim
 from .diff import Outcome, converge, give_back, respelled, withdraw
 from .forcing import NO_FORCING, Forcing
 from .observe import Snapshot

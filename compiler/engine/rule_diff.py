@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...schema.stored.ownership import OwnedEntry
 from ...schema.values import ABSENT, Value, is_map, same
-from .claims import RULE, Claim
+from ..kinds.servers.claims import RULE, Claim
 from .diff import Outcome, converge, give_back
 
 

@@ -9,9 +9,9 @@ from ...schema.stored.ownership import Format, OwnedEntry, OwnedFile, Spot
 from ...schema.stored.state import Write
 from ...schema.values import KeyPath, nest, same
 from ...targets.spec.agent import Agent
+from ..kinds.servers.claims import Claim, Target
 from ..workspace.host import Places, real
 from ..workspace.workspace import Workspace
-from .claims import Claim, Target
 from .observe import follow_links
 
 _JSON_BY_STRICTNESS: tuple[Format, ...] = ("json", "json-comments", "jsonc")

@@ -10,8 +10,8 @@ from ...schema.diagnostics import Diagnostic
 from ...schema.stored.format import Stored
 from ...schema.stored.lock import PinnedTools
 from ...schema.values import ABSENT, Value, dotted, element_of, flatten, is_list, is_map, lookup, same
-from ..commands.checking.unmanaged import Unmanaged
 from ..engine.plan import EntryChange, FieldChange, FileChange, Plan
+from ..engine.unmanaged import Unmanaged
 from ..workspace.workspace import Workspace
 from .masking import masked
 

@@ -10,7 +10,7 @@ from ...schema.loading.loader import ManifestSource
 from ...schema.stored.lock import LockSection, PinnedTools
 from ...schema.values import ABSENT, Value, is_map
 from ...targets.runtime.bundling import Bundle, fingerprint
-from ..commands.bookkeeping import plan_bookkeeping
+from ..engine.bookkeeping import plan_bookkeeping
 from ..engine.plan import Plan
 from ..workspace.host import Options
 from ..workspace.workspace import Workspace, open_manifest

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from agentform.compiler.engine.claims import Claim
 from agentform.compiler.engine.diff import converge, respelled
+from agentform.compiler.kinds.servers.claims import Claim
 from agentform.compiler.kinds.servers.resolve import resolve
 from agentform.schema.loading.loader import load_manifest
 from agentform.schema.references import EnvRef

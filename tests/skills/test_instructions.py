@@ -4,7 +4,7 @@ import codecs
 
 import pytest
 
-from agentform.compiler.engine.claims import DeclaredServer
+from agentform.compiler.kinds.servers.claims import DeclaredServer
 from agentform.compiler.kinds.servers.resolve import resolve
 from agentform.schema.loading.loader import load_manifest
 from agentform.targets.formats.document import Document

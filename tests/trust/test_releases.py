@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import pytest
 
-from agentform.compiler.report.saved import SavedPlan
+from agentform.compiler.commands.saved_plans import SavedPlan
 from agentform.gateway.bundle import Bundle
 from agentform.schema.stored.format import dump, parse
 from agentform.schema.stored.lock import Lock

@@ -15,12 +15,12 @@ from ....schema.values import ABSENT, KeyPath, lookup
 from ....targets.runtime.bundling import launcher_name
 from ....targets.spec.machine import Machine
 from ...apply.checkout_home import CheckoutHome, in_scratch_home
-from ...engine.claims import Target
 from ...engine.forcing import NO_FORCING, Forcing
 from ...engine.items import ViewChanges, reconcile_views
 from ...engine.nodes import node_at
 from ...engine.plan import Plan, Setup
-from ...kinds.servers.local_file import tracking_warnings
+from ...engine.unmanaged import find_unmanaged
+from ...kinds.servers.claims import Target
 from ...kinds.servers.resolve import Desired, resolve
 from ...kinds.skills.views import View, desired_views
 from ...runtime.needs import with_skills_and_pins
@@ -31,9 +31,9 @@ from ...workspace.host import MANIFEST_NAME, Options, gateway_folder, real
 from ...workspace.variations import machines_for
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
 from ..content import Content, gather_content
+from ..local_file import tracking_warnings
 from ..planner import Observed, compare, observe
 from .owners_paths import PLACEHOLDERS, owners_paths
-from .unmanaged import find_unmanaged
 
 _UNTRACKED = "not tracked by git"
 _ABOUT_THIS_MACHINE = ("interrupted", "dotfiles-pending")

@@ -16,16 +16,16 @@ from ....schema.values import Value, is_map, lookup
 from ....targets.agents import AGENTS
 from ....targets.declared import agents_of
 from ....targets.spec.agent import Agent
-from ...engine.claims import DeclaredServer
 from ...engine.observe import Snapshot, follow_links, snapshot
 from ...engine.plan import Plan
-from ...kinds.servers.local_file import tracking_warnings
+from ...kinds.servers.claims import DeclaredServer
 from ...kinds.servers.resolve import Desired, resolve
 from ...workspace.git.lock_file import read_lock
 from ...workspace.host import Options, Places, find_manifest, real, state_folder, this_machine
 from ...workspace.store import Store
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
 from ..content import gather_content
+from ..local_file import tracking_warnings
 from ..planner import plan_apply
 
 

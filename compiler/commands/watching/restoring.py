@@ -18,7 +18,6 @@ from ....targets.declared import agents_of
 from ....targets.runtime.bundling import BUNDLE_FILE, launcher_name
 from ....targets.spec.agent import Agent
 from ....targets.spec.machine import OperatingSystem
-from ...engine.claims import RULE, Claim
 from ...engine.items import reconcile_views
 from ...engine.nodes import NodeChange, find_node, node_at
 from ...engine.observe import snapshot
@@ -27,6 +26,7 @@ from ...engine.plan import FileChange, Plan
 from ...engine.reconcile import reconcile
 from ...engine.rule_diff import is_rule
 from ...engine.sites import Site, Sites
+from ...kinds.servers.claims import RULE, Claim
 from ...kinds.skills.views import View, view_folder
 from ...runtime.gateway_files import with_gateway
 from ...workspace.archive import Archive

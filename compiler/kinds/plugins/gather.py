@@ -10,8 +10,8 @@ from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import PluginSource
 from ....schema.secrets import quoted_name
 from ....targets.spec.machine import Machine
-from ...engine.claims import DeclaredServer, Keys
 from ...sources.locate import Located, Locator
+from ..servers.claims import DeclaredServer, Keys
 from ..skills.gather import Bundled
 
 if TYPE_CHECKING:

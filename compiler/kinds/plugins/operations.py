@@ -7,8 +7,8 @@ from dataclasses import replace
 from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
-from ...commands.bookkeeping import plan_bookkeeping
 from ...commands.editing.manifest import ManifestText
+from ...engine.bookkeeping import plan_bookkeeping
 from ...engine.plan import Plan
 from ...sources.locate import Locator
 from ...workspace.host import Options

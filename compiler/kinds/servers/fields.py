@@ -11,9 +11,9 @@ from ....schema.manifest.model import Server
 from ....schema.references import BadReference, Text, join_text
 from ....schema.values import Value, is_list, is_map
 from ....targets.servers.server import ResolvedServer
-from ...engine.claims import Keys
 from ...workspace.host import real
 from ...workspace.variables import ProfileOnly, Variables
+from .claims import Keys
 
 _RUNTIME_KEYS = {
     *("env_from", "allow_empty", "lifecycle", "idle_timeout", "start_timeout", "backoff", "protocol", "debug"),

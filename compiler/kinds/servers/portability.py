@@ -10,7 +10,7 @@ from ....targets.servers.problems import Field, Inexpressible
 from ....targets.servers.routes import Choice
 from ....targets.servers.server import PROJECT_MARK, ResolvedServer
 from ....targets.spec.agent import Agent
-from ...engine.claims import DeclaredServer
+from .claims import DeclaredServer
 
 _PROJECT, _HOME = "path.project", "path.home"
 

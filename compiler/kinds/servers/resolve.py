@@ -21,9 +21,9 @@ from ....targets.runtime.entries import Launch
 from ....targets.servers.server import ResolvedServer
 from ....targets.spec.agent import Agent
 from ....targets.spec.machine import Machine
-from ...engine.claims import Claim, DeclaredServer, Keys, Target
 from ...workspace.host import MANIFEST_NAME, gateway_folder, model_folder
 from ...workspace.variables import Variables
+from .claims import Claim, DeclaredServer, Keys, Target
 from .fields import Filler
 from .routing import Routed, Router
 
@@ -62,7 +62,7 @@ def resolve(
         return desired
     tracked = {each.path for each in desired.targets if in_project or (layout and layout.reaches_git(each.path))}
     if in_project or tracked:
-        from .local_file import changes_to_tracked
+        from ...commands.local_file import changes_to_tracked
 
         shared = resolve(source.shared, machine, profile, paths, more_servers=more_servers, layout=layout)
         errors = [each for each in shared.diagnostics if each.severity == "error" and in_project]

@@ -21,8 +21,8 @@ from ....targets.servers.routes import Choice, Route, choose_route
 from ....targets.servers.server import ResolvedServer, Scope
 from ....targets.spec.agent import Agent
 from ....targets.spec.machine import Machine
-from ...engine.claims import RULE, Claim, DeclaredServer, Keys, Target
 from ...workspace.host import state_folder
+from .claims import RULE, Claim, DeclaredServer, Keys, Target
 from .portability import Placed, choose_portably
 from .shared_files import by_file, unite_entries
 

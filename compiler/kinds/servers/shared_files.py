@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ....schema.values import KeyPath, Value, same
-from ...engine.claims import Claim, Target
 from ...workspace.host import real
+from .claims import Claim, Target
 
 
 def by_file(targets: Iterable[Target]) -> list[list[Target]]:

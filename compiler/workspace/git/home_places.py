@@ -12,7 +12,7 @@ from ....targets.declared import agents_of
 from ....targets.skill_views import derived_folder
 from ....targets.spec.agent import Agent
 from ....targets.spec.machine import Machine, OperatingSystem
-from ...engine.claims import Target
+from ...kinds.servers.claims import Target
 
 SYSTEMS: tuple[OperatingSystem, ...] = get_args(OperatingSystem)
 

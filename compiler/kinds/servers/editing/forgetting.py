@@ -7,14 +7,14 @@ from .....schema.loading.loader import ManifestSource
 from .....schema.secrets import quoted_name
 from .....schema.stored.ownership import OwnedEntry, OwnedFile, Ownership
 from .....schema.values import ABSENT, KeyPath, is_list, lookup
-from ....commands.bookkeeping import plan_bookkeeping
 from ....commands.editing.manifest import ManifestText
-from ....engine.claims import RULE
+from ....engine.bookkeeping import plan_bookkeeping
 from ....engine.observe import write_obstacles
 from ....engine.plan import OwnFile, Plan
 from ....engine.rule_diff import is_rule
 from ....workspace.host import Options
 from ....workspace.workspace import Workspace, choose_profile, open_manifest
+from ..claims import RULE
 from ..resolve import Desired, resolve
 
 

@@ -10,9 +10,9 @@ from .....targets.formats.document import Document
 from .....targets.servers.reading.entry import NotPortable, ReadServer
 from .....targets.servers.reading.text import in_current_words
 from .....targets.spec.agent import Agent
-from ....engine.claims import Claim
 from ....engine.diff import converge, respelled
 from ....report.masking import strings
+from ..claims import Claim
 from .sources import AgentFile
 
 

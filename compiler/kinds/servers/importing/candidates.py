@@ -18,8 +18,8 @@ from .....targets.servers.reading.entry import BuiltIn, NotPortable, ReadServer,
 from ....commands.importing.choices import Choices
 from ....commands.importing.draft import bare, load_draft, new_manifest
 from ....commands.importing.findings import Findings, LeftAlone
-from ....engine.claims import Claim
 from ....workspace.workspace import Workspace
+from ..claims import Claim
 from ..resolve import resolve
 from .adoption import adopted_entry, is_edited
 from .settings import Settings

@@ -13,10 +13,10 @@ from .....schema.values import Value, lookup, same
 from .....targets.servers.native_rules import Policies, policies_of
 from ....commands.importing.draft import varied
 from ....commands.importing.findings import Findings, ImportedPolicy, LeftAlone
-from ....engine.claims import RULE
 from ....engine.observe import snapshot
 from ....workspace.host import real
 from ....workspace.workspace import Workspace
+from ..claims import RULE
 from ..remarks.stranded_rules import is_looser, native_rules
 from ..resolve import Desired, resolve
 from .candidates import Candidate

@@ -14,11 +14,11 @@ from .....targets.servers.server import Scope
 from .....targets.spec.agent import Agent
 from ....commands.importing.draft import bare
 from ....commands.importing.findings import Findings
-from ....engine.claims import Target
 from ....engine.observe import Snapshot, snapshot
 from ....engine.sites import Sites
 from ....workspace.host import real
 from ....workspace.workspace import Workspace
+from ..claims import Target
 from ..resolve import resolve
 
 

@@ -10,11 +10,11 @@ from .....schema.values import KeyPath, is_map, lookup
 from .....targets.agents import AGENTS
 from .....targets.formats.document import Document
 from .....targets.spec.agent import Agent
-from ....engine.claims import Target
 from ....engine.observe import snapshot
 from ....engine.plan import FileChange
 from ....workspace.host import real
 from ....workspace.workspace import Workspace
+from ..claims import Target
 from ..routing import Routed
 
 

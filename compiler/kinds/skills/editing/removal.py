@@ -9,7 +9,7 @@ from pathlib import Path
 from .....schema.diagnostics import Diagnostic, Location, Refusal, error, suggestion, warning
 from .....schema.stored.lock import Tombstone
 from ....apply.commit import Committer
-from ....commands.bookkeeping import Move, plan_bookkeeping
+from ....engine.bookkeeping import Move, plan_bookkeeping
 from ....engine.plan import Plan
 from ....workspace.archive import Archive
 from ....workspace.git.repository import repository, run

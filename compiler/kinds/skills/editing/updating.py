@@ -5,7 +5,7 @@ from typing import Literal
 
 from .....schema.diagnostics import Refusal, error
 from .....schema.frozen import frozen
-from ....commands.bookkeeping import plan_bookkeeping
+from ....engine.bookkeeping import plan_bookkeeping
 from ....engine.plan import Plan
 from ....sources.locate import Locator
 from ....workspace.host import Options

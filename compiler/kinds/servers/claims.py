@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import field
 from pathlib import Path
 
-from ...schema.frozen import frozen
-from ...schema.references import EnvRef
-from ...schema.stored.ownership import Format
-from ...schema.values import KeyPath, Value
-from ...targets.servers.server import ResolvedServer
-from ...targets.spec.agent import Agent
-from ...targets.spec.machine import OperatingSystem
+from ....schema.frozen import frozen
+from ....schema.references import EnvRef
+from ....schema.stored.ownership import Format
+from ....schema.values import KeyPath, Value
+from ....targets.servers.server import ResolvedServer
+from ....targets.spec.agent import Agent
+from ....targets.spec.machine import OperatingSystem
 
 Keys = tuple[str | int, ...]
 

@@ -13,11 +13,11 @@ from ...schema.diagnostics import Location, Refusal, error
 from ...schema.frozen import frozen
 from ...schema.stored.format import Since, Stored, dump, parse, read_bytes
 from ...schema.values import ABSENT, Value, is_list, is_map, lookup
-from ..commands.planner import plan_apply
 from ..engine.plan import FileChange, Plan
+from ..report.document import Report, describe
 from ..workspace.host import Options, real
 from ..workspace.store import digest
-from .document import Report, describe
+from .planner import plan_apply
 
 
 class SavedPlan(Stored):

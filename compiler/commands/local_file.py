@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
-from ....schema.diagnostics import Diagnostic, Location, error, warning
-from ....schema.loading.loader import ManifestSource, local_path
-from ....schema.values import KeyPath, Value
-from ...engine.claims import Target
-from ...workspace.git.repository import is_tracked
+from ...schema.diagnostics import Diagnostic, Location, error, warning
+from ...schema.loading.loader import ManifestSource, local_path
+from ...schema.values import KeyPath, Value
+from ..kinds.servers.claims import Target
+from ..workspace.git.repository import is_tracked
 
 
 def tracking_warnings(source: ManifestSource) -> list[Diagnostic]:

@@ -8,10 +8,10 @@ from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource
 from ...schema.manifest.model import Server
 from ...targets.runtime.bundling import Bundle, ServerSpec
-from ..commands.content import gather_content
 from ..kinds.servers.resolve import resolve
 from ..workspace.host import Options, cache_folder
 from ..workspace.workspace import Workspace, choose_profile, open_manifest
+from .content import gather_content
 
 
 @frozen

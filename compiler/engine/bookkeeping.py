@@ -7,14 +7,14 @@ from pathlib import Path
 from ...schema.diagnostics import Location, Refusal, error, suggestion
 from ...schema.frozen import frozen
 from ...schema.stored.lock import LockSection
-from ..engine.items import node_obstacles
-from ..engine.nodes import NodeChange, node_at
-from ..engine.observe import write_obstacles
-from ..engine.plan import Plan
 from ..workspace.git.lock_file import merged
 from ..workspace.git.lock_merge import Side
 from ..workspace.host import Options, real
 from ..workspace.workspace import Workspace, open_history
+from .items import node_obstacles
+from .nodes import NodeChange, node_at
+from .observe import write_obstacles
+from .plan import Plan
 
 SETTLE = "lock --keep"
 

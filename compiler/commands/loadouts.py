@@ -10,13 +10,13 @@ from ...targets.agents import AGENTS
 from ...targets.declared import agents_of
 from ...targets.runtime.bundling import Bundle, stored_bundle
 from ...targets.spec.agent import Agent
-from ..commands.content import gather_content
 from ..engine.plan import Plan, Setup
 from ..kinds.servers.resolve import resolve
 from ..kinds.skills.skill import Skill
+from ..runtime.needs import with_skills_and_pins
 from ..workspace.host import Options
 from ..workspace.workspace import Workspace, choose_profile, open_manifest
-from .needs import with_skills_and_pins
+from .content import gather_content
 
 
 @frozen

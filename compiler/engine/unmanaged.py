@@ -7,23 +7,23 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from ....schema.frozen import frozen
-from ....schema.loading.loader import ManifestSource
-from ....schema.secrets import mask_text
-from ....schema.values import KeyPath, Value, is_map, lookup
-from ....targets.declared import agents_of
-from ....targets.servers.respelling import unnested
-from ....targets.skill_views import read_folders
-from ....targets.spec.agent import Agent
-from ...engine.claims import Target
-from ...engine.items import held_by_neighbours
-from ...engine.observe import Snapshot
-from ...engine.sites import Site
-from ...kinds.skills.skill import Skill
-from ...kinds.skills.views import View
-from ...workspace.host import real
-from ...workspace.links import is_link_at
-from ...workspace.workspace import Workspace
+from ...schema.frozen import frozen
+from ...schema.loading.loader import ManifestSource
+from ...schema.secrets import mask_text
+from ...schema.values import KeyPath, Value, is_map, lookup
+from ...targets.declared import agents_of
+from ...targets.servers.respelling import unnested
+from ...targets.skill_views import read_folders
+from ...targets.spec.agent import Agent
+from ..kinds.servers.claims import Target
+from ..kinds.skills.skill import Skill
+from ..kinds.skills.views import View
+from ..workspace.host import real
+from ..workspace.links import is_link_at
+from ..workspace.workspace import Workspace
+from .items import held_by_neighbours
+from .observe import Snapshot
+from .sites import Site
 
 _BUILT_IN_TYPES = (None, "builtin", "platform", "frontend")
 
