@@ -10,9 +10,6 @@ from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-from .core.names import qualified as qualified
-from .core.names import room_beside as room_beside
-
 BUNDLE_VERSION = 1
 BUNDLE_FILE = "bundle.json"
 LAUNCHERS = ".local/state/agentform/launchers"
@@ -28,6 +25,12 @@ TEMPLATE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 """In a server's `templates`, `${NAME}` and `${NAME:-default}` are filled in at launch; `$${` is `${`."""
 PROJECT_VARIABLE = "AGENTFORM_PROJECT"
 """`${path.project}` in a user's manifest. Unless the agent sets it, it is the folder that the runtime starts in."""
+OWN_SERVER = "agentform"
+
+_AGENT_LIMIT = 64
+_MIN_ROOM = 16
+_DIGEST_LENGTH = 8
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class BadBundle(Exception):
@@ -211,3 +214,37 @@ def fingerprint(definition: object) -> str:
 def as_template(text: str) -> str:
     """Plain text as a template that means just that text."""
     return text.replace("${", "$${")
+
+
+def room_beside(entry: str) -> int:
+    """How long a name may be, once an agent has put the gateway's entry in front of it."""
+    return max(_AGENT_LIMIT - len(f"mcp__{entry}__"), _MIN_ROOM)
+
+
+def qualified(server: str, name: str, room: int) -> str:
+    """`server__name`, or a short form with a digest. It depends on nothing else, so other tools may come and go."""
+    plain = f"{server}__{name}"
+    splits_one_way = plain.index("__") == len(server) and server != OWN_SERVER
+    if splits_one_way and len(plain) <= room and not _UNSAFE.search(plain):
+        return plain
+    digest = hashlib.sha256(f"{server}\0{name}".encode(errors="surrogatepass")).hexdigest()[:_DIGEST_LENGTH]
+    readable = _short_prefix(server, room) + _UNSAFE.sub("_", name)
+    return f"{readable[: room - _DIGEST_LENGTH - 1]}_{digest}"
+
+
+def prefixes(server: str, room: int) -> tuple[str, ...]:
+    """How a name of this server can start. This finds the server without asking any for its tools."""
+    return (*_long_prefixes(server), _short_prefix(server, room))
+
+
+def unqualified(server: str, name: str) -> str | None:
+    """The server's own name for something that was spelled out in full."""
+    return next((name[len(start) :] for start in _long_prefixes(server) if name.startswith(start)), None)
+
+
+def _long_prefixes(server: str) -> tuple[str, str]:
+    return f"{server}__", f"{server}/"
+
+
+def _short_prefix(server: str, room: int) -> str:
+    return _UNSAFE.sub("_", server)[: (room - _DIGEST_LENGTH) // 2] + "__"

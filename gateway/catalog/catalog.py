@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..core.masking import masked
 from ..core.private_files import read_json, write_json
-from ..core.service import Json
-from ..wire.rpc import is_array, is_object
+from ..core.service import Json, is_array, is_object
 
 _VERSION = 1
 
 
-class Kind(NamedTuple):
+class ListKind(NamedTuple):
     method: str
     key: str
     """Holds the items in the method's result."""
@@ -24,10 +24,10 @@ class Kind(NamedTuple):
         return f"notifications/{self.capability}/list_changed"
 
 
-TOOLS = Kind("tools/list", "tools", "name", "tools")
-PROMPTS = Kind("prompts/list", "prompts", "name", "prompts")
-RESOURCES = Kind("resources/list", "resources", "uri", "resources")
-TEMPLATES = Kind("resources/templates/list", "resourceTemplates", "uriTemplate", "resources")
+TOOLS = ListKind("tools/list", "tools", "name", "tools")
+PROMPTS = ListKind("prompts/list", "prompts", "name", "prompts")
+RESOURCES = ListKind("resources/list", "resources", "uri", "resources")
+TEMPLATES = ListKind("resources/templates/list", "resourceTemplates", "uriTemplate", "resources")
 KINDS = (TOOLS, PROMPTS, RESOURCES, TEMPLATES)
 LIST_CHANGES = tuple(dict.fromkeys(kind.changed for kind in KINDS))
 
@@ -39,10 +39,10 @@ class CatalogEntry:
         self._path = cache / "catalog" / f"{launch_key}.json"
         self.about: Json = {}
         """The server's `capabilities`, `serverInfo` and `instructions`."""
-        self.items: dict[Kind, list[Json]] = {}
+        self.items: dict[ListKind, list[Json]] = {}
         self.mask: Callable[[str], str] | None = None
         """Hides the secrets that `items` may hold. It outlives the server's process."""
-        self._listed_at: dict[Kind, float] = {}
+        self._listed_at: dict[ListKind, float] = {}
         self.load()
 
     def load(self) -> None:
@@ -57,10 +57,12 @@ class CatalogEntry:
             if isinstance(at := listing.get("at"), int | float) and self._listed_at.get(kind, -1) < at <= time.time():
                 self.items[kind], self._listed_at[kind] = _usable(kind, items), at
 
-    def is_fresh(self, kind: Kind, max_age: float) -> bool:
+    def is_fresh(self, kind: ListKind, max_age: float) -> bool:
         return kind in self.items and time.time() - self._listed_at[kind] < max_age
 
-    def store(self, about: Json, listed: dict[Kind, list[Any]], mask: Callable[[str], str] | None) -> list[Kind]:
+    def store(
+        self, about: Json, listed: dict[ListKind, list[Any]], mask: Callable[[str], str] | None
+    ) -> list[ListKind]:
         """Returns the kinds that changed. A server may repeat its secrets in a listing; `mask` keeps them off disk."""
         before = dict(self.items)
         self.load()
@@ -74,15 +76,7 @@ class CatalogEntry:
         return [kind for kind, items in self.items.items() if items != before.get(kind, [])]
 
 
-def masked(value: Any, mask: Callable[[str], str]) -> Any:
-    if is_object(value):
-        return {key: masked(item, mask) for key, item in value.items()}
-    if is_array(value):
-        return [masked(item, mask) for item in value]
-    return mask(value) if isinstance(value, str) else value
-
-
-def _usable(kind: Kind, items: list[Any]) -> list[Json]:
+def _usable(kind: ListKind, items: list[Any]) -> list[Json]:
     named: dict[str, Json] = {}
     for item in items:
         if is_object(item) and isinstance(identity := item.get(kind.identity), str):

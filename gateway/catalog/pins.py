@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from ..bundle import Bundle, ServerSpec, fingerprint
-from ..chain.guards.credentials import find_credentials
-from ..core.service import Json
+from ..core.masking import MASK, Masker, masked
+from ..core.service import Json, is_array, is_object
 from ..core.tools import Withheld
-from ..upstream.injected_secrets import declared_secrets
-from ..upstream.stderr_tail import MASK, Masker
-from ..wire.rpc import is_array, is_object
-from .catalog import masked
+from ..guards.credentials import find_credentials
+from ..guards.injected_secrets import declared_secrets
 
 Departure = Literal["new", "changed"]
 

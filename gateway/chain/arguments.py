@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ..core.service import Json
+from ..core.service import Json, is_array, is_object
 from ..core.tools import ToolError, compact
-from ..wire.rpc import is_array, is_object
 
 _MAX_PROBLEMS = 8
 _MAX_VALUES = 2_000

@@ -9,12 +9,11 @@ from time import perf_counter
 from typing import Protocol
 
 from ..bundle import Rules
-from ..core.service import Call, Json
+from ..core.service import Call, Json, is_array, is_object
 from ..core.tools import Refused, ToolError, error_result
-from ..front.eras import URL_REQUIRED
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet
-from ..wire.rpc import RpcError, is_array, is_object
+from ..wire.rpc import URL_REQUIRED, RpcError
 from .arguments import as_arguments, check
 from .connections import Connection, Connections
 from .invocation import Invocation

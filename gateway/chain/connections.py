@@ -11,8 +11,8 @@ from ..upstream.fleet import Fleet
 
 if TYPE_CHECKING:
     from ..monitoring.monitor import CallRecord, Monitor
-    from .breakers.breakers import Breakers
-    from .continuations import Continuations
+    from .breakers.breakers import BreakerSet
+    from .consent import Continuations
     from .spill import Spill
 
 _MONITOR_AFTER_SECONDS = 0.5
@@ -22,15 +22,15 @@ _MONITOR_AFTER_SECONDS = 0.5
 class Connection:
     def __init__(self, owner: "Connections") -> None:
         self._owner = owner
-        self._breakers: Breakers | None = None
+        self._breakers: BreakerSet | None = None
         self.pause: Json | None = None
 
-    def breakers(self, bundle: Bundle, rules: Rules) -> "Breakers | None":
+    def breakers(self, bundle: Bundle, rules: Rules) -> "BreakerSet | None":
         """None until some breaker is on for a call."""
         if self._breakers is None and (bundle.breakers or rules.echo or rules.cycle or rules.stagnation):
-            from .breakers.breakers import Breakers
+            from .breakers.breakers import BreakerSet
 
-            self._breakers = Breakers(self._on_event)
+            self._breakers = BreakerSet(self._on_event)
         return self._breakers
 
     def resume(self) -> bool:
@@ -44,13 +44,13 @@ class Connection:
 
     @cached_property
     def spill(self) -> "Spill":
-        from .paging import new_spill
+        from .spill import Spill
 
-        return new_spill(self._owner.fleet.cache, pageable=self._owner.pageable)
+        return Spill(self._owner.fleet.cache, self._owner.pageable)
 
     @cached_property
     def continuations(self) -> "Continuations":
-        from .continuations import Continuations
+        from .consent import Continuations
 
         return Continuations()
 

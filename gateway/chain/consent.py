@@ -1,12 +1,16 @@
 """Asking the person before a call, for a tool whose policy is `ask`."""
 
 import json
+from time import monotonic
+from weakref import WeakKeyDictionary
 
-from ..core.service import Call, Json
+from ..core.service import Call, Json, is_object
 from ..core.tools import Refused
-from ..wire.rpc import RpcError, is_object
+from ..wire.rpc import RpcError
 
 _MAX_VALUE = 4000
+_SECONDS = 15 * 60
+_MAX_WAITING = 256
 
 
 class Question(dict[str, object]):
@@ -56,3 +60,35 @@ def _value(value: object) -> str:
 def _visible(text: str) -> str:
     """Invisible and direction-changing characters could make a call look like another."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+class Continuations:
+    """One client's calls that a server has interrupted for input, whose retries need no new consent.
+
+    A `requestState` proves nothing by itself, since a client can write any.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[object, float]] = []
+        self._repeating: WeakKeyDictionary[Call, str] = WeakKeyDictionary()
+
+    def expect_retry(self, tool: str, params: Json, result: Json) -> None:
+        subject = tool, params.get("arguments") or None, result.get("requestState")
+        self._waiting = [*self._waiting[1 - _MAX_WAITING :], (subject, monotonic() + _SECONDS)]
+
+    def expect_repeat(self, tool: str, call: Call) -> None:
+        """The front itself sends a call again, once the user has visited the pages that the server asked for."""
+        self._repeating[call] = tool
+
+    def take(self, tool: str, params: Json, call: Call) -> bool:
+        """Whether this request continues a call. Each interruption is good for one retry."""
+        if self._repeating and self._repeating.pop(call, None) == tool:
+            return True
+        if "requestState" not in params and "inputResponses" not in params:
+            return False
+        subject = tool, params.get("arguments") or None, params.get("requestState")
+        for position, (expected, deadline) in enumerate(self._waiting):
+            if expected == subject and monotonic() < deadline:
+                del self._waiting[position]
+                return True
+        return False

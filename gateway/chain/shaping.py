@@ -6,8 +6,7 @@ from decimal import Decimal
 from typing import Any, NoReturn, TypeGuard
 
 from ..bundle import Rules
-from ..core.service import Json
-from ..wire.rpc import is_array, is_object
+from ..core.service import Json, is_array, is_object
 from .spill import Spill, head, to_bytes
 
 _TOON_SHARE = 0.9

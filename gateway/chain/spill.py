@@ -64,10 +64,14 @@ class Spill:
         if len(self._kept) > MAX_FILES:
             del self._kept[next(iter(self._kept))]
         lines = whole.count(b"\n") + (not whole.endswith(b"\n"))
+        if self._pageable:
+            way_on = _how_to_go_on(name, shown)
+        else:  # No tool may be added to a wrapped server, and a `tool` command has ended before the next page.
+            line = whole.count(b"\n", 0, shown) + 1
+            way_on = f"For more, search that file, or read it from line {line}, with a file tool."
         return (
             f"[agentform] The text was cut after {shown} of {len(whole)} bytes ({lines} lines in all). "
-            f"The whole is kept for up to {KEPT_SECONDS // 3600} hours in {path}"
-            + (f"\n{_how_to_go_on(name, shown)}" if self._pageable else "")
+            f"The whole is kept for up to {KEPT_SECONDS // 3600} hours in {path}\n{way_on}"
         )
 
     def page(self, name: str, offset: int) -> str:

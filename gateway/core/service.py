@@ -6,7 +6,7 @@ drops or completes them. When both client and upstream are modern, `input_requir
 the `inputResponses` and `requestState` of the retry. In every other pairing a server's question goes through `ask`.
 """
 
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 Json = dict[str, Any]
 
@@ -68,3 +68,26 @@ class Service(Protocol):
     async def close(self) -> None:
         """Stop every child."""
         ...
+
+
+def is_object(value: object) -> TypeGuard[Json]:
+    return isinstance(value, dict)
+
+
+def is_array(value: object) -> TypeGuard[list[Any]]:
+    return isinstance(value, list)
+
+
+class Errand:
+    """A request of our own on a client's behalf, which may outlast the call that caused it."""
+
+    log_level: str | None = None
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    def notify(self, method: str, params: Json | None = None) -> None:
+        """Nobody asked for its progress."""
+
+    async def ask(self, method: str, params: Json | None = None) -> Json:
+        return await self.client.ask(method, params)

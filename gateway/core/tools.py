@@ -2,11 +2,11 @@
 
 import json
 import re
+from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
-from ..bundle import Rules
-from ..wire.rpc import is_object
-from .service import Json
+from ..bundle import OWN_SERVER, Rules
+from .service import Call, Json, is_object
 
 _DESTRUCTIVE_WORDS = "delete del drop remove rm rmdir unlink destroy purge erase wipe truncate kill terminate uninstall"
 _READING_WORDS = "get list read search find show describe"
@@ -54,6 +54,29 @@ class Tool(NamedTuple):
         return {"inputSchema": {"type": "object"}, **self.definition, "name": self.name}
 
 
+class OwnTool(NamedTuple):
+    """A function of the gateway itself."""
+
+    name: str
+    """Without the `agentform__` prefix."""
+    description: str
+    schema: Json
+    run: Callable[[Json, Call], Awaitable[str]]
+    """Takes the arguments. Raises ToolError."""
+    read_only: bool = False
+    destructive: bool = False
+    listed: bool = True
+    """If not, it is only found by search, even on the `full` surface."""
+
+    def as_tool(self, rules: Rules) -> Tool:
+        hints = {"readOnlyHint": self.read_only, "destructiveHint": self.destructive}
+        entry = {"name": self.name, "description": self.description, "inputSchema": self.schema, "annotations": hints}
+        return Tool(f"{OWN_SERVER}__{self.name}", OWN_SERVER, entry, self.destructive, rules)
+
+    async def send(self, _method: str, params: Json, call: Call) -> Json:
+        return text_result(await self.run(params["arguments"], call))
+
+
 def is_destructive(definition: Json) -> bool:
     """By its annotations, and where they say nothing, by its name."""
     if is_object(hints := definition.get("annotations")):
@@ -86,3 +109,19 @@ def text_result(text: str) -> Json:
 
 def error_result(text: str) -> Json:
     return {**text_result(text), "isError": True}
+
+
+def nearest(name: str, known: Iterable[str], count: int = 5) -> list[str]:
+    from difflib import get_close_matches
+
+    spellings: dict[str, list[str]] = {}
+    for each in known:
+        for spelling in {each.casefold(), each.casefold().partition("__")[2]} - {""}:
+            spellings.setdefault(spelling, []).append(each)
+    close = get_close_matches(name[:128].casefold(), spellings, count, 0.6)
+    return list(dict.fromkeys(each for spelling in close for each in spellings[spelling]))[:count]
+
+
+def some(names: Iterable[str], count: int = 20) -> str:
+    listed = list(names)
+    return ", ".join(listed[:count]) + (f" and {len(listed) - count} more" if len(listed) > count else "")

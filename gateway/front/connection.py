@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from ..core.service import Json, Service
-from ..wire.rpc import INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, Id, Peer, RpcError
+from ..wire.rpc import INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, URL_REQUIRED, Id, Peer, RpcError
 from . import eras as eras
 from .client import FrontCall, FrontClient
 from .eras import object_at
@@ -138,7 +138,7 @@ class Front:
                 self._parking.run_round(parkable) if parkable else self._service.request(method, params, call)
             )
         except RpcError as problem:
-            if problem.code == eras.URL_REQUIRED:
+            if problem.code == URL_REQUIRED:
                 eras.check_can_ask("elicitation/create", {"mode": "url"}, capabilities, modern=True)
             raise
         finally:

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from ..core.service import Json
-from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, RpcError, is_array, is_object
+from ..core.service import Json, is_array, is_object
+from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, RESOURCE_NOT_FOUND, URL_REQUIRED, RpcError
 
 LEGACY_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 MODERN_VERSIONS = ("2026-07-28",)
@@ -16,7 +16,7 @@ LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
-RESOURCE_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION, URL_REQUIRED = -32002, -32021, -32022, -32042
+MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32021, -32022
 
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 QUESTIONS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from ..core.service import Json
-from ..wire.rpc import INVALID_PARAMS, Id, RpcError, is_array, is_object
+from ..core.service import Json, is_array, is_object
+from ..wire.rpc import INVALID_PARAMS, Id, RpcError
 from .eras import SUBSCRIPTION_KEY, object_at
 
 RESOURCE_UPDATED = "notifications/resources/updated"

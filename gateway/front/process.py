@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 
 from ..core.service import Service
-from ..wire.stdio import Input, Output
+from ..wire.stdio import StdioInput, StdioOutput
 from .connection import Front
 
 FINISH_SECONDS = 10
@@ -17,9 +17,9 @@ async def serve_streams(service_factory: Callable[[], Service], source: int, sin
     signalled = asyncio.Event()
     on_ending_signals(signalled.set)
     service = service_factory()
-    output = Output(sink, on_congestion=lambda congested: messages.set_paused(congested))
+    output = StdioOutput(sink, on_congestion=lambda congested: messages.set_paused(congested))
     front = Front(service, output.send)
-    messages = Input(source, front.receive)
+    messages = StdioInput(source, front.receive)
     messages.set_paused(False)
 
     async def finish_after_input() -> None:

@@ -7,14 +7,10 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..core.service import Call, Json
-from ..core.tools import ToolError, whole_sentences
-from .own_tools import OwnTool
-
-if TYPE_CHECKING:
-    from .hub import Hub
+from ..core.tools import OwnTool, ToolError, whole_sentences
+from ..upstream.fleet import Fleet
 
 COMMAND_SECONDS = 60
 
@@ -50,9 +46,7 @@ _FUNCTIONS: tuple[tuple[str, str, str, Json], ...] = (
 )
 
 
-def own_tools(hub: "Hub") -> list[OwnTool]:
-    if not hub.fleet.bundle.admin:
-        return []
+def admin_tools(fleet: Fleet) -> list[OwnTool]:
     turn = asyncio.Lock()  # Of two edits at once, one would be refused.
     return [
         OwnTool(
@@ -64,7 +58,7 @@ def own_tools(hub: "Hub") -> list[OwnTool]:
                 "required": ["name", *_GUIDE] if properties is _GUIDE else ["name"],
                 "additionalProperties": False,
             },
-            partial(_edit, command, properties, turn),
+            partial(_edit, command, properties, turn, fleet),
             destructive=True,
             listed=False,
         )
@@ -72,7 +66,7 @@ def own_tools(hub: "Hub") -> list[OwnTool]:
     ]
 
 
-async def _edit(command: str, properties: Json, turn: asyncio.Lock, hub: "Hub", arguments: Json, _call: Call) -> str:
+async def _edit(command: str, properties: Json, turn: asyncio.Lock, fleet: Fleet, arguments: Json, _call: Call) -> str:
     name, settings = arguments["name"], {key: value for key, value in arguments.items() if key != "name"}
     if not isinstance(name, str) or not name.isprintable():
         raise ToolError("`name` must be a server's name.")
@@ -81,11 +75,11 @@ async def _edit(command: str, properties: Json, turn: asyncio.Lock, hub: "Hub", 
     document = {"mcpServers": {name: settings}} if command == "add" else settings
     given = str(settings["guide"]) if command == "guide" else json.dumps(document)
     async with turn:
-        succeeded, report = await _run(hub, ["server", command, "--from-gateway"], name, given)
+        succeeded, report = await _run(fleet, ["server", command, "--from-gateway"], name, given)
         if not succeeded:
             raise ToolError(f"The manifest was not changed.\n{report}")
         try:
-            planned, plan = await _run(hub, ["plan"])
+            planned, plan = await _run(fleet, ["plan"])
         except ToolError as problem:
             planned, plan = False, str(problem)
     heading = "The plan:" if planned else "No plan could be made:"
@@ -94,11 +88,11 @@ async def _edit(command: str, properties: Json, turn: asyncio.Lock, hub: "Hub", 
     return f"{report}\n\n{heading}\n{plan}\n\n{_NOT_ENACTED}"
 
 
-async def _run(hub: "Hub", words: list[str], operand: str | None = None, given: str = "") -> tuple[bool, str]:
+async def _run(fleet: Fleet, words: list[str], operand: str | None = None, given: str = "") -> tuple[bool, str]:
     """Whether the command succeeded, and what it printed. The commands mask secrets themselves."""
-    if not (manifest := hub.fleet.bundle.manifest):
+    if not (manifest := fleet.bundle.manifest):
         raise ToolError("This gateway serves no manifest.")
-    options, variables = _same_places(hub.fleet.cache, hub.fleet.path)
+    options, variables = _same_places(fleet.cache, fleet.path)
     # -P keeps the working folder, which a model may write to, off the import path.
     python = [sys.executable, *["-E"] * sys.flags.ignore_environment, "-P", "-X", "utf8", "-m", "agentform.cli"]
     try:

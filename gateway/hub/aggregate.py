@@ -3,16 +3,16 @@
 import re
 from typing import NoReturn
 
-from ..catalog.catalog import PROMPTS, RESOURCES, TEMPLATES, Kind
-from ..catalog.listings import Errand, Listings
-from ..core.names import nearest, qualified, room_beside, some, unqualified
-from ..core.service import Call, Client, Json
+from ..bundle import qualified, room_beside, unqualified
+from ..catalog.catalog import PROMPTS, RESOURCES, TEMPLATES, ListKind
+from ..core.service import Call, Client, Errand, Json, is_object
+from ..core.tools import nearest, some
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
-from ..wire.rpc import INVALID_PARAMS, METHOD_NOT_FOUND, RpcError, is_object
+from ..wire.rpc import INVALID_PARAMS, METHOD_NOT_FOUND, RESOURCE_NOT_FOUND, RpcError
 from .directory import Directory
+from .listings import Listings
 
-RESOURCE_NOT_FOUND = -32002
 _SCHEME = "agentform://"
 """URIs stay as they are, since results link to them. Only one that an earlier server also has is put under this."""
 _LISTS = {kind.method: kind for kind in (PROMPTS, RESOURCES, TEMPLATES)}
@@ -67,7 +67,7 @@ class Aggregate:
                     self._subscribers[successor, uri] = subscribers
                     self._fleet.spawn(_resubscribe(successor, uri, subscribers[0][0]))
 
-    def _offered(self, kind: Kind) -> dict[str, tuple[Member, str, Json]]:
+    def _offered(self, kind: ListKind) -> dict[str, tuple[Member, str, Json]]:
         """By our name or URI: the server, its own name or URI, and the item as we list it."""
         offered: dict[str, tuple[Member, str, Json]] = {}
         room = room_beside(self._fleet.bundle.name)
@@ -81,7 +81,7 @@ class Aggregate:
                 offered[ours] = member, theirs, {**item, kind.identity: ours}
         return offered
 
-    def _items(self, member: Member, kind: Kind) -> list[Json]:
+    def _items(self, member: Member, kind: ListKind) -> list[Json]:
         items = self._listings.entry(member).items.get(kind, [])
         if kind is not PROMPTS:
             return items

@@ -3,26 +3,23 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 from weakref import WeakKeyDictionary
 
+from ..bundle import OWN_SERVER, prefixes, qualified, room_beside, unqualified
 from ..catalog.catalog import TOOLS, CatalogEntry
-from ..catalog.listings import Listings
-from ..chain.policy import Denied, annotated
-from ..core.names import OWN_SERVER, nearest, prefixes, qualified, room_beside, some, unqualified
+from ..core.policy import Denied, annotated
 from ..core.service import Client, Json
-from ..core.tools import Tool, ToolError, is_destructive
+from ..core.tools import OwnTool, Tool, ToolError, is_destructive, nearest, some
 from ..upstream.fleet import Fleet, Member
+from .listings import Listings
 from .surfaces import notice
-
-if TYPE_CHECKING:
-    from .own_tools import OwnTool
 
 _SHORTENED = re.compile(r"_[0-9a-f]{8}$")
 
 
 class Directory:
-    def __init__(self, fleet: Fleet, listings: Listings, gather: "Callable[[], list[OwnTool]]") -> None:
+    def __init__(self, fleet: Fleet, listings: Listings, gather: Callable[[], list[OwnTool]]) -> None:
         self._fleet, self._listings, self._gather = fleet, listings, gather
         self._own: dict[str, Tool] | None = None
         self.functions: dict[str, OwnTool] = {}
@@ -38,10 +35,8 @@ class Directory:
     def own(self) -> dict[str, Tool]:
         """The gateway's own functions."""
         if self._own is None:
-            self.functions = {each.tool.name: each for each in self._gather()}
-            ruled = (
-                each.tool._replace(rules=self._fleet.policy.own_rules(each.name)) for each in self.functions.values()
-            )
+            self.functions = {f"{OWN_SERVER}__{each.name}": each for each in self._gather()}
+            ruled = (each.as_tool(self._fleet.policy.own_rules(each.name)) for each in self.functions.values())
             self._own = {tool.name: tool for tool in ruled if tool.rules.access != "deny"}
         return self._own
 

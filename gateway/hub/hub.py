@@ -5,28 +5,25 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..bundle import Bundle
-from ..catalog.catalog import LIST_CHANGES, TOOLS, Kind
-from ..catalog.listings import Listings
+from ..bundle import OWN_SERVER, Bundle
+from ..catalog.catalog import LIST_CHANGES, TOOLS, ListKind
 from ..chain.arguments import as_arguments
 from ..chain.connections import Connections
 from ..chain.invocation import Invocation
-from ..core.names import OWN_SERVER
 from ..core.service import Call, Client, Json
-from ..core.tools import Tool, ToolError, compact, text_result
+from ..core.tools import OwnTool, Tool, ToolError, compact, text_result
 from ..upstream.failure import UpstreamError
-from ..upstream.fleet import Fleet, Member
+from ..upstream.fleet import Fleet, Member, UpstreamPool
 from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, RpcError
 from .directory import Directory
+from .listings import Listings
 from .surfaces import CALL, CALL_DESTRUCTIVE, DEFAULT_LIMIT, FIND, MAX_LIMIT, SEARCH_SURFACE, instructions, notice
 
 if TYPE_CHECKING:
     from ..chain.calls import Chain
-    from ..front.http.sharing import Sharing
-    from ..monitoring.monitor import Monitor
     from ..search.finding import Ranker
     from .aggregate import Aggregate
-    from .own_tools import OwnTool
+    from .skills import ServedSkills
 
 _CAPABILITIES: Json = {
     "tools": {"listChanged": True},
@@ -47,7 +44,8 @@ class Hub:
         cache: Path,
         *,
         in_shell: bool = False,
-        sharing: "Sharing | None" = None,
+        pool: UpstreamPool | None = None,
+        callers: type[Connections] = Connections,
     ) -> None:
         self.agent, self._in_shell = agent, in_shell
         self.fleet = Fleet(
@@ -56,19 +54,14 @@ class Hub:
             includes=lambda spec: agent is None or spec.routes.get(agent) == "gateway",
             on_notification=self._relay,
             on_reload=self._reloaded,
-            sharing=sharing,
+            pool=pool,
         )
         self.listings = Listings(self.fleet, self._list_changed)
         self.directory = Directory(self.fleet, self.listings, self._gather_own_tools)
-        connections = sharing.connections if sharing else Connections
-        self.connections = connections(self.fleet, agent, wrapped=None, pageable=not in_shell)
+        self.connections = callers(self.fleet, agent, wrapped=None, pageable=not in_shell)
         self._ranking: tuple[tuple[str, str | None], Ranker] | None = None
         self._revealed: dict[int, dict[str, str]] = {}
         """On the progressive surface, by a client's `id`: the tools that it has found, each with its server."""
-
-    @property
-    def monitor(self) -> "Monitor":
-        return self.connections.monitor
 
     async def tools(self, call: Call, server: str | None = None) -> tuple[list[Tool], dict[str, str]]:
         """The servers' tools, and for each server whose tools are not known, why. Raises ToolError for a bad name."""
@@ -168,8 +161,7 @@ class Hub:
             way == CALL_DESTRUCTIVE or (way == tool.name and self._is_typed(tool, call.client))
         )
         if self.directory.own_tool(tool.name):
-            send = partial(self.directory.functions[tool.name].send, self)
-            return Invocation(tool, params, call, send, None, may_destroy)
+            return Invocation(tool, params, call, self.directory.functions[tool.name].send, None, may_destroy)
         member = self.directory.member(tool.server)
         send = self._send_if_pinned if self.fleet.pins else self._send
         return Invocation(tool, params, call, partial(send, member), member, may_destroy)
@@ -195,18 +187,30 @@ class Hub:
             self._ranking = settings, Ranker(*settings, self.fleet.cache)
         return self._ranking[1]
 
-    def _gather_own_tools(self) -> "list[OwnTool]":
-        from .own_tools import gather_own_tools
+    @property
+    def _skills(self) -> "ServedSkills":
+        from .skills import ServedSkills
 
-        return gather_own_tools(self)
+        return ServedSkills(self.fleet.bundle, self.agent, self.connections)
+
+    def _gather_own_tools(self) -> list[OwnTool]:
+        """Asked again after each apply. A feature that the bundle does not use is not even imported."""
+        from .own_tools import OwnFunctions
+
+        tools = OwnFunctions(self.fleet, self.listings, self.directory, self.connections).tools()
+        if self.fleet.bundle.skills:
+            tools += self._skills.tools()
+        if self.fleet.bundle.admin:
+            from .admin import admin_tools
+
+            tools += admin_tools(self.fleet)
+        return tools
 
     async def _prompts_with_skills(self, method: str, params: Json, call: Call) -> Json:
-        from .skills import skill_prompt, skill_prompts
-
         if method == "prompts/get":
-            return skill_prompt(self, params.get("name")) or await self._aggregate.request(method, params, call)
+            return self._skills.prompt(params.get("name")) or await self._aggregate.request(method, params, call)
         listing = await self._aggregate.request(method, params, call)
-        return {"prompts": [*listing["prompts"], *skill_prompts(self)]}
+        return {"prompts": [*listing["prompts"], *self._skills.prompts()]}
 
     async def _send(self, member: Member, method: str, params: Json, call: Call) -> Json:
         result = await member.upstream.request(method, params, call)
@@ -313,7 +317,7 @@ class Hub:
         else:
             self.fleet.broadcast(method, params)
 
-    def _list_changed(self, member: Member, kind: Kind) -> None:
+    def _list_changed(self, member: Member, kind: ListKind) -> None:
         """A needless change of the tool list would cost the agent its prompt cache."""
         server = member.spec.name
         for client in self.fleet.clients:

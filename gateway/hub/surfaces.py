@@ -4,10 +4,9 @@ from collections.abc import Callable
 from itertools import islice
 
 from ..catalog.catalog import TOOLS, CatalogEntry
-from ..core.service import Json
+from ..core.service import Json, is_object
 from ..core.tools import whole_sentences
 from ..upstream.fleet import Fleet, Member
-from ..wire.rpc import is_object
 
 FIND, CALL, CALL_DESTRUCTIVE = "find_tools", "call_tool", "call_destructive_tool"
 DEFAULT_LIMIT, MAX_LIMIT = 12, 40

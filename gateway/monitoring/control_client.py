@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from ..core.private_files import read_json
-from ..core.service import Json
-from ..wire.rpc import is_object
+from ..core.service import Json, is_object
 from .control import PATIENCE_SECONDS, control_folder, remove_traces
 
 _MAX_ANSWER = 8 * 1024 * 1024

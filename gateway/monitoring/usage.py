@@ -1,9 +1,6 @@
 """The usage file: one private table of counts, which all gateways add to under a lock."""
 
 import contextlib
-import os
-import sys
-import time
 from collections.abc import Generator
 from pathlib import Path
 
@@ -82,30 +79,12 @@ def _fold_oldest(rows: dict[Key, Counts]) -> None:
 @contextlib.contextmanager
 def _locked(cache: Path) -> Generator[None]:
     """The system drops the lock with its holder. The wait is bounded, since a holder may be suspended."""
+    from filelock import FileLock, Timeout
+
     folder = usage_file(cache).parent
     make_private_folder(cache, folder)
-    descriptor = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        deadline = time.monotonic() + LOCK_SECONDS
-        while not _try_lock(descriptor):
-            if time.monotonic() > deadline:
-                raise TimeoutError("another process holds the lock on the usage counts")
-            time.sleep(0.01)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
+        with FileLock(folder / "lock", mode=0o600).acquire(LOCK_SECONDS, poll_interval=0.01):
+            yield
+    except Timeout:
+        raise TimeoutError("another process holds the lock on the usage counts") from None

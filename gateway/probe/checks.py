@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .evidence import Evidence
-from .replies import Outcome
+from .evidence import Observations
+from .replies import Attempt
 from .settings import Thresholds
 
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
 Verdict = Literal["pass", "fail", "inconclusive"]
-Example = tuple[str, Outcome]
+Example = tuple[str, Attempt]
 """What was tried, and what came of it."""
 
 WEIGHTS = {
@@ -27,7 +27,7 @@ WEIGHTS = {
 
 
 @dataclass(frozen=True)
-class Check:
+class ProbeCheck:
     name: str
     status: Status
     summary: str
@@ -36,11 +36,11 @@ class Check:
     examples: list[Example] = field(default_factory=list[Example])
 
 
-def judge(seen: Evidence, limits: Thresholds) -> list[Check]:
+def judge(seen: Observations, limits: Thresholds) -> list[ProbeCheck]:
     if seen.start_problem:
-        return [Check("start", "fail", seen.start_problem)]
+        return [ProbeCheck("start", "fail", seen.start_problem)]
     return [
-        Check("start", "pass", f"answered in {duration(seen.about['start_ms'])}"),
+        ProbeCheck("start", "pass", f"answered in {duration(seen.about['start_ms'])}"),
         _latency(seen, limits),
         _error_rate("errors", seen.timed, limits, limits.calls),
         _none_of("hidden-errors", seen, limits),
@@ -51,7 +51,7 @@ def judge(seen: Evidence, limits: Thresholds) -> list[Check]:
     ]
 
 
-def conclude(checks: list[Check], limits: Thresholds) -> tuple[int | None, Verdict]:
+def conclude(checks: list[ProbeCheck], limits: Thresholds) -> tuple[int | None, Verdict]:
     """What could not be judged neither earns nor costs points, but it rules out a pass."""
     statuses = {each.status for each in checks}
     if "inconclusive" in statuses and "fail" not in statuses:
@@ -68,7 +68,7 @@ def percentile(values: Sequence[float], rank: int) -> float:
     return sorted(values)[math.ceil(len(values) * rank / 100) - 1]
 
 
-def timings(outcomes: list[Outcome]) -> list[Outcome]:
+def timings(outcomes: list[Attempt]) -> list[Attempt]:
     """A quick error is no quick answer. A timeout took at least as long as it shows."""
     return [each for each in outcomes if each.kind in ("ok", "timeout")]
 
@@ -79,11 +79,11 @@ def duration(milliseconds: float) -> str:
     return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.2f} s"
 
 
-def _too_few(name: str, number: int, limits: Thresholds) -> Check:
-    return Check(name, "inconclusive", f"too few samples: {number} of the {limits.min_samples} needed")
+def _too_few(name: str, number: int, limits: Thresholds) -> ProbeCheck:
+    return ProbeCheck(name, "inconclusive", f"too few samples: {number} of the {limits.min_samples} needed")
 
 
-def _latency(seen: Evidence, limits: Thresholds) -> Check:
+def _latency(seen: Observations, limits: Thresholds) -> ProbeCheck:
     samples = timings(seen.timed)
     slow = sorted((each for each in samples if each.seconds > limits.p95), key=lambda each: -each.seconds)
     # A short run is enough if the calls that are missing could not have saved it.
@@ -93,11 +93,13 @@ def _latency(seen: Evidence, limits: Thresholds) -> Check:
     limit = limits.p95 * 1000
     summary = f"p50 {duration(p50)}, p95 {duration(p95)}, p99 {duration(p99)}; p95 may be {duration(limit)}"
     if p95 <= limit:
-        return Check("latency", "pass", summary, 1)
-    return Check("latency", "fail", summary, limit / p95, [(f"took {duration(e.seconds * 1000)}", e) for e in slow])
+        return ProbeCheck("latency", "pass", summary, 1)
+    return ProbeCheck(
+        "latency", "fail", summary, limit / p95, [(f"took {duration(e.seconds * 1000)}", e) for e in slow]
+    )
 
 
-def _error_rate(name: str, outcomes: list[Outcome], limits: Thresholds, planned: int) -> Check:
+def _error_rate(name: str, outcomes: list[Attempt], limits: Thresholds, planned: int) -> ProbeCheck:
     # A rate limit is a sound answer to the traffic that we made.
     samples = [each for each in outcomes if each.kind != "throttled"]
     failed = [each for each in samples if each.kind != "ok"]
@@ -107,20 +109,20 @@ def _error_rate(name: str, outcomes: list[Outcome], limits: Thresholds, planned:
     share = len(failed) / len(samples)
     summary = f"{len(failed)} of {len(samples)} calls failed ({share:.0%}); {limits.error_percent}% may"
     status = "fail" if len(failed) * 100 > limits.error_percent * len(samples) else "pass"
-    return Check(name, status, summary, 1 - share, [("valid arguments", each) for each in failed])
+    return ProbeCheck(name, status, summary, 1 - share, [("valid arguments", each) for each in failed])
 
 
-def _none_of(name: Literal["hidden-errors", "crashes"], seen: Evidence, limits: Thresholds) -> Check:
+def _none_of(name: Literal["hidden-errors", "crashes"], seen: Observations, limits: Thresholds) -> ProbeCheck:
     kind, what = ("crash", "lost the server") if name == "crashes" else ("hidden error", "gave an error as a success")
     tried = {id(outcome): f"{case.kind} `{case.parameter}`" for _, case, outcome in seen.cases}
     calls = seen.undisturbed
     found = [(tried.get(id(each), "valid arguments"), each) for each in calls if each.kind == kind]
     if not found and len(calls) < limits.min_samples:
         return _too_few(name, len(calls), limits)
-    return Check(name, "fail" if found else "pass", f"{len(found)} of {len(calls)} calls {what}", not found, found)
+    return ProbeCheck(name, "fail" if found else "pass", f"{len(found)} of {len(calls)} calls {what}", not found, found)
 
 
-def _schemas(seen: Evidence) -> Check:
+def _schemas(seen: Observations) -> ProbeCheck:
     wrong: list[Example] = []
     refused = 0
     for target, case, outcome in seen.cases:
@@ -134,44 +136,44 @@ def _schemas(seen: Evidence) -> Check:
     total = refused + len(wrong)
     summary = f"refused {refused} of {total} bad sets of arguments"
     if wrong:
-        return Check("schemas", "fail", summary, refused / total, wrong)
+        return ProbeCheck("schemas", "fail", summary, refused / total, wrong)
     if "cases" not in seen.finished:
-        return Check("schemas", "inconclusive", "not finished")
+        return ProbeCheck("schemas", "inconclusive", "not finished")
     if not total:
-        return Check("schemas", "skipped", "no working tool has a schema that forbids anything")
-    return Check("schemas", "pass", summary, 1)
+        return ProbeCheck("schemas", "skipped", "no working tool has a schema that forbids anything")
+    return ProbeCheck("schemas", "pass", summary, 1)
 
 
-def _concurrency(seen: Evidence, limits: Thresholds) -> Check:
+def _concurrency(seen: Observations, limits: Thresholds) -> ProbeCheck:
     if limits.concurrency == 1:
-        return Check("concurrency", "skipped", "`probe.concurrency` is 1")
+        return ProbeCheck("concurrency", "skipped", "`probe.concurrency` is 1")
     outcomes = [each for level in seen.levels if level.width > 1 for each in level.outcomes]
     check = _error_rate("concurrency", outcomes, limits, 0)
     if check.status == "inconclusive" and any(each.kind == "throttled" for each in seen.under_load):
-        return Check("concurrency", "skipped", "the server limits the rate of calls")
+        return ProbeCheck("concurrency", "skipped", "the server limits the rate of calls")
     if check.status != "fail" and "load" not in seen.finished:
-        return Check("concurrency", "inconclusive", "not finished")
+        return ProbeCheck("concurrency", "inconclusive", "not finished")
     if check.status == "inconclusive":
         return check
     width = saturation(seen)
     shape = f"saturates at {width} in flight" if width else f"not saturated at {seen.levels[-1].width} in flight"
     examples = [("calls in flight together", outcome) for _, outcome in check.examples]
-    return Check("concurrency", check.status, f"{shape}; {check.summary}", check.credit, examples)
+    return ProbeCheck("concurrency", check.status, f"{shape}; {check.summary}", check.credit, examples)
 
 
-def saturation(seen: Evidence) -> int | None:
+def saturation(seen: Observations) -> int | None:
     """The narrowest level that has 80% of the best throughput, unless that is the widest. It earns no points."""
     rates = {level.width: sum(each.kind == "ok" for each in level.outcomes) / level.seconds for level in seen.levels}
     width = next((width for width, rate in rates.items() if rate >= 0.8 * max(rates.values())), None)
     return None if width == max(rates, default=None) else width
 
 
-def _recovery(seen: Evidence) -> Check:
+def _recovery(seen: Observations) -> ProbeCheck:
     failed = [(f"after a {each.fault}", each.last) for each in seen.recoveries if each.recovered is False]
     if not failed and "faults" not in seen.finished:
-        return Check("recovery", "inconclusive", "not finished")
+        return ProbeCheck("recovery", "inconclusive", "not finished")
     total = sum(each.recovered is not None for each in seen.recoveries)
     if not failed and total < len(seen.recoveries):
-        return Check("recovery", "inconclusive", "the server's rate limit refused the calls after a fault")
+        return ProbeCheck("recovery", "inconclusive", "the server's rate limit refused the calls after a fault")
     summary = f"recovered from {total - len(failed)} of {total} injected faults"
-    return Check("recovery", "fail" if failed else "pass", summary, 1 - len(failed) / total, failed)
+    return ProbeCheck("recovery", "fail" if failed else "pass", summary, 1 - len(failed) / total, failed)

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
+from ..core.masking import Masker
 from ..core.service import Json
-from ..upstream.stderr_tail import Masker
-from .cases import Case
 from .faults import Recovery
-from .replies import Outcome
+from .replies import Attempt
 from .schemas import InputSchema
+from .values import Case
 
 
 @dataclass
-class Target:
+class PickedTool:
     """A tool that was picked."""
 
     name: str
@@ -30,18 +30,18 @@ class Level:
 
     width: int
     seconds: float
-    outcomes: list[Outcome]
+    outcomes: list[Attempt]
 
 
 @dataclass
-class Evidence:
+class Observations:
     about: Json = field(default_factory=Json)
     start_problem: str | None = None
-    targets: list[Target] = field(default_factory=list[Target])
+    targets: list[PickedTool] = field(default_factory=list[PickedTool])
     left_alone: dict[str, str] = field(default_factory=dict[str, str])
-    trials: list[Outcome] = field(default_factory=list[Outcome])
-    timed: list[Outcome] = field(default_factory=list[Outcome])
-    cases: list[tuple[Target, Case, Outcome]] = field(default_factory=list[tuple[Target, Case, Outcome]])
+    trials: list[Attempt] = field(default_factory=list[Attempt])
+    timed: list[Attempt] = field(default_factory=list[Attempt])
+    cases: list[tuple[PickedTool, Case, Attempt]] = field(default_factory=list[tuple[PickedTool, Case, Attempt]])
     levels: list[Level] = field(default_factory=list[Level])
     recoveries: list[Recovery] = field(default_factory=list[Recovery])
     finished: set[str] = field(default_factory=set[str])
@@ -52,10 +52,10 @@ class Evidence:
     """For arguments: a schema's default may be a secret that the server was given."""
 
     @property
-    def under_load(self) -> list[Outcome]:
+    def under_load(self) -> list[Attempt]:
         return [each for level in self.levels for each in level.outcomes]
 
     @property
-    def undisturbed(self) -> list[Outcome]:
+    def undisturbed(self) -> list[Attempt]:
         """Every call that no injected fault came before."""
         return [*self.trials, *self.timed, *(outcome for _, _, outcome in self.cases), *self.under_load]

@@ -13,8 +13,8 @@ from ..upstream.child import Child
 from ..upstream.eras import Introduction
 from ..upstream.failure import UpstreamError
 from ..upstream.session import Session
-from .replies import Outcome
-from .subject import Subject, request_for
+from .replies import Attempt
+from .subject import ProbedServer, request_for
 
 FAULTS = ("timeout", "cancellation", "malformed frame", "dropped connection", "restart")
 
@@ -35,25 +35,25 @@ class Recovery:
     """None if a rate limit kept us from finding out."""
     seconds: float
     """From the fault to the first good answer."""
-    last: Outcome
+    last: Attempt
 
 
-def faults_for(subject: Subject, random: Random) -> list[str]:
+def faults_for(subject: ProbedServer, random: Random) -> list[str]:
     """In the seed's order. A remote server is not ours to restart."""
     faults = [each for each in FAULTS if each != "restart" or not subject.spec.url]
     return random.sample(faults, len(faults))
 
 
-async def recover_from(fault: str, subject: Subject, tool: str, arguments: Json, usual_seconds: float) -> Recovery:
+async def recover_from(fault: str, subject: ProbedServer, tool: str, arguments: Json, usual_seconds: float) -> Recovery:
     await _inject(fault, subject, tool, arguments, usual_seconds)
     now = asyncio.get_running_loop().time
     began, waits = now(), list[float]()
-    last = Outcome(tool, arguments, "error", 0)
+    last = Attempt(tool, arguments, "error", 0)
     for attempt in range(1, _CALLS_AFTER + 1):
         try:
             last = await subject.call(tool, arguments)
         except UpstreamError as problem:
-            last = Outcome(tool, arguments, "error", 0, subject.quote(problem.message))
+            last = Attempt(tool, arguments, "error", 0, subject.quote(problem.message))
         if last.kind in ("crash", "timeout"):
             waits.clear()
             break
@@ -70,7 +70,7 @@ async def recover_from(fault: str, subject: Subject, tool: str, arguments: Json,
     return recovery
 
 
-async def _inject(fault: str, subject: Subject, tool: str, arguments: Json, usual_seconds: float) -> None:
+async def _inject(fault: str, subject: ProbedServer, tool: str, arguments: Json, usual_seconds: float) -> None:
     session = await subject.held_session()
     link = session.link
     if fault == "malformed frame":

@@ -5,10 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core.service import Json
-from ..wire.rpc import is_array, is_object
+from ..core.service import Json, is_array, is_object
 
-Kind = Literal["ok", "error", "hidden error", "timeout", "crash", "throttled"]
+Ending = Literal["ok", "error", "hidden error", "timeout", "crash", "throttled"]
 
 _ERROR_OPENING = re.compile(
     r"\s*(?:❌\s*)?(?:(?:[A-Z]\w{0,40})?(?:Error|Exception):|ERROR:|error:|MCP error -?\d|Failed to \w"
@@ -18,15 +17,15 @@ _LONGEST_ERROR = 20_000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Attempt:
     tool: str
     arguments: Json
-    kind: Kind
+    kind: Ending
     seconds: float
     detail: str = ""
 
 
-def judge_reply(result: Json) -> tuple[Kind, str]:
+def judge_reply(result: Json) -> tuple[Ending, str]:
     """Only the start of the first text and the top level of an object count: data may well mention errors."""
     blocks = content if is_array(content := result.get("content")) else []
     text = next((each["text"] for each in blocks if is_object(each) and isinstance(each.get("text"), str)), "")

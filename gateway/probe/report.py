@@ -1,18 +1,17 @@
 """One server's part of the JSON report, from which every view is built."""
 
-from ..catalog.catalog import masked
+from ..core.masking import Masker, masked
 from ..core.service import Json
-from ..upstream.stderr_tail import Masker
-from .cases import LONG
-from .checks import WEIGHTS, Check, conclude, judge, percentile, saturation, timings
-from .evidence import Evidence
-from .replies import Outcome
+from .checks import WEIGHTS, ProbeCheck, conclude, judge, percentile, saturation, timings
+from .evidence import Observations
+from .replies import Attempt
 from .settings import Thresholds
+from .values import LONG
 
 _MOST_EXAMPLES = 8
 
 
-def describe(server: str, seen: Evidence, limits: Thresholds) -> Json:
+def describe(server: str, seen: Observations, limits: Thresholds) -> Json:
     checks = judge(seen, limits)
     score, verdict = conclude(checks, limits)
     return {
@@ -61,7 +60,7 @@ def describe(server: str, seen: Evidence, limits: Thresholds) -> Json:
     }
 
 
-def _check(check: Check, mask: Masker) -> Json:
+def _check(check: ProbeCheck, mask: Masker) -> Json:
     examples: dict[tuple[str, str, str], Json] = {}
     for tried, outcome in check.examples:
         example = {
@@ -82,7 +81,7 @@ def _check(check: Check, mask: Masker) -> Json:
     }
 
 
-def _figures(outcomes: list[Outcome]) -> Json:
+def _figures(outcomes: list[Attempt]) -> Json:
     seconds = [each.seconds for each in timings(outcomes)]
     return {
         "calls": len(outcomes),

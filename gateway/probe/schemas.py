@@ -6,8 +6,7 @@ from typing import Any, cast
 from jsonschema import Draft202012Validator, validators
 from referencing import Registry
 
-from ..core.service import Json
-from ..wire.rpc import is_array, is_object
+from ..core.service import Json, is_array, is_object
 
 _MAX_DEPTH = 6
 

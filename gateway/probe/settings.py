@@ -1,8 +1,21 @@
-"""What one probe is asked to do."""
+"""What one probe is asked to do, and which tools it may call."""
 
+import re
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 
-from ..core.service import Json
+from ..bundle import Rules, rules_for
+from ..core.service import Json, is_object
+from ..core.tools import is_destructive
+
+_READING = "get list read search find show describe count view lookup"
+_CHANGING = (
+    "add append apply approve archive cancel claim clear close commit consume create delete deploy destroy drop edit "
+    "erase exec execute insert install kill lock mark merge modify move next pop publish purge push put remove rename "
+    "replace reset restart revoke rm rotate run save send set start stop submit sync truncate update upload upsert "
+    "wipe write"
+)
+_JOINING = "and or then"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,3 +53,55 @@ class CannotProbe(Exception):
     def __init__(self, code: str, message: str, remedy: str) -> None:
         super().__init__(message)
         self.code, self.message, self.remedy = code, message, remedy
+
+
+def choose(
+    tools: list[Json], server: str, policies: list[Json], settings: Settings
+) -> tuple[list[Json], dict[str, str]]:
+    """The tools to call, and why each other one is left alone."""
+    by_name = {tool["name"]: tool for tool in tools if isinstance(tool.get("name"), str)}
+    rules = {name: rules_for(policies, server, name) for name in by_name}
+    if settings.tools:
+        for name in settings.tools:
+            _require_callable(name, by_name, rules_for(policies, server, name), settings)
+        return [by_name[name] for name in dict.fromkeys(settings.tools)], {}
+    left = {name: reason for name, tool in by_name.items() if (reason := _objection(tool, rules[name]))}
+    safe = [name for name in by_name if name not in left]
+    most = settings.thresholds.tools
+    return [by_name[name] for name in safe[:most]], left | dict.fromkeys(safe[most:], "beyond `probe.tools`")
+
+
+def only_reads(tool: Json, rules: Rules) -> bool:
+    hints: Json = given if is_object(given := tool.get("annotations")) else {}
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool["name"])] or [""]
+    if rules.destructive:
+        return False
+    if "readOnlyHint" in hints:
+        # A name such as `delete_all` outweighs a hint that may have been copied from another tool.
+        return hints["readOnlyHint"] is True and not is_destructive({"name": tool["name"]})
+    if hints.get("destructiveHint") is True:
+        return False
+    return words[0] in _READING.split() and set(words).isdisjoint([*_CHANGING.split(), *_JOINING.split()])
+
+
+def _objection(tool: Json, rules: Rules) -> str | None:
+    if rules.access != "allow":
+        return "denied by a policy" if rules.access == "deny" else "a policy asks first"
+    if is_object(execution := tool.get("execution")) and execution.get("taskSupport") == "required":
+        return "runs only as a task"
+    return None if only_reads(tool, rules) else "may change data"
+
+
+def _require_callable(name: str, tools: dict[str, Json], rules: Rules, settings: Settings) -> None:
+    if rules.access == "deny":
+        raise CannotProbe("denied", f"a policy denies `{name}`", "Name another tool, or change the policy.")
+    if name not in tools:
+        nearest = get_close_matches(name, tools, n=1)
+        remedy = f"Did you mean `{nearest[0]}`?" if nearest else "Leave --tool out to have the probe pick."
+        raise CannotProbe("no-tool", f"the server has no tool `{name}`", remedy)
+    if not (settings.allow_mutating or only_reads(tools[name], rules)):
+        remedy = "It would be called many times, with odd values too. On data that you can lose, add --allow-mutating."
+        raise CannotProbe("mutating", f"`{name}` is not known to be read-only", remedy)
+    if rules.access == "ask" and not settings.consents:
+        remedy = "If the calls are intended, add --yes."
+        raise CannotProbe("needs-consent", f"a policy asks before each call of `{name}`", remedy)

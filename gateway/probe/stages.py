@@ -11,24 +11,22 @@ from ..bundle import Bundle, ServerSpec, rules_for
 from ..core.service import Json
 from ..upstream.failure import UpstreamError
 from ..wire.rpc import RpcError
-from .cases import cases
-from .choosing import choose, only_reads
-from .evidence import Evidence, Level, Target
+from .evidence import Level, Observations, PickedTool
 from .faults import faults_for, recover_from
-from .replies import Outcome
+from .replies import Attempt
 from .schemas import InputSchema, properties_of
-from .settings import CannotProbe, Settings
-from .subject import LISTING, OutOfTime, Subject
-from .values import candidates
+from .settings import CannotProbe, Settings, choose, only_reads
+from .subject import LISTING, OutOfTime, ProbedServer
+from .values import candidates, cases
 
 _MOST_LOSSES = 3
 """Crashes and timeouts in one stage. Each costs a restart, and more would tell nothing new."""
 _CALLS_AT_A_LEVEL, _SECONDS_AT_A_LEVEL = 32, 1.0
 
 
-async def gather_evidence(spec: ServerSpec, bundle: Bundle, cache: Path, settings: Settings) -> Evidence:
+async def gather_evidence(spec: ServerSpec, bundle: Bundle, cache: Path, settings: Settings) -> Observations:
     """Raises CannotProbe. The server has stopped on return."""
-    subject = Subject(spec, bundle, cache, settings)
+    subject = ProbedServer(spec, bundle, cache, settings)
     run = _Run(subject, settings)
     try:
         await run.all_stages()
@@ -43,8 +41,8 @@ async def gather_evidence(spec: ServerSpec, bundle: Bundle, cache: Path, setting
 
 
 class _Run:
-    def __init__(self, subject: Subject, settings: Settings) -> None:
-        self.seen = Evidence()
+    def __init__(self, subject: ProbedServer, settings: Settings) -> None:
+        self.seen = Observations()
         self._subject, self._settings, self._limits = subject, settings, settings.thresholds
 
     async def all_stages(self) -> None:
@@ -54,7 +52,7 @@ class _Run:
         chosen, self.seen.left_alone = choose(tools, server, policies, self._settings)
         for tool in chosen:
             reads = only_reads(tool, rules_for(policies, server, tool["name"]))
-            target = Target(tool["name"], InputSchema(tool.get("inputSchema")), reads)
+            target = PickedTool(tool["name"], InputSchema(tool.get("inputSchema")), reads)
             self.seen.targets.append(target)
             await self._find_arguments(target)
         stages = {"timed": self._time, "cases": self._try_cases, "load": self._load, "faults": self._inject_faults}
@@ -80,7 +78,7 @@ class _Run:
         subject.deadline = monotonic() + self._limits.time_limit
         return tools
 
-    async def _find_arguments(self, target: Target) -> None:
+    async def _find_arguments(self, target: PickedTool) -> None:
         """These calls also warm the tool up, and are not timed."""
         given = self._settings.arguments
         if given is not None and target.schema.admits(given) is False:
@@ -90,7 +88,7 @@ class _Run:
         if not tries:
             target.set_aside = "No arguments could be made up that satisfy its schema."
             return
-        outcomes: list[Outcome] = []
+        outcomes: list[Attempt] = []
         for arguments in tries:
             outcomes.append(outcome := await self._call(target.name, arguments))
             self.seen.trials.append(outcome)
@@ -114,7 +112,7 @@ class _Run:
                 return
 
     async def _try_cases(self) -> None:
-        outcomes: list[Outcome] = []
+        outcomes: list[Attempt] = []
         for target in self.seen.targets:
             for case in cases(target.schema, target.arguments):
                 outcomes.append(outcome := await self._call(target.name, case.arguments))
@@ -133,9 +131,9 @@ class _Run:
                 await self._subject.start_afresh()
                 return
 
-    async def _level(self, target: Target, width: int) -> Level:
+    async def _level(self, target: PickedTool, width: int) -> Level:
         await self._subject.held_session()
-        outcomes: list[Outcome] = []
+        outcomes: list[Attempt] = []
         turns = iter(range(max(_CALLS_AT_A_LEVEL, 4 * width, self._limits.min_samples)))
         # A slow tool gets fewer calls, but the widest level still has enough to be judged.
         least = max(2 * width, self._limits.min_samples if width == self._limits.concurrency else 0)
@@ -160,15 +158,15 @@ class _Run:
         for fault in faults_for(self._subject, self._random("faults")):
             self.seen.recoveries.append(await recover_from(fault, self._subject, tool, arguments, usual))
 
-    async def _call(self, tool: str, arguments: Json) -> Outcome:
+    async def _call(self, tool: str, arguments: Json) -> Attempt:
         outcome = await self._subject.call(tool, arguments)
         if outcome.kind == "timeout":
             # If it is stuck, the next call is not to blame.
             await self._subject.start_afresh()
         return outcome
 
-    def _steadiest(self, targets: list[Target]) -> Target | None:
-        def failures(target: Target) -> int:
+    def _steadiest(self, targets: list[PickedTool]) -> PickedTool | None:
+        def failures(target: PickedTool) -> int:
             return sum(each.kind != "ok" for each in self.seen.timed if each.tool == target.name)
 
         return min((each for each in targets if each.works), key=failures, default=None)
@@ -177,5 +175,5 @@ class _Run:
         return Random(f"{self._settings.seed} {purpose}")
 
 
-def _losses(outcomes: list[Outcome]) -> int:
+def _losses(outcomes: list[Attempt]) -> int:
     return sum(each.kind in ("crash", "timeout") for each in outcomes)

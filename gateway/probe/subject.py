@@ -6,16 +6,16 @@ from pathlib import Path
 from time import monotonic, perf_counter
 
 from ..bundle import Bundle, ServerSpec
-from ..chain.guards.credentials import find_credentials, redact
+from ..core.masking import Masker
 from ..core.service import Json
+from ..guards.credentials import find_credentials, redact
 from ..upstream.child import Child
-from ..upstream.http.failures import LoginNeeded, RemoteFailure, SessionExpired
+from ..upstream.failure import LoginNeeded, RemoteFailure, SessionExpired
 from ..upstream.server import Upstream
 from ..upstream.session import Session, TooManyRounds
 from ..upstream.start import describe_exit, quote_stderr
-from ..upstream.stderr_tail import Masker
 from ..wire.rpc import ConnectionLost, RpcError
-from .replies import Kind, Outcome, judge_reply
+from .replies import Attempt, Ending, judge_reply
 from .settings import Settings
 
 LISTING = "tools/list"
@@ -28,7 +28,7 @@ class OutOfTime(Exception):
     pass
 
 
-class Subject(Upstream):
+class ProbedServer(Upstream):
     def __init__(self, spec: ServerSpec, bundle: Bundle, cache: Path, settings: Settings) -> None:
         super().__init__(replace(spec, lifecycle="lazy-keep-alive", backoff=0), bundle, cache, lambda _m, _p: None)
         self.calls_made = 0
@@ -51,12 +51,12 @@ class Subject(Upstream):
         self._held = None
         await self.stop()
 
-    async def call(self, tool: str, arguments: Json, *, again: bool = True) -> Outcome:
+    async def call(self, tool: str, arguments: Json, *, again: bool = True) -> Attempt:
         """Raises OutOfTime, or UpstreamError if the server does not start again."""
         session = await self.held_session()
         self.calls_made += 1
         began = perf_counter()
-        kind: Kind
+        kind: Ending
         try:
             result = await session.request(*request_for(tool, arguments), None, self._timeout)
         except TimeoutError:
@@ -74,8 +74,8 @@ class Subject(Upstream):
         else:
             seconds = perf_counter() - began
             kind, detail = ("ok", "") if tool == LISTING else judge_reply(result)
-            return Outcome(tool, arguments, kind, seconds, self.quote(detail))
-        return Outcome(tool, arguments, kind, perf_counter() - began, self.quote(detail))
+            return Attempt(tool, arguments, kind, seconds, self.quote(detail))
+        return Attempt(tool, arguments, kind, perf_counter() - began, self.quote(detail))
 
     def quote(self, text: str) -> str:
         """Masked before it is cut, so that no cut leaves half a secret. The end of a trace says the most."""
@@ -88,7 +88,7 @@ def request_for(tool: str, arguments: Json) -> tuple[str, Json]:
     return (LISTING, {}) if tool == LISTING else ("tools/call", {"name": tool, "arguments": arguments})
 
 
-async def _judge_loss(problem: ConnectionLost, session: Session) -> tuple[Kind, str]:
+async def _judge_loss(problem: ConnectionLost, session: Session) -> tuple[Ending, str]:
     if not isinstance(problem, RemoteFailure):
         await asyncio.wait([session.link.ended])
         return "crash", f"It {describe_exit(session)}.{quote_stderr(session)}"

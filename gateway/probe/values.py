@@ -1,13 +1,14 @@
-"""Arguments that satisfy a schema, and that a real tool has a fair chance of taking."""
+"""Arguments that satisfy a schema, and cases that differ in one value, to see whether a tool holds to its schema."""
 
 import math
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import count
 from random import Random
 from typing import Any
 
-from ..core.service import Json
-from ..wire.rpc import is_array
+from ..core.service import Json, is_array
 from .schemas import InputSchema, number_in, properties_of, required_of, type_of
 
 ATTEMPTS = 4
@@ -34,6 +35,11 @@ _BY_NAME = {
     r"(^|_)time$": "12:00",
 }
 _FOR_PATTERNS = ("a", "abc", "1", "123", "ABC", "a1", "a-1", "a/b", "1.0.0", "0" * 24, "0" * 32, "0" * 40)
+LONG = 50_000
+"""Characters. Below the 100 kB that common web frameworks take in one request."""
+
+_MAX_PARAMETERS = 4
+_EMPTY: dict[str, Any] = {"string": "", "array": [], "object": {}}
 
 
 def candidates(schema: InputSchema, random: Random) -> list[Json]:
@@ -128,3 +134,40 @@ def _number(schema: Json, wanted: int, *, whole: bool) -> float:
     excluded = (number_in(schema, "exclusiveMinimum"), number_in(schema, "exclusiveMaximum"))
     between = (low + high) / 2 if lows and highs and not whole else wanted
     return next((each for each in tries if low <= each <= high and each not in excluded), between)
+
+
+@dataclass(frozen=True)
+class Case:
+    kind: str
+    parameter: str
+    arguments: Json
+    forbidden: bool
+    """By the schema. If not, a tool may take it or refuse it, and only has to answer."""
+
+
+def cases(schema: InputSchema, good: Json) -> Iterator[Case]:
+    top = schema.flat(schema.root)
+    properties, required = properties_of(top), required_of(top)
+    is_sound = schema.admits(good) is True
+
+    def case(kind: str, name: str, arguments: Json, *, tolerated: bool = False) -> Case:
+        return Case(kind, name, arguments, is_sound and not tolerated and schema.admits(arguments) is False)
+
+    for name in list(dict.fromkeys([*required, *properties]))[:_MAX_PARAMETERS]:
+        declared = schema.flat(properties.get(name))
+        kind = type_of(declared)
+        if name in required:
+            yield case("missing", name, {key: value for key, value in good.items() if key != name})
+        # Many clients send null for an option that they leave out.
+        yield case("null", name, good | {name: None}, tolerated=name not in required)
+        # No lenient parser could convert these, as it would "1" to 1.
+        yield case("mistyped", name, good | {name: {"wrong": "type"} if kind == "string" else "wrong type"})
+        if kind in _EMPTY:
+            yield case("empty", name, good | {name: _EMPTY[kind]})
+        item = schema.flat(declared.get("items")) if kind == "array" else declared
+        if type_of(item) == "string":
+            # Judged without the validator, since a server's `pattern` could take for ever on this much text.
+            bounded = (most := number_in(item, "maxLength")) is not None and most < LONG
+            is_plain = not item.keys() & {"anyOf", "oneOf"}
+            value = ["x" * LONG] if kind == "array" else "x" * LONG
+            yield Case("long", name, good | {name: value}, is_sound and bounded and is_plain)

@@ -7,9 +7,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.service import Json
+from ..core.service import Json, is_object
 from ..core.tools import Tool, ToolError, whole_sentences
-from ..wire.rpc import is_object
 
 if TYPE_CHECKING:
     from .hybrid import Hybrid

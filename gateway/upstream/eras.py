@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import dataclass
 
 from ..bundle import Era
-from ..core.service import Client, Json
-from ..wire.rpc import Peer, RpcError, is_array, is_object
+from ..core.service import Client, Json, is_array, is_object
+from ..wire.rpc import Peer, RpcError
 
 MODERN_VERSION, LEGACY_VERSION = "2026-07-28", "2025-11-25"
 META = "io.modelcontextprotocol/"

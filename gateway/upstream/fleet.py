@@ -2,24 +2,27 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ..bundle import BadBundle, Bundle, ServerSpec
-from ..chain.guards.screen import Screen
-from ..chain.policy import Policy
-from ..core.service import Client, Json
+from ..core.policy import Policies
+from ..core.service import Call, Client, Json
+from ..wire.rpc import RpcError
+from .failure import UpstreamError
 
 if TYPE_CHECKING:
     from ..catalog.pins import Pins
-    from ..front.http.sharing import Sharing
+    from ..guards.guards import GuardSet
     from .server import Upstream
 
 POLL_SECONDS = 2.0
 NOT_APPLIED = "Nothing has been applied here yet. Run `agentform apply` in the manifest's folder."
 
-Outcome = TypeVar("Outcome")
+_Result = TypeVar("_Result")
+_WITH_CONTENT = frozenset(("tools/call", "prompts/get", "resources/read", "tasks/result"))
 
 
 class Member:
@@ -37,6 +40,16 @@ class Member:
         return self.existing
 
 
+class UpstreamPool(Protocol):
+    """Processes that several fleets share."""
+
+    def hold(
+        self, fleet: "Fleet", member: Member, notify: Callable[[str, Json], None], *, transparent: bool
+    ) -> "Upstream": ...
+
+    def let_go(self, member: Member) -> bool: ...
+
+
 class Fleet:
     def __init__(
         self,
@@ -47,18 +60,18 @@ class Fleet:
         on_notification: Callable[[Member, str, Json], None],
         on_reload: Callable[[], None],
         transparent: bool = False,
-        sharing: "Sharing | None" = None,
+        pool: UpstreamPool | None = None,
     ) -> None:
         self.cache = cache
         self.bundle = Bundle()
-        self.policy, self.screen = Policy([]), Screen({})
+        self.policy, self.screen = Policies([]), Screen({})
         self.pins: Pins | None = None
         self.members: dict[str, Member] = {}
         self.clients: list[Client] = []
         self.problem: str | None = None
         """Why the bundle on disk is not the one being served."""
         self._includes, self._on_notification, self._on_reload = includes, on_notification, on_reload
-        self._transparent, self._sharing = transparent, sharing
+        self._transparent, self._pool = transparent, pool
         self.path = os.fspath(source) if isinstance(source, Path) else None
         self._stamp: tuple[int, ...] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -96,7 +109,7 @@ class Fleet:
                 self._begin(self.clients[0])
             self._on_reload()
 
-    def spawn(self, work: Coroutine[Any, Any, Outcome]) -> asyncio.Task[Outcome]:
+    def spawn(self, work: Coroutine[Any, Any, _Result]) -> asyncio.Task[_Result]:
         """Work that no single request owns. It ends with the fleet."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -110,8 +123,8 @@ class Fleet:
             if member.existing is upstream:
                 self._on_notification(member, method, params or {})
 
-        if self._sharing:
-            upstream = self._sharing.hold(self, member, notified, transparent=self._transparent)
+        if self._pool:
+            upstream = self._pool.hold(self, member, notified, transparent=self._transparent)
         else:
             upstream = Upstream(member.spec, self.bundle, self.cache, notified, transparent=self._transparent)
         self._upstreams.add(upstream)
@@ -121,7 +134,7 @@ class Fleet:
         """End its process once the calls that it is serving are over."""
         if upstream := member.existing:
             member.existing = None
-            if self._sharing is None or self._sharing.let_go(member):
+            if self._pool is None or self._pool.let_go(member):
                 self.spawn(self._retire(upstream))
             else:
                 self._upstreams.discard(upstream)
@@ -168,7 +181,7 @@ class Fleet:
 
     def _adopt(self, bundle: Bundle) -> bool:
         self.bundle = bundle
-        self.policy, self.screen = Policy(bundle.policies), Screen(bundle.guards)
+        self.policy, self.screen = Policies(bundle.policies), Screen(bundle.guards)
         self.pins = None if bundle.pins == "off" else _pins_of(bundle)
         specs = [spec for spec in bundle.servers if self._includes(spec)]
         before, kept = dict(self.members), dict[str, Member]()
@@ -194,3 +207,42 @@ def _pins_of(bundle: Bundle) -> "Pins":
     from ..catalog.pins import Pins
 
     return Pins(bundle)
+
+
+class Screen:
+    """Where a server's words meet the guards. Without guards, nothing is imported and nothing changes."""
+
+    def __init__(self, settings: dict[str, str]) -> None:
+        self._settings = settings
+
+    def result(self, result: Json, member: Member | None) -> Json:
+        return self._guards.result(result, self._secrets(member)) if self._settings else result
+
+    def error(self, problem: RpcError, member: Member | None) -> RpcError:
+        return self._guards.error(problem, self._secrets(member)) if self._settings else problem
+
+    def text(self, text: str, member: Member | None) -> str:
+        return self._guards.text(text, self._secrets(member)) if self._settings and text else text
+
+    def listed(self, item: Json, member: Member | None) -> Json | None:
+        """None withholds the tool or prompt."""
+        return self._guards.listed(item, self._secrets(member)) if self._settings else item
+
+    async def request(self, member: Member, method: str, params: Json, call: Call) -> Json:
+        """Any request but a tool call, which passes the whole chain."""
+        try:
+            result = await member.upstream.request(method, params, call)
+        except RpcError as problem:
+            raise self.error(problem, member) from None
+        except UpstreamError as problem:
+            raise UpstreamError(self.text(problem.message, member)) from None
+        return self.result(result, member) if method in _WITH_CONTENT else result
+
+    @cached_property
+    def _guards(self) -> "GuardSet":
+        from ..guards.guards import GuardSet
+
+        return GuardSet(self._settings)
+
+    def _secrets(self, member: Member | None) -> Sequence[str]:
+        return self._guards.secrets_of(member.existing) if member and member.existing else ()

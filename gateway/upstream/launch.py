@@ -39,7 +39,7 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Launch:
+class ServerLaunch:
     command: list[str] = field(repr=False)
     environment: dict[str, str] = field(repr=False)
     cwd: str | None = field(repr=False)
@@ -47,7 +47,7 @@ class Launch:
     address: Address | None = None
 
 
-async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> Launch:
+async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> ServerLaunch:
     references = spec.references
     # An agent with no folder open passes its own spelling on as text.
     if PROJECT_VARIABLE in repr([spec.templates, spec.env_from]) and not os.path.isdir(os.getenv(PROJECT_VARIABLE, "")):
@@ -66,7 +66,7 @@ async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> Launch:
     environment = {name: value for name, value in os.environ.items() if name not in withheld}
     environment |= {_key(name): value for name, value in fetched.items()}
     environment |= {_key(name): fill(value) for name, value in spec.env.items()}
-    return Launch(
+    return ServerLaunch(
         [fill(part) for part in (spec.command, *spec.args)],
         _with_fallback_path(environment),
         fill(spec.cwd or "") or None,

@@ -7,16 +7,15 @@ from pathlib import Path
 from time import monotonic
 
 from ..bundle import Bundle, ServerSpec
-from ..core.service import Call, Client, Json
+from ..core.masking import Masker
+from ..core.service import Call, Client, Json, is_array, is_object
 from ..wire.frames import MAX_FRAME_BYTES
-from ..wire.rpc import METHOD_NOT_FOUND, ConnectionLost, RpcError, is_array, is_object
+from ..wire.rpc import METHOD_NOT_FOUND, ConnectionLost, RpcError
 from .eras import UNSUPPORTED_VERSION, Introduction, explain_refusal
-from .failure import UpstreamError
-from .http.failures import LoginNeeded, RemoteFailure, SessionExpired
-from .launch import Launch, StartFailure, prepare_launch
+from .failure import LoginNeeded, RemoteFailure, SessionExpired, UpstreamError
+from .launch import ServerLaunch, StartFailure, prepare_launch
 from .session import MAX_INPUT_ROUNDS, Interests, Session, TooManyRounds
 from .start import describe_exit, quote_stderr, start_session
-from .stderr_tail import Masker
 
 MAX_PAGES = 1000
 
@@ -273,14 +272,14 @@ class Upstream:
         self._stop_when_idle()
         return session
 
-    async def _open_session(self, launch: Launch) -> Session:
+    async def _open_session(self, launch: ServerLaunch) -> Session:
         spec, client = self._spec, Introduction.of(self._interests.client, transparent=self._transparent)
         if self._interests.client is None and spec.pinned is not None:
             # As for `lock`. Pins must cover the tools that a server offers only to a client that can answer it.
             client = Introduction({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}, client.info)
         if not launch.address:
             return await start_session(spec, launch, client, self._cache, self._new_session)
-        from .http.start import connect_session
+        from .start import connect_session
 
         tokens = Path(self.bundle.tokens or self._cache / "tokens")
         return await connect_session(

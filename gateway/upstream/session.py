@@ -7,20 +7,29 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING
 
-from ..core.service import Call, Client, Json
+from ..core.masking import Masker
+from ..core.service import Call, Client, Json, is_object
 from ..wire.frames import FrameReader, encode
-from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, ConnectionLost, Id, Peer, RpcError, is_object
+from ..wire.rpc import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    RESOURCE_NOT_FOUND,
+    ConnectionLost,
+    Id,
+    Peer,
+    RpcError,
+)
 from .child import Child
 from .eras import META, Greeting, Introduction
-from .launch import Launch
-from .stderr_tail import Masker, StderrTail
+from .launch import ServerLaunch
+from .stderr_tail import StderrTail
 
 if TYPE_CHECKING:
-    from .http.sdk_link import RemoteLink
+    from .http.link import RemoteLink
 
 MAX_INPUT_ROUNDS = 10
 
-_RESOURCE_NOT_FOUND = -32002
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 _SETUP_SECONDS = 2.0
@@ -89,7 +98,7 @@ class Session:
         self._listening = asyncio.Event()
         self._changing_listener = asyncio.Lock()
 
-    async def spawn(self, launch: Launch) -> None:
+    async def spawn(self, launch: ServerLaunch) -> None:
         child = self.link = Child(self._read, self.stderr.feed)
         self.peer = Peer(lambda message: child.write(encode(message)), self._answer, self._notified, answers_junk=False)
         await child.start(launch.command, launch.environment, launch.cwd, stdin=True)
@@ -156,8 +165,8 @@ class Session:
                 result = _without_meta(await self.peer.request(method, attempt), "serverInfo")
             except RpcError as problem:
                 if method == "resources/read" and problem.code == INVALID_PARAMS and not passes_through:
-                    body = {**problem.body, "code": _RESOURCE_NOT_FOUND}
-                    raise RpcError(_RESOURCE_NOT_FOUND, problem.message, problem.data, body=body) from None
+                    body = {**problem.body, "code": RESOURCE_NOT_FOUND}
+                    raise RpcError(RESOURCE_NOT_FOUND, problem.message, problem.data, body=body) from None
                 raise
             if passes_through or result.get("resultType") != "input_required":
                 return result

@@ -1,25 +1,36 @@
-"""Starting a server in the right protocol era, which is found out once and remembered."""
+"""Starting a server, or connecting to one, in the right protocol era, which is found out once and remembered."""
 
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from ..bundle import Era, ServerSpec
 from ..core.private_files import read_json, write_json
 from ..wire.rpc import ConnectionLost, RpcError
-from .eras import Greeting, Introduction, discover, explain_refusal, initialize, probe
-from .http.failures import RemoteFailure
-from .launch import Launch, StartFailure, explain_spawn_error
+from .eras import Greeting, Introduction, discover, initialize
+from .failure import LoginNeeded, RemoteFailure
+from .launch import Address, StartFailure
 from .session import Session
+
+if TYPE_CHECKING:
+    from .http.client import Http
+    from .http.link import RemoteLink
+from typing import Literal
+
+from .eras import explain_refusal, probe
+from .launch import ServerLaunch, explain_spawn_error
 
 _PATIENCE_SECONDS, _PATIENCE_WITH_MODERN_SECONDS = 0.5, 3.0
 
 _Opening = Era | Literal["probe"]
+_PROBE_SECONDS = 10.0
+_PATIENCE_WITHOUT_TIMEOUT_SECONDS = 60.0
+_NOT_ABOUT_THE_ERA = (401, 403, 407, 429, 502, 503, 504)
 
 
 async def start_session(
-    spec: ServerSpec, launch: Launch, client: Introduction, cache: Path, new_session: Callable[[], Session]
+    spec: ServerSpec, launch: ServerLaunch, client: Introduction, cache: Path, new_session: Callable[[], Session]
 ) -> Session:
     """Raises StartFailure, whose text the caller must mask, and then leaves no process behind."""
     memory = cache / "eras" / f"{spec.launch_key}.json"
@@ -87,3 +98,75 @@ def explain_failed_start(problem: Exception, session: Session, spec: ServerSpec)
     if isinstance(problem, TimeoutError):
         return f"it did not answer within {spec.start_timeout:g} s."
     return f"it {describe_exit(session)}."
+
+
+async def connect_session(
+    spec: ServerSpec,
+    address: Address,
+    secrets: list[str],
+    client: Introduction,
+    cache: Path,
+    tokens: Path,
+    new_session: Callable[[], Session],
+) -> Session:
+    """Raises LoginNeeded, or StartFailure, whose text the caller must mask."""
+    transport, http = await asyncio.to_thread(_load, spec, address, secrets, tokens)
+    session = new_session()
+    link = session.attach(lambda on_request, on_notification: transport(http, on_request, on_notification))
+    link.patience = spec.start_timeout
+    try:
+        async with asyncio.timeout(spec.start_timeout):
+            await link.open()
+            session.greeting = await _greet_remote(link, spec, client, cache / "eras" / f"{spec.launch_key}.json")
+            await link.settle()
+        await session.restore_interests()
+    except BaseException as problem:
+        await link.stop()
+        if isinstance(problem, RpcError | ConnectionLost | TimeoutError) and not isinstance(problem, LoginNeeded):
+            raise StartFailure(explain_failed_start(problem, session, spec)) from None
+        raise
+    link.patience = spec.timeout or _PATIENCE_WITHOUT_TIMEOUT_SECONDS
+    return session
+
+
+def _load(spec: ServerSpec, address: Address, secrets: list[str], tokens: Path) -> "tuple[type[RemoteLink], Http]":
+    """The SDK takes about a second to import, which would stall every call in flight if done on the event loop."""
+    from .http.authorizer import Authorizer
+    from .http.client import Http
+    from .http.oauth import ProtectedServer
+    from .http.sdk_streamable import StreamableLink
+    from .http.sse import SseLink
+
+    http = Http(address, secrets, lambda: Authorizer(ProtectedServer(spec.name, address, tokens)))
+    return SseLink if spec.transport == "sse" else StreamableLink, http
+
+
+async def _greet_remote(link: "RemoteLink", spec: ServerSpec, client: Introduction, memory: Path) -> Greeting:
+    if pinned := spec.protocol or ("legacy" if spec.transport == "sse" else None):
+        return await _greet_in(pinned, link, client)
+    remembered = read_json(memory)
+    try:
+        # Some legacy servers never answer a method that they do not know.
+        async with asyncio.timeout(None if remembered else min(_PROBE_SECONDS, spec.start_timeout / 2)):
+            greeting = await _greet_in("legacy" if remembered == "legacy" else "modern", link, client)
+    except (RpcError, RemoteFailure, TimeoutError) as problem:
+        if isinstance(problem, RemoteFailure) and not _may_be_the_other_era(problem):
+            raise
+        greeting = await _greet_in("modern" if remembered == "legacy" else "legacy", link, client)
+    except asyncio.CancelledError:
+        # It may have hung on the remembered opening, so the next start finds out afresh.
+        write_json(memory, None)
+        raise
+    if greeting.era != remembered:
+        write_json(memory, greeting.era)
+    return greeting
+
+
+def _may_be_the_other_era(problem: RemoteFailure) -> bool:
+    """With no status, it was either out of reach, or it took the opening and hung up."""
+    return problem.may_have_run if problem.status is None else problem.status not in _NOT_ABOUT_THE_ERA
+
+
+async def _greet_in(era: Era, link: "RemoteLink", client: Introduction) -> Greeting:
+    link.era = era
+    return await (initialize if era == "legacy" else discover)(link, client)

@@ -1,33 +1,12 @@
 """What a server says on stderr, without the secrets that it was given."""
 
 import codecs
-import json
 import re
 import sys
-from collections.abc import Iterable
 
-MASK = "***"
+from ..core.masking import Masker
 
 _KEPT_CHARACTERS, _SHOWN_CHARACTERS, _SHOWN_LINES = 8000, 1200, 10
-_SHORT_SECRET = 4
-
-
-class Masker:
-    def __init__(self, secrets: Iterable[str]) -> None:
-        forms = {
-            form.strip()
-            for secret in secrets
-            for form in (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], *secret.splitlines())
-        } - {""}
-        self.longest = max(map(len, forms), default=0)
-        # A value such as "1" is masked only where it stands alone, or nothing readable would be left.
-        self._pattern = "|".join(
-            re.escape(form) if len(form) >= _SHORT_SECRET else rf"(?<!\w){re.escape(form)}(?!\w)"
-            for form in sorted(forms, key=len, reverse=True)
-        )
-
-    def __call__(self, text: str) -> str:
-        return re.sub(self._pattern, MASK, text) if self._pattern else text
 
 
 class StderrTail:

@@ -11,17 +11,17 @@ from pathlib import Path
 from time import monotonic
 
 from ..bundle import Bundle, Era, ServerSpec
-from ..catalog.catalog import TOOLS, CatalogEntry, masked
+from ..catalog.catalog import TOOLS, CatalogEntry
+from ..core.masking import Masker, masked
 from ..core.service import Json
+from ..guards.injected_secrets import secrets_of
 from ..wire.rpc import RpcError
-from .failure import UpstreamError
-from .http.failures import LoginNeeded
-from .injected_secrets import secrets_of
-from .launch import Launch
+from .failure import LoginNeeded, UpstreamError
+from .launch import ServerLaunch
 from .server import Upstream
 from .session import Session
 from .start import quote_stderr
-from .stderr_tail import Masker, StderrTail
+from .stderr_tail import StderrTail
 
 _TURN_SECONDS = 1.0
 """A slow start goes on after this, but no longer keeps the next server waiting."""
@@ -145,7 +145,7 @@ class _Surveyed(Upstream):
     def _output_mask(self) -> Masker:
         return Masker([*self.injected, *secrets_of(self)])
 
-    async def _open_session(self, launch: Launch) -> Session:
+    async def _open_session(self, launch: ServerLaunch) -> Session:
         if self.spec.env_from and not self._preparing.expired():
             # The start has a timeout of its own, which also says what the server wrote. It gets the time that is left.
             self._preparing.reschedule(None)

@@ -6,10 +6,12 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import Any, TypeGuard
 
-from ..core.service import Json
+from ..core.service import Json, is_object
+from ..core.service import is_array as is_array
 from .frames import MAX_FRAME_BYTES, BadFrame
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
+RESOURCE_NOT_FOUND, URL_REQUIRED = -32002, -32042
 
 Id = int | str
 
@@ -25,14 +27,6 @@ class RpcError(Exception):
 
 class ConnectionLost(Exception):
     """The other end went away before it replied. The request may or may not have run."""
-
-
-def is_object(value: object) -> TypeGuard[Json]:
-    return isinstance(value, dict)
-
-
-def is_array(value: object) -> TypeGuard[list[Any]]:
-    return isinstance(value, list)
 
 
 def _is_id(value: object) -> TypeGuard[Id]:

@@ -41,7 +41,7 @@ def _is_pollable(descriptor: int) -> bool:
     return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
 
 
-class Input:
+class StdioInput:
     def __init__(self, descriptor: int, on_message: Callable[[object], None]) -> None:
         self._descriptor, self._on_message = descriptor, on_message
         self._loop = asyncio.get_running_loop()
@@ -108,7 +108,7 @@ class Input:
             self._ask_thread_to_read()
 
 
-class Output:
+class StdioOutput:
     def __init__(self, descriptor: int, on_congestion: Callable[[bool], None]) -> None:
         self._descriptor, self._on_congestion = descriptor, on_congestion
         self._loop = asyncio.get_running_loop()

@@ -3,13 +3,12 @@
 import re
 from typing import TYPE_CHECKING
 
-from ..catalog.catalog import PROMPTS, TOOLS, Kind
-from ..catalog.listings import Errand
-from ..chain.policy import Denied, annotated
-from ..core.service import Call, Json
+from ..catalog.catalog import PROMPTS, TOOLS, ListKind
+from ..core.policy import Denied, annotated
+from ..core.service import Call, Errand, Json, is_array, is_object
 from ..core.tools import Refused, ToolError
 from ..upstream.fleet import Fleet, Member
-from ..wire.rpc import INVALID_PARAMS, RpcError, is_array, is_object
+from ..wire.rpc import INVALID_PARAMS, RpcError
 
 if TYPE_CHECKING:
     from ..catalog.pins import Departure, Pins
@@ -22,7 +21,7 @@ class WrappedLists:
         self._fleet, self._server = fleet, server
         self.definitions: dict[str, Json] = {}
         """The tools that the server has listed and a client may see."""
-        self._withheld: set[tuple[Kind, str]] = set()
+        self._withheld: set[tuple[ListKind, str]] = set()
         self._is_whole = False
         member = fleet.members.get(server)
         self._is_pinned = fleet.pins is not None and member is not None and member.spec.pinned is not None
@@ -31,7 +30,7 @@ class WrappedLists:
         self._departures: dict[str, Departure] = {}
         self._listed_by: object = None
 
-    def page(self, kind: Kind, result: Json, member: Member) -> Json:
+    def page(self, kind: ListKind, result: Json, member: Member) -> Json:
         if not is_array(items := result.get(kind.key)):
             return result
         if kind is TOOLS and self._is_pinned and (pins := self._fleet.pins):
@@ -100,7 +99,7 @@ class WrappedLists:
             return [tool for name, tool in named if name not in found]
         return [pins.marked(tool, found[name]) if name in found else tool for name, tool in named]
 
-    def _shown(self, kind: Kind, item: Json, member: Member) -> Json | None:
+    def _shown(self, kind: ListKind, item: Json, member: Member) -> Json | None:
         name = str(item.get("name"))
         if kind is TOOLS and self._fleet.policy.denies(self._server, name):
             return None

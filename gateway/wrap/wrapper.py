@@ -1,7 +1,6 @@
 """One server as itself: what no policy or guard touches passes unchanged, and tool calls pass the chain."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..bundle import Bundle
 from ..catalog.catalog import KINDS, LIST_CHANGES, PROMPTS, TOOLS
@@ -11,22 +10,26 @@ from ..chain.invocation import Invocation
 from ..core.service import Call, Client, Json
 from ..core.tools import Tool
 from ..upstream.failure import UpstreamError
-from ..upstream.fleet import Fleet, Member
+from ..upstream.fleet import Fleet, Member, UpstreamPool
 from ..wire.rpc import INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError
 from .lists import WrappedLists, fold
-
-if TYPE_CHECKING:
-    from ..front.http.sharing import Sharing
 
 _SCREENED_LISTS = {kind.method: kind for kind in (TOOLS, PROMPTS)}
 
 
 class Wrap:
     def __init__(
-        self, bundle: Path | Bundle, agent: str | None, server: str, cache: Path, *, sharing: "Sharing | None" = None
+        self,
+        bundle: Path | Bundle,
+        agent: str | None,
+        server: str,
+        cache: Path,
+        *,
+        pool: UpstreamPool | None = None,
+        callers: type[Connections] = Connections,
     ) -> None:
         self._server = server
-        routes = ("wrap", "gateway") if sharing else ("wrap",)
+        routes = ("wrap", "gateway") if pool else ("wrap",)
         self.fleet = Fleet(
             bundle,
             cache,
@@ -34,12 +37,11 @@ class Wrap:
             on_notification=self._relay,
             on_reload=self._reloaded,
             transparent=True,
-            sharing=sharing,
+            pool=pool,
         )
         self._member = self.fleet.members.get(server)
         self._lists = WrappedLists(self.fleet, server)
-        connections = sharing.connections if sharing else Connections
-        self.connections = connections(self.fleet, agent, wrapped=server, pageable=False)
+        self.connections = callers(self.fleet, agent, wrapped=server, pageable=False)
         self._chain = Chain(self.fleet, self, self.connections)
         self._screening = self._screening_now()
 

@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from agentform.gateway.bundle import DEFAULT_BREAKERS, Bundle, Rules
-from agentform.gateway.chain.breakers.breakers import Breakers, Tripped
+from agentform.gateway.chain.breakers.breakers import BreakerSet, Tripped
 from agentform.gateway.core.tools import error_result, text_result
 from agentform.gateway.search import embeddings
 
@@ -16,7 +16,7 @@ class Connection:
         changed |= {name: {} for name in defaults}
         self.bundle = Bundle(breakers={name: DEFAULT_BREAKERS[name] | changed[name] for name in changed}, model="m")
         self.now, self.events, self.rules, self.message = 0.0, [], {}, ""
-        self.breakers = Breakers(self.events.append, lambda: self.now)
+        self.breakers = BreakerSet(self.events.append, lambda: self.now)
 
     def start(self, tool, arguments=None):
         self.breakers.before(f"s/{tool}", arguments, self.bundle, self.rules.get(tool, Rules()))

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from agentform.gateway.bundle import Bundle, ServerSpec
-from agentform.gateway.upstream.injected_secrets import secrets_of
+from agentform.gateway.guards.injected_secrets import secrets_of
 from agentform.gateway.upstream.server import Upstream, UpstreamError
 from agentform.gateway.wire.rpc import RpcError
 from support import FIXTURES

@@ -3,9 +3,10 @@ import os
 
 import pytest
 
+from agentform.gateway.core.masking import Masker
 from agentform.gateway.upstream import launch
 from agentform.gateway.upstream.server import UpstreamError
-from agentform.gateway.upstream.stderr_tail import Masker, StderrTail
+from agentform.gateway.upstream.stderr_tail import StderrTail
 from support import posix_only
 from support.upstreams import Scripted, in_loop, is_gone, until
 

@@ -49,7 +49,7 @@ def test_the_first_list_waits_for_nothing_that_only_a_call_needs(box):
     imported = {
         line.rpartition("|")[2].strip().removeprefix("agentform.gateway.") for line in client.stderr.splitlines()
     }
-    assert "hub" in imported and not imported & {"_ssl", "upstream.server", "chain.calls", "own_tools"}
+    assert "hub.hub" in imported and not imported & {"_ssl", "upstream.server", "chain.calls", "hub.own_tools"}
 
 
 def test_serve_finds_the_applied_bundle_without_reading_the_manifest(box):

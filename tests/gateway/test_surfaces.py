@@ -3,8 +3,7 @@ import re
 
 import pytest
 
-from agentform.gateway.bundle import Bundle
-from agentform.gateway.core.names import qualified
+from agentform.gateway.bundle import Bundle, qualified
 from agentform.gateway.core.tools import is_destructive, whole_sentences
 from support.hubs import call, find, listed, server, starts, write_tools
 from support.mcp_client import ERAS, start_runtime, text_of

@@ -6,14 +6,12 @@ from random import Random
 import pytest
 
 from agentform.gateway.bundle import Rules
-from agentform.gateway.probe.cases import cases
 from agentform.gateway.probe.checks import duration, judge, percentile
-from agentform.gateway.probe.choosing import only_reads
-from agentform.gateway.probe.evidence import Evidence, Level
-from agentform.gateway.probe.replies import Outcome, judge_reply
+from agentform.gateway.probe.evidence import Level, Observations
+from agentform.gateway.probe.replies import Attempt, judge_reply
 from agentform.gateway.probe.schemas import InputSchema
-from agentform.gateway.probe.settings import Thresholds
-from agentform.gateway.probe.values import candidates
+from agentform.gateway.probe.settings import Thresholds, only_reads
+from agentform.gateway.probe.values import candidates, cases
 from agentform.schema.manifest.probe import Probe
 from support import SHARED_DATA, needs_shared_data
 
@@ -21,7 +19,7 @@ NODE = {"type": "object", "properties": {"children": {"type": "array", "items": 
 
 
 def judged(name, **evidence):
-    checks = judge(Evidence(about={"start_ms": 1}, **evidence), Thresholds(**Probe().model_dump()))
+    checks = judge(Observations(about={"start_ms": 1}, **evidence), Thresholds(**Probe().model_dump()))
     return next(check for check in checks if check.name == name)
 
 
@@ -85,14 +83,14 @@ def test_only_plain_readers_count_as_read_only():
 
 
 def test_a_short_run_fails_only_if_no_further_calls_could_save_it():
-    timeout = Outcome("tool", {}, "timeout", 10)
+    timeout = Attempt("tool", {}, "timeout", 10)
     for name in ("latency", "errors"):
         assert [judged(name, timed=[timeout] * number).status for number in (2, 3)] == ["inconclusive", "fail"]
 
 
 def test_saturation_is_where_more_calls_in_flight_gain_little():
     def summary(*seconds):
-        levels = [Level(2**at, each, [Outcome("tool", {}, "ok", 0.1)] * 32) for at, each in enumerate(seconds)]
+        levels = [Level(2**at, each, [Attempt("tool", {}, "ok", 0.1)] * 32) for at, each in enumerate(seconds)]
         return judged("concurrency", levels=levels, finished={"load"}).summary
 
     assert summary(8, 4, 3.9, 3.8).startswith("saturates at 2 ")

@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Callable
 
 from ...bundle import DEFAULT_BREAKERS, Bundle, Rules
-from ...core.service import Json
+from ...core.service import Json, is_array
 from ...core.tools import ToolError
-from ...wire.rpc import is_array
-from .call_history import Answer, Step, canonical, is_echo, stuck_round
-from .stagnation import Stagnation
+from .call_history import Answer, PastCall, canonical, is_echo, stuck_round
+from .stagnation import StagnationWatch
 from .stuck_text import Sample
 
 _HISTORY = 64
@@ -29,16 +28,16 @@ class Tripped(ToolError):
         self.breaker = breaker
 
 
-class Breakers:
+class BreakerSet:
     def __init__(self, on_event: Callable[[Json], None], clock: Callable[[], float] = time.monotonic) -> None:
         self.paused: str | None = None
         """Why, while it is paused. It names tools only."""
         self._on_event, self._clock = on_event, clock
-        self._steps: deque[Step] = deque(maxlen=_HISTORY)
+        self._steps: deque[PastCall] = deque(maxlen=_HISTORY)
         self._cycle_tripped = False
         self._paused_tool = ""
         self._latest: tuple[Bundle, Rules, list[Json | None]] | None = None
-        self._stagnation = Stagnation(lambda tool, score: self._emit("similarity", "stagnation", tool, score))
+        self._stagnation = StagnationWatch(lambda tool, score: self._emit("similarity", "stagnation", tool, score))
 
     def before(self, key: str, arguments: object, bundle: Bundle, rules: Rules) -> None:
         """Raises Tripped. `key` is `server/tool`."""
@@ -53,7 +52,7 @@ class Breakers:
         if cycle:
             self._check_cycle(key, call, now, cycle)
         self._cycle_tripped = False
-        self._steps.append(Step(key, call, now, now, may_cycle=cycle is not None))
+        self._steps.append(PastCall(key, call, now, now, may_cycle=cycle is not None))
 
     async def after(self, key: str, arguments: object, result: Json, bundle: Bundle, rules: Rules) -> Json:
         """The result, or a copy with a notice. A failure that the model sees as a result belongs here too."""
@@ -135,7 +134,7 @@ class Breakers:
             f"cycle lifts the block, and so does waiting {self._wait(now, settings['reset_after'])} s.",
         )
 
-    def _running(self, call: int) -> Step | None:
+    def _running(self, call: int) -> PastCall | None:
         """The newest, since an older one may have been cancelled."""
         for step in reversed(self._steps):
             if step.call == call and step.result is None:

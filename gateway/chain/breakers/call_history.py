@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ...core.service import Json
-from ...wire.rpc import is_array, is_object
+from ...core.service import Json, is_array, is_object
 
 _canonical = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
 
 
 @dataclass(slots=True)
-class Step:
+class PastCall:
     """A call that was let through. Stopped calls leave none, so they neither prolong a block nor lift it."""
 
     tool: str
@@ -63,7 +62,7 @@ class Answer:
         return cls(texts, structured, len(data), attachments, is_error, hash((*texts, data, attachments, is_error)))
 
 
-def is_echo(steps: Sequence[Step], call: int, now: float, repeats: int, reset_after: float) -> bool:
+def is_echo(steps: Sequence[PastCall], call: int, now: float, repeats: int, reset_after: float) -> bool:
     """Whether this would be identical call number `repeats` in a row, after equal results."""
     if not steps or (last := steps[-1]).call != call or last.result is None:
         return False
@@ -72,7 +71,7 @@ def is_echo(steps: Sequence[Step], call: int, now: float, repeats: int, reset_af
     return sum(step.call == call and step.result == last.result for step in earlier) == needed
 
 
-def stuck_round(steps: Sequence[Step], call: int, now: float, window: int, reset_after: float) -> list[Step]:
+def stuck_round(steps: Sequence[PastCall], call: int, now: float, window: int, reset_after: float) -> list[PastCall]:
     """The calls, oldest first, that have just run twice with the same results, if this call is among them.
 
     Both rounds must be over: in A,B,A,B it may be the second B that shows progress.
@@ -91,11 +90,11 @@ def stuck_round(steps: Sequence[Step], call: int, now: float, window: int, reset
     return []
 
 
-def _repeats(step: Step, earlier: Step) -> bool:
+def _repeats(step: PastCall, earlier: PastCall) -> bool:
     return step.may_cycle and step.result is not None and (step.call, step.result) == (earlier.call, earlier.result)
 
 
-def _since_last_break(steps: Sequence[Step], now: float, reset_after: float) -> Iterator[Step]:
+def _since_last_break(steps: Sequence[PastCall], now: float, reset_after: float) -> Iterator[PastCall]:
     """Newest first. The time that a call takes is no break."""
     for step in reversed(steps):
         if now - step.ended >= reset_after:

@@ -22,7 +22,7 @@ class _Trail:
     """How many results, up to the last, were alike."""
 
 
-class Stagnation:
+class StagnationWatch:
     def __init__(self, on_similarity: Callable[[str, float], None]) -> None:
         self._on_similarity = on_similarity
         self._trails: dict[str, _Trail] = {}

@@ -4,23 +4,24 @@ import asyncio
 import contextlib
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from time import monotonic
 
 from ...bundle import Bundle
-from ...core.service import Json
+from ...core.service import Json, is_object
 from ...hub.hub import Hub
 from ...upstream.fleet import POLL_SECONDS, Fleet
 from ...wire.frames import encode
-from ...wire.rpc import RpcError, is_object
+from ...wire.rpc import RpcError
 from ...wrap.wrapper import Wrap
 from ..eras import LEGACY_VERSIONS, VERSION_KEY, object_at
 from . import status as http_status
 from .access import Gate, HttpOptions
 from .sessions import SESSION_HEADER, Sessions
-from .sharing import Sharing
+from .sharing import CallerConnections, Sharing
 from .stateless import Realm, Stateless
-from .wire import Receive, Rejection, Request, Send
+from .wire import HttpRequest, Receive, Rejection, Send
 
 MAX_REQUESTS = 1024
 MAX_LISTENERS = 1024
@@ -77,7 +78,7 @@ class App:
         await asyncio.gather(*(realm.close() for realm in self._realms.values()))
 
     async def __call__(self, scope: Json, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive, send)
+        request = HttpRequest(scope, receive, send)
         try:
             realm = self._realms[self.gate.admit(request.headers, scope["server"][0])]
             if self._is_draining:
@@ -95,7 +96,7 @@ class App:
     def _keeps_sessions(self) -> bool:
         return self._options.sessions and self.bundle.sessions
 
-    async def _serve_mcp(self, realm: Realm, request: Request) -> None:
+    async def _serve_mcp(self, realm: Realm, request: HttpRequest) -> None:
         verb = request.scope["method"]
         if verb == "POST":
             if self._in_flight - len(self._stateless.listening) >= MAX_REQUESTS:
@@ -114,7 +115,7 @@ class App:
             self._sessions.end(request.headers[SESSION_HEADER])
             await request.respond(200)
 
-    async def _post(self, realm: Realm, request: Request, message: Json) -> None:
+    async def _post(self, realm: Realm, request: HttpRequest, message: Json) -> None:
         _check_shape(message)
         method, version = message.get("method"), request.headers.get("mcp-protocol-version")
         has_envelope = VERSION_KEY in object_at(object_at(message, "params"), "_meta")
@@ -129,7 +130,7 @@ class App:
         else:
             await self._sessions.find(realm, request).post(request, message)
 
-    async def _serve_status(self, realm: Realm, request: Request) -> None:
+    async def _serve_status(self, realm: Realm, request: HttpRequest) -> None:
         path, service = request.scope["path"], realm.service
         if path not in ("/health", "/metrics"):
             raise Rejection(404, "The gateway serves /mcp, /health and /metrics.")
@@ -152,10 +153,8 @@ class App:
     def _open_realms(self) -> None:
         for agent in self.gate.agents:
             if agent not in self._realms:
-                if self._server is None:
-                    service = Hub(self._source, agent, self._cache, sharing=self._sharing)
-                else:
-                    service = Wrap(self._source, agent, self._server, self._cache, sharing=self._sharing)
+                kind = Hub if self._server is None else partial(Wrap, server=self._server)
+                service = kind(self._source, agent, cache=self._cache, pool=self._sharing, callers=CallerConnections)
                 realm = self._realms[agent] = Realm(service)
                 self._applied.spawn(_open_early(realm))
 

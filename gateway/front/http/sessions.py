@@ -4,12 +4,12 @@ import os
 from collections import deque
 from time import monotonic
 
-from ...core.service import Json
-from ...wire.rpc import INTERNAL_ERROR, Id, RpcError, is_object
+from ...core.service import Json, is_object
+from ...wire.rpc import INTERNAL_ERROR, Id, RpcError
 from ..client import causing_request
 from ..connection import Front
 from .stateless import Realm
-from .wire import Rejection, Reply, Request
+from .wire import HttpRequest, Rejection, Reply
 
 SESSION_HEADER = "mcp-session-id"
 MAX_SESSIONS = 1000
@@ -17,7 +17,7 @@ IDLE_SECONDS = 3600.0
 _MAX_HELD = 32
 
 
-class Session:
+class HttpSession:
     def __init__(self, realm: Realm) -> None:
         self.realm, self.front = realm, Front(realm.service, self._route)
         self.last_used = monotonic()
@@ -30,7 +30,7 @@ class Session:
     def is_idle(self) -> bool:
         return not self._replies and self._stream is None
 
-    async def post(self, request: Request, message: Json, name: str | None = None) -> Json | None:
+    async def post(self, request: HttpRequest, message: Json, name: str | None = None) -> Json | None:
         if "id" not in message or "method" not in message:
             self.front.receive(message)
             if message.get("method") == "notifications/cancelled" and is_object(params := message.get("params")):
@@ -48,7 +48,7 @@ class Session:
             self.last_used = monotonic()
         return reply.answer
 
-    async def listen(self, request: Request) -> None:
+    async def listen(self, request: HttpRequest) -> None:
         if not request.accepts_stream:
             raise Rejection(406, "This request must accept text/event-stream.")
         # The earlier one may be a dead connection that has yet to be noticed.
@@ -95,9 +95,9 @@ class Session:
 
 class Sessions:
     def __init__(self) -> None:
-        self.by_name: dict[str, Session] = {}
+        self.by_name: dict[str, HttpSession] = {}
 
-    async def begin(self, realm: Realm, request: Request, message: Json) -> None:
+    async def begin(self, realm: Realm, request: HttpRequest, message: Json) -> None:
         if len(self.by_name) >= MAX_SESSIONS:
             # Many clients never end theirs. One token's flood must not end the sessions of another.
             idle = [name for name, each in self.by_name.items() if each.is_idle and each.realm is realm]
@@ -105,11 +105,11 @@ class Sessions:
                 raise Rejection(503, f"All {MAX_SESSIONS} sessions are in use.", headers=[(b"retry-after", b"1")])
             self.end(min(idle, key=lambda name: self.by_name[name].last_used))
         name = os.urandom(24).hex()
-        session = self.by_name[name] = Session(realm)
+        session = self.by_name[name] = HttpSession(realm)
         if "result" not in (await session.post(request, message, name) or {}):
             self.end(name)
 
-    def find(self, realm: Realm, request: Request) -> Session:
+    def find(self, realm: Realm, request: HttpRequest) -> HttpSession:
         if (name := request.headers.get(SESSION_HEADER)) is None:
             raise Rejection(400, "Send `initialize` first, and then its Mcp-Session-Id with each request.")
         if (session := self.by_name.get(name)) is None or session.realm is not realm:

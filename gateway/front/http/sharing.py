@@ -117,10 +117,10 @@ class SharedUpstream(Upstream):
             call.notify(method, params)
 
 
-class _CallerConnections(Connections):
+class CallerConnections(Connections):
     """A stateless request has a client object of its own, so what is remembered goes by the caller behind it."""
 
-    def __init__(self, fleet: Fleet, agent: str | None, *, wrapped: str | None, pageable: bool) -> None:
+    def __init__(self, fleet: Fleet, agent: str | None, *, wrapped: str | None = None, pageable: bool) -> None:
         super().__init__(fleet, agent, wrapped=wrapped, pageable=pageable)
         self._callers: dict[Hashable, Connection] = {}
         self._handles = Connection(self)
@@ -166,6 +166,3 @@ class Sharing:
                 self.upstreams.remove(upstream)
                 return True
         return False
-
-    def connections(self, fleet: Fleet, agent: str | None, *, wrapped: str | None, pageable: bool) -> Connections:
-        return _CallerConnections(fleet, agent, wrapped=wrapped, pageable=pageable)

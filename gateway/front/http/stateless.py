@@ -13,7 +13,7 @@ from ..rounds import Parking
 from . import sdk_server
 from .sharing import EVERYONE
 from .tokens import CLIENT_HEADER
-from .wire import Rejection, Reply, Request
+from .wire import HttpRequest, Rejection, Reply
 
 
 class Realm:
@@ -64,7 +64,7 @@ class Stateless:
     def __init__(self) -> None:
         self.listening: set[Front] = set()
 
-    async def serve(self, realm: Realm, request: Request, message: Json, *, modern: bool) -> None:
+    async def serve(self, realm: Realm, request: HttpRequest, message: Json, *, modern: bool) -> None:
         method, params = message.get("method"), object_at(message, "params")
         if "id" not in message or method is None:
             # No later request could be tied to a notification or an answer.
@@ -86,7 +86,7 @@ class Stateless:
             front.close()
 
 
-def _check_modern(realm: Realm, request: Request, message: Json) -> None:
+def _check_modern(realm: Realm, request: HttpRequest, message: Json) -> None:
     method, params = message["method"], object_at(message, "params")
     try:
         sdk_server.check_routing_headers(message, request.headers)
@@ -98,7 +98,7 @@ def _check_modern(realm: Realm, request: Request, message: Json) -> None:
         raise Rejection(sdk_server.status_of({"error": problem.body}), problem, number=message["id"]) from None
 
 
-def _caller(request: Request, params: Json) -> Hashable:
+def _caller(request: HttpRequest, params: Json) -> Hashable:
     """The name that it gives itself, or else the best that tells independent callers apart."""
     if name := request.headers.get(CLIENT_HEADER):
         return name[:200]

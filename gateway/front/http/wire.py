@@ -5,9 +5,9 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from ...core.service import Json
+from ...core.service import Json, is_object
 from ...wire.frames import encode
-from ...wire.rpc import INVALID_REQUEST, PARSE_ERROR, RpcError, is_object
+from ...wire.rpc import INVALID_REQUEST, PARSE_ERROR, RpcError
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 BODY_SECONDS = 30.0
@@ -33,7 +33,7 @@ class Rejection(Exception):
         self.body = encode({"jsonrpc": "2.0", "id": number, "error": error.body})
 
 
-class Request:
+class HttpRequest:
     def __init__(self, scope: Json, receive: Receive, send: Send) -> None:
         self.scope, self.receive, self.send = scope, receive, send
         self.headers: dict[str, str] = {}
@@ -91,7 +91,7 @@ class Request:
 class Reply:
     """Takes messages at any time, and writes them as fast as the client reads."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: HttpRequest) -> None:
         self._request, self.can_stream = request, request.accepts_stream
         self._backlog: list[bytes] = []
         self._backlog_bytes = 0

@@ -30,8 +30,8 @@ from mcp.client.oauth import (
 from ...bundle import Bundle, ServerSpec
 from ...core.private_files import make_private_folder
 from ..launch import prepare_launch
-from .sdk_client import Http
-from .sdk_oauth import OAuthFailure, ProtectedServer, http_factory
+from .client import Http
+from .oauth import OAuthFailure, ProtectedServer
 
 _CLIENT_NAME = "agentform"
 _USER = "local"
@@ -190,10 +190,8 @@ class Account:
 
 async def open_account(spec: ServerSpec, bundle: Bundle) -> Account:
     """A remote server's account, with its references filled in as the runtime does it. Raises StartFailure."""
-    launch, tokens = await prepare_launch(spec, bundle), Path(bundle.tokens)
-    address = launch.address
-    assert address is not None
+    launch = await prepare_launch(spec, bundle)
+    assert launch.address is not None
     # Making the runtime's client checks the URL, the proxy and the CA.
-    await Http(spec.name, address, launch.secrets, tokens).close()
-    http = http_factory(address.proxy, address.ca_file)
-    return Account(ProtectedServer(spec.name, address.url, address.oauth or {}, tokens, http))
+    await Http(launch.address, launch.secrets).close()
+    return Account(ProtectedServer(spec.name, launch.address, Path(bundle.tokens)))

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import httpx2
 from mcp.shared import inbound
 
-from ...core.service import Json
+from ...core.service import Json, is_array, is_object
 from ...wire.frames import BadFrame
-from ...wire.rpc import RpcError, is_array, is_object
+from ...wire.rpc import RpcError
 from ..eras import LEGACY_VERSION, META, MODERN_VERSION
-from .failures import RemoteFailure
-from .sdk_client import read_body
-from .sdk_link import RemoteLink, decode, events, is_event_stream
+from ..failure import RemoteFailure
+from .client import read_body
+from .link import RemoteLink, decode, events, is_event_stream
 
 _HEADER_MISMATCH = -32020
 _MAX_PAGES = 1000

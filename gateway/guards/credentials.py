@@ -15,7 +15,7 @@ SHORTEST_SECRET = 8
 INJECTED = "injected secret"
 
 
-class Finding(NamedTuple):
+class Credential(NamedTuple):
     start: int
     end: int
     kind: str
@@ -51,9 +51,9 @@ _BEARER = r"(?ai)bearer(?:[ \t]++|%20)((?:[\w.~+/-]|\\{1,4}/){12,}+=*+)"
 _AWS_SECRET = rf"""(?ai)secret[_ -]?access[_ -]?key[\s\\"':=>\0]{{1,12}}+({_BASE64}{{40}})(?![A-Za-z0-9+/])"""
 
 
-def find_credentials(text: str, secrets: Sequence[str]) -> list[Finding]:
+def find_credentials(text: str, secrets: Sequence[str]) -> list[Credential]:
     """In order. Those that overlap are joined, so that no part of either is left."""
-    findings: list[Finding] = []
+    findings: list[Credential] = []
     for finding in sorted(_candidates(text, secrets), key=lambda each: (each.start, -each.end)):
         if not findings or finding.start >= findings[-1].end:
             findings.append(finding)
@@ -62,7 +62,7 @@ def find_credentials(text: str, secrets: Sequence[str]) -> list[Finding]:
     return findings
 
 
-def redact(text: str, findings: list[Finding]) -> str:
+def redact(text: str, findings: list[Credential]) -> str:
     pieces: list[str] = []
     position = 0
     for start, end, kind in findings:
@@ -76,25 +76,25 @@ def _marker(kind: str, room: int) -> str:
     return next(marker for marker in (f"[redacted: {kind}]", "[redacted]", "*" * room) if len(marker) <= room)
 
 
-def _candidates(text: str, secrets: Sequence[str]) -> Iterator[Finding]:
+def _candidates(text: str, secrets: Sequence[str]) -> Iterator[Credential]:
     for prefix, rest, kind in _SHAPES:
         if prefix in text:
-            yield from (Finding(*match.span(), kind) for match in _at_word_start(prefix, rest).finditer(text))
+            yield from (Credential(*match.span(), kind) for match in _at_word_start(prefix, rest).finditer(text))
     if "PRIVATE KEY" in text:
         for match in re.finditer(f"-----BEGIN {_KEY_LABEL}{_KEY_BODY}", text):
             if re.search(r"[A-Za-z0-9+/]{16}", match[0]):
-                yield Finding(*match.span(), "private key")
+                yield Credential(*match.span(), "private key")
     lowered = text.lower()
     if "bearer" in lowered:
         for match in re.finditer(_BEARER, text):
             if not _is_wording(token := match[1].rstrip(".")):
-                yield Finding(match.start(1), match.start(1) + len(token), "bearer token")
+                yield Credential(match.start(1), match.start(1) + len(token), "bearer token")
     if "secret" in lowered and "access" in lowered:
-        yield from (Finding(*match.span(1), "AWS secret key") for match in re.finditer(_AWS_SECRET, text))
+        yield from (Credential(*match.span(1), "AWS secret key") for match in re.finditer(_AWS_SECRET, text))
     for spelling in _spellings(tuple(secrets)) if secrets else ():
         start = text.find(spelling)
         while start >= 0:
-            yield Finding(start, start + len(spelling), INJECTED)
+            yield Credential(start, start + len(spelling), INJECTED)
             start = text.find(spelling, start + len(spelling))
 
 

@@ -11,8 +11,8 @@ from ...bundle import Era
 from ...core.service import Json
 from ...wire.frames import MAX_FRAME_BYTES, FrameReader, encode
 from ...wire.rpc import Id, Peer
-from .failures import RemoteFailure, SessionExpired
-from .sdk_client import Http
+from ..failure import RemoteFailure, SessionExpired
+from .client import Http
 
 _GRACE_SECONDS = 1.0
 _EXPIRY_GRACE_SECONDS = 5.0

@@ -5,9 +5,9 @@ import asyncio
 import httpx2
 
 from ...core.service import Json
-from .failures import RemoteFailure
-from .sdk_client import read_body
-from .sdk_link import RemoteLink, as_failure, decode, events, is_event_stream
+from ..failure import RemoteFailure
+from .client import read_body
+from .link import RemoteLink, as_failure, decode, events, is_event_stream
 
 
 class SseLink(RemoteLink):

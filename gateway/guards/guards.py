@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from ...core.service import Json
-from ...core.tools import error_result
-from ...upstream.injected_secrets import secrets_of
-from ...wire.rpc import RpcError, is_array, is_object
-from .credentials import Finding, find_credentials, redact
+from ..core.service import Json, is_array, is_object
+from ..core.tools import error_result
+from ..wire.rpc import RpcError
+from .credentials import Credential, find_credentials, redact
+from .injected_secrets import secrets_of
 from .injection import find_injection
 
 NOTICE_URI = "agentform://notice"
@@ -20,7 +20,7 @@ _SMALLEST_SECRET_NUMBER = 10**7
 _TOO_DEEP = "a credential in data that is nested too deeply to redact"
 
 
-class Guards:
+class GuardSet:
     secrets_of = staticmethod(secrets_of)
 
     def __init__(self, settings: Mapping[str, str]) -> None:
@@ -132,7 +132,7 @@ def _redacted(value: Any, secrets: Sequence[str], key: str = "") -> Any:
         # An AWS secret key is known only by the name that it stands under.
         label = key + _BETWEEN if key[-3:].lower() == "key" else ""
         findings = [
-            Finding(start - len(label), end - len(label), kind)
+            Credential(start - len(label), end - len(label), kind)
             for start, end, kind in find_credentials(label + value, secrets)
             if start >= len(label)
         ]

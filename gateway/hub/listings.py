@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from ..core.service import Client, Json
+from ..catalog.catalog import KINDS, TOOLS, CatalogEntry, ListKind
+from ..core.service import Client, Errand, Json, is_object
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
-from ..wire.rpc import METHOD_NOT_FOUND, RpcError, is_object
-from .catalog import KINDS, TOOLS, CatalogEntry, Kind
+from ..wire.rpc import METHOD_NOT_FOUND, RpcError
 
 if TYPE_CHECKING:
-    from .pins import Departure
+    from ..catalog.pins import Departure
 
 FILL_SECONDS = 10.0
 _RETRY_SECONDS = 2.0
@@ -25,40 +25,25 @@ _RELIST_PAUSE = 0.2
 _STILL_STARTING = "It has not answered yet. Try again in a moment."
 
 
-class Errand:
-    """A request of our own on a client's behalf, which may outlast the call that caused it."""
-
-    log_level: str | None = None
-
-    def __init__(self, client: Client) -> None:
-        self.client = client
-
-    def notify(self, method: str, params: Json | None = None) -> None:
-        """Nobody asked for its progress."""
-
-    async def ask(self, method: str, params: Json | None = None) -> Json:
-        return await self.client.ask(method, params)
-
-
 class _State:
     def __init__(self, entry: CatalogEntry) -> None:
         self.entry = entry
         self.is_used = False
-        self.confirmed: set[Kind] = set()
+        self.confirmed: set[ListKind] = set()
         """Listed by this process, and not only read from disk."""
         self.listed_by: object = None
         """The session that gave the tools."""
         self.compared: tuple[list[Json], dict[str, Departure]] | None = None
         """These tools, and how they depart from the pins."""
-        self.outdated: set[Kind] = set()
-        self.failures: dict[Kind, str] = {}
-        self.fetches: dict[Kind, asyncio.Task[None]] = {}
-        self.fills: dict[Kind, tuple[asyncio.Task[None], float]] = {}
+        self.outdated: set[ListKind] = set()
+        self.failures: dict[ListKind, str] = {}
+        self.fetches: dict[ListKind, asyncio.Task[None]] = {}
+        self.fills: dict[ListKind, tuple[asyncio.Task[None], float]] = {}
         """With the time at which callers stop waiting, so that a hung server delays one search and not each."""
 
 
 class Listings:
-    def __init__(self, fleet: Fleet, on_change: Callable[[Member, Kind], None]) -> None:
+    def __init__(self, fleet: Fleet, on_change: Callable[[Member, ListKind], None]) -> None:
         self._fleet, self._on_change = fleet, on_change
         self._states: WeakKeyDictionary[Member, _State] = WeakKeyDictionary()
         self._turns = asyncio.Semaphore(_PARALLEL_STARTS)
@@ -67,7 +52,7 @@ class Listings:
         """What is known now, however old. Starts nothing."""
         return self._state(member).entry
 
-    def is_current(self, member: Member, kind: Kind) -> bool:
+    def is_current(self, member: Member, kind: ListKind) -> bool:
         state, max_age = self._state(member), self._fleet.bundle.catalog_max_age
         if kind in state.outdated:
             return False
@@ -75,10 +60,10 @@ class Listings:
             state.entry.load()
         return state.entry.is_fresh(kind, max_age)
 
-    def is_confirmed(self, member: Member, kind: Kind) -> bool:
+    def is_confirmed(self, member: Member, kind: ListKind) -> bool:
         return kind in self._state(member).confirmed
 
-    async def fill(self, members: Iterable[Member], kind: Kind, client: Client) -> dict[str, str]:
+    async def fill(self, members: Iterable[Member], kind: ListKind, client: Client) -> dict[str, str]:
         """List those that are not current, until the deadline. Returns the servers still unknown, with the reason."""
         due = {member: self._state(member) for member in members if not self.is_current(member, kind)}
         if not due:
@@ -97,7 +82,7 @@ class Listings:
             if kind not in state.entry.items
         }
 
-    async def refresh(self, member: Member, kind: Kind, client: Client) -> str | None:
+    async def refresh(self, member: Member, kind: ListKind, client: Client) -> str | None:
         """List one server now, ahead of any queue. Returns why that failed."""
         self._state(member).is_used = True
         await asyncio.wait([self._fetching(member, kind, client)])
@@ -156,7 +141,7 @@ class Listings:
     def _is_served(self, member: Member) -> bool:
         return self._fleet.members.get(member.spec.name) is member
 
-    async def _fetch_in_turn(self, member: Member, kind: Kind, client: Client, *, stays: bool) -> None:
+    async def _fetch_in_turn(self, member: Member, kind: ListKind, client: Client, *, stays: bool) -> None:
         state, stays = self._state(member), stays or member.existing is not None
         async with self._turns:
             if self.is_current(member, kind):
@@ -174,13 +159,13 @@ class Listings:
         if not state.is_used and member.spec.lifecycle in ("lazy", "lazy-keep-alive"):
             self._fleet.release(member)
 
-    def _fetching(self, member: Member, kind: Kind, client: Client) -> asyncio.Task[None]:
+    def _fetching(self, member: Member, kind: ListKind, client: Client) -> asyncio.Task[None]:
         fetches = self._state(member).fetches
         if kind not in fetches or fetches[kind].done():
             fetches[kind] = self._fleet.spawn(self._fetch(member, kind, client))
         return fetches[kind]
 
-    async def _fetch(self, member: Member, kind: Kind, client: Client) -> None:
+    async def _fetch(self, member: Member, kind: ListKind, client: Client) -> None:
         state = self._state(member)
         state.failures.pop(kind, None)
         try:
@@ -198,7 +183,7 @@ class Listings:
             if other not in state.confirmed and other not in state.fetches:
                 self._fetching(member, other, client)
 
-    async def _list(self, member: Member, kind: Kind, client: Client) -> None:
+    async def _list(self, member: Member, kind: ListKind, client: Client) -> None:
         state = self._state(member)
         if not self._is_served(member):
             raise UpstreamError(f"The settings of {member.spec.name} have just changed. Try again.")
@@ -206,7 +191,7 @@ class Listings:
         about = await upstream.connect(client)
         offered: Json = about["capabilities"] if is_object(about.get("capabilities")) else {}
         # Some servers have tools without saying so.
-        listed: dict[Kind, list[Json]] = {each: [] for each in KINDS[1:] if each.capability not in offered}
+        listed: dict[ListKind, list[Json]] = {each: [] for each in KINDS[1:] if each.capability not in offered}
         state.outdated.discard(kind)
         session = upstream.session
         if kind not in listed:

@@ -4,14 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
 from ..bundle import TEMPLATE, ServerSpec
-from ..chain.guards.credentials import SHORTEST_SECRET
-
-if TYPE_CHECKING:
-    from .server import Upstream
+from .credentials import SHORTEST_SECRET
 
 _SECRET_WORD = (
     r"\w*(?:password|passwd|passphrase|secret|token|(?:api|access|secret|private|auth|app)key)"
@@ -20,10 +17,18 @@ _SECRET_WORD = (
 _ABOUT_A_SECRET = r"file|path|dir|folder|name|id|url|uri|endpoint|host|domain|type|mode|method|provider|user|username"
 _URL_PASSWORD = r"://[^\s/:@]*+:([^\s/@]++)@"
 
-_known: "WeakKeyDictionary[Upstream, tuple[list[str], tuple[str, ...]]]" = WeakKeyDictionary()
+
+class Launched(Protocol):
+    injected: list[str]
+
+    @property
+    def spec(self) -> ServerSpec: ...
 
 
-def secrets_of(upstream: "Upstream") -> Sequence[str]:
+_known = WeakKeyDictionary[Launched, tuple[list[str], tuple[str, ...]]]()
+
+
+def secrets_of(upstream: Launched) -> Sequence[str]:
     """Ask after the request: that may start the server, and only then are the `env_from` values known."""
     injected, secrets = _known.get(upstream, (None, ()))
     if injected is not upstream.injected:

@@ -5,18 +5,17 @@ import contextlib
 import socket
 import ssl
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from email.utils import parsedate_to_datetime
-from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
 
+from ...core.masking import Masker
 from ...wire.frames import MAX_FRAME_BYTES
+from ..failure import LoginNeeded, RemoteFailure
 from ..launch import Address, StartFailure
-from ..stderr_tail import Masker
-from .failures import LoginNeeded, RemoteFailure
-from .sdk_oauth import OAuthFailure, authorizer, http_factory
+from .oauth import OAuthFailure
 
 USER_AGENT = "agentform"
 TOO_LARGE = f"sent a message larger than the limit of {MAX_FRAME_BYTES >> 20} MiB"
@@ -34,13 +33,12 @@ _ADVICE = {
 
 
 class Http:
-    def __init__(self, name: str, address: Address, secrets: list[str], tokens: Path) -> None:
+    def __init__(self, address: Address, secrets: list[str], new_auth: Callable[[], httpx2.Auth] | None = None) -> None:
         """Reads certificates from disk, so it belongs in a thread. Raises StartFailure."""
         self.url = _parse_url(address.url)
         self._headers = _checked_headers(address.headers)
         is_authorized = "authorization" in self._headers or bool(self.url.userinfo)
-        oauth_http = http_factory(address.proxy, address.ca_file)
-        self._auth = None if is_authorized else authorizer(name, address.url, address.oauth, tokens, oauth_http)
+        self._auth = new_auth() if new_auth and not is_authorized else None
         self._secrets = [*secrets, *map(quote, secrets), *address.headers.values(), self.url.password]
         self._not_before = 0.0
         try:
