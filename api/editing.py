@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..cli.views.terminal import note, print_diagnostics, print_json
 from ..compiler.apply import outputs
 from ..compiler.commands.editing.checks import check_edit
-from ..compiler.commands.editing.manifest import ManifestText
+from ..compiler.editing.manifest_text import ManifestText
 from ..compiler.report.document import REPORT_VERSION, describe_diagnostics
 from ..compiler.workspace.host import ADMIN_MARKER, Options, cache_folder, find_manifest, gateway_folder, this_machine
 from ..compiler.workspace.workspace import choose_profile
@@ -45,7 +45,7 @@ class Editor:
         from ..cli.commands.writing import report_recovery
         from ..compiler.apply.session import writing
         from ..compiler.apply.transaction import execute
-        from ..compiler.kinds.servers.editing.forgetting import plan_forget
+        from ..compiler.commands.editing.forgetting import plan_forget
 
         warnings = check_edit(self.source, edited, self.machine)
         with writing(options, lambda: plan_forget(options, name, edited), report_recovery) as plan:

@@ -13,7 +13,7 @@ from .authoring import Scope
 from .writing import report_recovery
 
 if TYPE_CHECKING:
-    from ...compiler.commands.importing.plan import Import, Request
+    from ...compiler.commands.importing import Import, Request
     from ...compiler.engine.plan import Plan
 
 commands = typer.Typer()
@@ -62,7 +62,7 @@ def import_(
     Pasted secrets become ${NAME} references. No agent's file changes. At a terminal, --write asks
     which definition wins where agents differ.
     """
-    from ...compiler.commands.importing.plan import Request, plan_import
+    from ...compiler.commands.importing import Request, plan_import
     from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
     from ..views.importing import ask, can_ask, print_left, print_taken
 
@@ -103,7 +103,7 @@ def import_(
 def _write(options: Options, request: "Request") -> "Import":
     from ...compiler.apply.session import writing
     from ...compiler.apply.transaction import execute
-    from ...compiler.commands.importing.plan import plan_import
+    from ...compiler.commands.importing import plan_import
 
     results: list[Import] = []
 

@@ -130,7 +130,7 @@ def forget(
 ) -> None:
     """Stop managing a server, and leave its entries in the agents' files."""
     from ...api.editing import Editor
-    from ...compiler.kinds.servers.editing.forgetting import refuse_declared_elsewhere
+    from ...compiler.commands.editing.forgetting import refuse_declared_elsewhere
     from ...compiler.kinds.servers.editing.servers import remove_server
 
     with reporting(as_json):

@@ -16,9 +16,9 @@ from ..views.terminal import line, note, print_diagnostics, print_json
 from .writing import carry_out
 
 if TYPE_CHECKING:
+    from ...compiler.commands.skills.updating import SourceUpdate
     from ...compiler.engine.plan import Plan
     from ...compiler.kinds.skills.discover import Found
-    from ...compiler.kinds.skills.editing.updating import SourceUpdate
 
 commands = typer.Typer(
     help="Add, find, version and remove skills.",
@@ -40,7 +40,7 @@ def add(
     home: HomeOption = None,
 ) -> None:
     """Start a skill in the first local source."""
-    from ...compiler.kinds.skills.editing.authoring import NEW_SOURCE, add_skill
+    from ...compiler.commands.skills.authoring import NEW_SOURCE, add_skill
 
     with reporting(as_json):
         path, is_new_source = add_skill(Options(manifest, profile, home), name, description)
@@ -62,7 +62,7 @@ def list_skills(
     home: HomeOption = None,
 ) -> None:
     """List skills with their versions, agents and sources, removed and skipped ones too."""
-    from ...compiler.kinds.skills.editing.catalog import Catalog
+    from ...compiler.commands.skills.catalog import Catalog
 
     with reporting(as_json):
         catalog = Catalog.open(Options(manifest, profile, home))
@@ -100,7 +100,7 @@ def search(
     home: HomeOption = None,
 ) -> None:
     """Find skills by name and description, best first."""
-    from ...compiler.kinds.skills.editing.catalog import Catalog
+    from ...compiler.commands.skills.catalog import Catalog
     from ...gateway.search.text import Entry, Index
 
     with reporting(as_json):
@@ -131,7 +131,7 @@ def bump(
     home: HomeOption = None,
 ) -> None:
     """Raise a skill's version: by default, 1.2.3 becomes 1.2.4."""
-    from ...compiler.kinds.skills.editing.authoring import bump_skill
+    from ...compiler.commands.skills.authoring import bump_skill
 
     with reporting(as_json):
         if minor + major + (to is not None) > 1:
@@ -154,7 +154,7 @@ def update(
     home: HomeOption = None,
 ) -> None:
     """Move git sources to what their refs now stand for."""
-    from ...compiler.kinds.skills.editing.updating import plan_update
+    from ...compiler.commands.skills.updating import plan_update
 
     options = Options(manifest, profile, home)
     updates: list[SourceUpdate] = []
@@ -188,7 +188,7 @@ def remove(
     home: HomeOption = None,
 ) -> None:
     """Move a skill to the archive, and record in the lock that no agent is to get it."""
-    from ...compiler.kinds.skills.editing.removal import commit_removal, plan_removal
+    from ...compiler.commands.skills.removal import commit_removal, plan_removal
 
     options = Options(manifest, profile, home)
     with reporting(as_json):
@@ -216,7 +216,7 @@ def restore(
     home: HomeOption = None,
 ) -> None:
     """Lift a removed skill's tombstone, and bring its folder back from the archive."""
-    from ...compiler.kinds.skills.editing.removal import plan_restoration
+    from ...compiler.commands.skills.removal import plan_restoration
 
     options = Options(manifest, profile, home)
     with reporting(as_json):

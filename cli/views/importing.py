@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from ...compiler.commands.importing.choices import MANIFEST, Resource
-from ...compiler.commands.importing.findings import Conflict, Definition, LeftAlone, Taken
-from ...compiler.commands.importing.plan import Import
+from ...compiler.commands.importing import Import
+from ...compiler.importing.choices import MANIFEST, Resource
+from ...compiler.importing.findings import Conflict, Definition, LeftAlone, Taken
 from ...schema.diagnostics import Refusal, error
 from .terminal import count, line, note
 

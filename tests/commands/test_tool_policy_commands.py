@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from agentform.compiler.commands.editing.manifest import ManifestText
+from agentform.compiler.editing.manifest_text import ManifestText
 from agentform.compiler.kinds.servers.editing.policies import disable_tools, enable_tools
 from agentform.gateway.bundle import rules_for
 

@@ -1,7 +1,7 @@
 import pytest
 
 from agentform.compiler.apply import outputs
-from agentform.compiler.commands.editing.manifest import ManifestText
+from agentform.compiler.editing.manifest_text import ManifestText
 from agentform.schema.diagnostics import Refusal
 from agentform.targets.formats.edits import Put
 from support import posix_only

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentform.compiler.kinds.skills.version_order import is_higher
+from agentform.compiler.workspace.version_order import is_higher
 from support.skill_sources import codes, commit_all, gather, write_skill
 
 GATED = {"sources": ["skills"], "version_gate": True}

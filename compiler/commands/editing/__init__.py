@@ -1,1 +1,1 @@
-"""Edits to the user's manifest, as new text. Nothing here writes it."""
+"""`init`, and the commands that edit the manifest."""

@@ -8,10 +8,10 @@ from ....schema.loading.loader import ManifestSource, load_manifest
 from ....schema.manifest.problems import subject
 from ....schema.values import is_map, lookup
 from ....targets.spec.machine import Machine
+from ...editing.manifest_text import ManifestText
 from ...kinds.servers.editing.policies import part_matches
 from ...kinds.servers.resolve import resolve
 from ...workspace.variations import machines_for
-from .manifest import ManifestText
 
 
 def check_edit(before: ManifestSource, edited: ManifestText, machine: Machine) -> list[Diagnostic]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
-from ...commands.editing.manifest import ManifestText
+from ...editing.manifest_text import ManifestText
 from ...engine.bookkeeping import plan_bookkeeping
 from ...engine.plan import Plan
 from ...sources.locate import Locator

@@ -9,10 +9,10 @@ from ....schema.stored.lock import LOCK_NAME, Baseline
 from ...workspace.git.lock_file import open_lock
 from ...workspace.git.repository import file_at
 from ...workspace.git.tracking import Tracking
+from ...workspace.version_order import is_higher
 from .ignored import without_ignored
 from .mcptoon import HandOver
 from .skill import Skill, SkillSet
-from .version_order import is_higher
 from .walk import SKILL_FILE
 
 _FILES_NAMED = 20

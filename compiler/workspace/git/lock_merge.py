@@ -8,7 +8,7 @@ from ....schema.stored.format import Stored
 from ....schema.stored.lock import Baseline, Lock, LockSection, Pin, PinnedTools, Tombstone
 from ....schema.stored.ownership import Ownership
 from ....schema.values import ABSENT, Value, is_map, same
-from ...kinds.skills.version_order import is_higher
+from ..version_order import is_higher
 
 Side = Literal["ours", "theirs"]
 

@@ -9,7 +9,7 @@ from .....schema.frozen import frozen
 from .....schema.manifest.fields import GATEWAY_NAME
 from .....schema.secrets import quoted_name
 from .....schema.values import is_list, is_map
-from ....commands.editing.manifest import ManifestText
+from ....editing.manifest_text import ManifestText
 
 _WILDCARD = re.compile(r"[*?]|\[.*\]")
 

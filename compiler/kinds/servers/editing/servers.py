@@ -7,8 +7,8 @@ from .....schema.diagnostics import Refusal, error, suggestion
 from .....schema.secrets import mask_text, quoted_name
 from .....schema.values import ABSENT, Value, is_list, is_map, lookup, same
 from .....targets.formats.edits import Edit, Put, Remove
-from ....commands.editing.lists import Place
-from ....commands.editing.manifest import ManifestText
+from ....editing.manifest_text import ManifestText
+from ....editing.splices import Place
 from .pasted_servers import SecretRemover, Settings
 from .policies import part_matches
 

@@ -15,9 +15,9 @@ from .....schema.values import KeyPath, Value, flatten, lookup, same
 from .....targets.formats.edits import Put
 from .....targets.runtime.entries import is_runtime_entry
 from .....targets.servers.reading.entry import BuiltIn, NotPortable, ReadServer, VariableFor, read_entry
-from ....commands.importing.choices import Choices
-from ....commands.importing.draft import bare, load_draft, new_manifest
-from ....commands.importing.findings import Findings, LeftAlone
+from ....importing.choices import Choices
+from ....importing.draft import bare, load_draft, new_manifest
+from ....importing.findings import Findings, LeftAlone
 from ....workspace.workspace import Workspace
 from ..claims import Claim
 from ..resolve import resolve

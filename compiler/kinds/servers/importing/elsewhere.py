@@ -10,8 +10,8 @@ from .....schema.stored.ownership import Format
 from .....schema.values import KeyPath, Value, is_list, is_map, lookup
 from .....targets.agents import AGENTS
 from .....targets.formats.dsh.lazy import lazy_servers
-from ....commands.importing.findings import Findings, LeftAlone
 from ....engine.observe import Snapshot, snapshot
+from ....importing.findings import Findings, LeftAlone
 from ....workspace.host import Places, real
 from ....workspace.workspace import Workspace
 from .sources import AgentFile

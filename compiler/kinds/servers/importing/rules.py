@@ -11,9 +11,9 @@ from .....schema.manifest.safety import Policy
 from .....schema.secrets import mask_text
 from .....schema.values import Value, lookup, same
 from .....targets.servers.native_rules import Policies, policies_of
-from ....commands.importing.draft import varied
-from ....commands.importing.findings import Findings, ImportedPolicy, LeftAlone
 from ....engine.observe import snapshot
+from ....importing.draft import varied
+from ....importing.findings import Findings, ImportedPolicy, LeftAlone
 from ....workspace.host import real
 from ....workspace.workspace import Workspace
 from ..claims import RULE

@@ -9,8 +9,8 @@ from .....schema.secrets import mask_text, mask_value
 from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, lookup, nest, same
 from .....targets.formats.edits import Edit, Put, Remove
 from .....targets.servers.reading.entry import NotPortable
-from ....commands.importing.choices import MANIFEST, Choices
-from ....commands.importing.findings import Conflict, Definition, Export, LeftAlone, Settled, Taken
+from ....importing.choices import MANIFEST, Choices
+from ....importing.findings import Conflict, Definition, Export, LeftAlone, Settled, Taken
 from .adoption import yielding
 from .candidates import Candidate, Reader
 from .settings import CONNECTION, Fields, Settings, Speller, differences, shown

@@ -13,7 +13,7 @@ from .....schema.manifest.model import Server
 from .....schema.references import BadReference
 from .....schema.secrets import mask_text
 from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_list, is_map, lookup, nest, same
-from ....commands.importing.findings import Difference, difference
+from ....importing.findings import Difference, difference
 from ....report.masking import masked, strings
 from ....workspace.variables import Variables
 

@@ -12,10 +12,10 @@ from .....schema.values import ABSENT, KeyPath, Value, dotted, is_map, lookup
 from .....targets.agents import AGENTS
 from .....targets.servers.server import Scope
 from .....targets.spec.agent import Agent
-from ....commands.importing.draft import bare
-from ....commands.importing.findings import Findings
 from ....engine.observe import Snapshot, snapshot
 from ....engine.sites import Sites
+from ....importing.draft import bare
+from ....importing.findings import Findings
 from ....workspace.host import real
 from ....workspace.workspace import Workspace
 from ..claims import Target

@@ -9,9 +9,9 @@ from pathlib import Path
 from .....schema.diagnostics import Refusal
 from .....targets.skill_views import read_folders
 from .....targets.spec.agent import Agent
-from ....commands.importing.findings import Difference, LeftAlone, difference
 from ....engine.items import held_by_neighbours
 from ....engine.marks import hops, is_marked
+from ....importing.findings import Difference, LeftAlone, difference
 from ....workspace.host import real
 from ....workspace.trees import Tree, read_tree
 from ....workspace.workspace import Workspace

@@ -17,10 +17,10 @@ from .....schema.values import Value, is_list, is_map, lookup
 from .....targets.formats.edits import Edit, Put
 from .....targets.skill_views import read_folders
 from .....targets.spec.agent import Agent
-from ....commands.editing.manifest import ManifestText
-from ....commands.importing.choices import Choices
-from ....commands.importing.findings import Conflict, Definition, Findings, LeftAlone, Settled, Taken
+from ....editing.manifest_text import ManifestText
 from ....engine.plan import OwnFile
+from ....importing.choices import Choices
+from ....importing.findings import Conflict, Definition, Findings, LeftAlone, Settled, Taken
 from ....sources.locate import Locator
 from ....workspace.host import Places, real
 from ....workspace.links import is_link_at, link_text

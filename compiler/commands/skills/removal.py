@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from .....schema.diagnostics import Diagnostic, Location, Refusal, error, suggestion, warning
-from .....schema.stored.lock import Tombstone
-from ....apply.commit import Committer
-from ....engine.bookkeeping import Move, plan_bookkeeping
-from ....engine.plan import Plan
-from ....workspace.archive import Archive
-from ....workspace.git.repository import repository, run
-from ....workspace.host import Options, Places, real
-from ....workspace.workspace import Workspace
-from ..discover import Found
+from ....schema.diagnostics import Diagnostic, Location, Refusal, error, suggestion, warning
+from ....schema.stored.lock import Tombstone
+from ...apply.commit import Committer
+from ...engine.bookkeeping import Move, plan_bookkeeping
+from ...engine.plan import Plan
+from ...kinds.skills.discover import Found
+from ...workspace.archive import Archive
+from ...workspace.git.repository import repository, run
+from ...workspace.host import Options, Places, real
+from ...workspace.workspace import Workspace
 from .catalog import Catalog
 
 _WITHOUT_COMMIT = "leave out --tombstone"

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Literal
 
-from .....schema.diagnostics import Refusal, error
-from .....schema.frozen import frozen
-from ....engine.bookkeeping import plan_bookkeeping
-from ....engine.plan import Plan
-from ....sources.locate import Locator
-from ....workspace.host import Options
-from ....workspace.trees import read_tree
-from ..discover import Found
+from ....schema.diagnostics import Refusal, error
+from ....schema.frozen import frozen
+from ...engine.bookkeeping import plan_bookkeeping
+from ...engine.plan import Plan
+from ...kinds.skills.discover import Found
+from ...sources.locate import Locator
+from ...workspace.host import Options
+from ...workspace.trees import read_tree
 from .catalog import Catalog
 
 

@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ....schema.diagnostics import Refusal
-from ....schema.loading.loader import ManifestSource, load_manifest
-from ....schema.manifest.model import AgentOptions
-from ....schema.values import is_list, is_map, lookup
-from ....targets.formats.document import Document
-from ....targets.formats.edits import Put
-from ....targets.servers.server import Scope
-from ....targets.spec.machine import Machine
-from ....targets.templates import render
-from ...workspace.host import MANIFEST_NAME, find_manifest, real
-from ..editing.manifest import ManifestText
+from ...schema.diagnostics import Refusal
+from ...schema.loading.loader import ManifestSource, load_manifest
+from ...schema.manifest.model import AgentOptions
+from ...schema.values import is_list, is_map, lookup
+from ...targets.formats.document import Document
+from ...targets.formats.edits import Put
+from ...targets.servers.server import Scope
+from ...targets.spec.machine import Machine
+from ...targets.templates import render
+from ..editing.manifest_text import ManifestText
+from ..workspace.host import MANIFEST_NAME, find_manifest, real
 
 
 def manifest_place(given: Path | None, machine: Machine, scope: Scope | None) -> Path:

@@ -6,18 +6,18 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from .....schema.diagnostics import Location, Refusal, error
-from .....schema.frozen import frozen
-from .....schema.values import ABSENT, is_list, lookup
-from .....targets.formats.edits import Put
-from .....targets.templates import render
-from ....apply import outputs
-from ....commands.editing.manifest import ManifestText
-from ....workspace.host import Options
-from ..discover import SKILL_NAME
-from ..frontmatter import MAX_DESCRIPTION, Unusable, parse_frontmatter
-from ..version_order import is_higher
-from ..walk import SKILL_FILE
+from ....schema.diagnostics import Location, Refusal, error
+from ....schema.frozen import frozen
+from ....schema.values import ABSENT, is_list, lookup
+from ....targets.formats.edits import Put
+from ....targets.templates import render
+from ...apply import outputs
+from ...editing.manifest_text import ManifestText
+from ...kinds.skills.discover import SKILL_NAME
+from ...kinds.skills.frontmatter import MAX_DESCRIPTION, Unusable, parse_frontmatter
+from ...kinds.skills.walk import SKILL_FILE
+from ...workspace.host import Options
+from ...workspace.version_order import is_higher
 from .catalog import Catalog
 from .version_edit import Part, candidates, next_version
 

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from .....schema.diagnostics import Refusal, error
-from .....schema.loading.loader import ManifestSource
-from .....schema.secrets import quoted_name
-from .....schema.stored.ownership import OwnedEntry, OwnedFile, Ownership
-from .....schema.values import ABSENT, KeyPath, is_list, lookup
-from ....commands.editing.manifest import ManifestText
-from ....engine.bookkeeping import plan_bookkeeping
-from ....engine.observe import write_obstacles
-from ....engine.plan import OwnFile, Plan
-from ....engine.rule_diff import is_rule
-from ....workspace.host import Options
-from ....workspace.workspace import Workspace, choose_profile, open_manifest
-from ..claims import RULE
-from ..resolve import Desired, resolve
+from ....schema.diagnostics import Refusal, error
+from ....schema.loading.loader import ManifestSource
+from ....schema.secrets import quoted_name
+from ....schema.stored.ownership import OwnedEntry, OwnedFile, Ownership
+from ....schema.values import ABSENT, KeyPath, is_list, lookup
+from ...editing.manifest_text import ManifestText
+from ...engine.bookkeeping import plan_bookkeeping
+from ...engine.observe import write_obstacles
+from ...engine.plan import OwnFile, Plan
+from ...engine.rule_diff import is_rule
+from ...kinds.servers.claims import RULE
+from ...kinds.servers.resolve import Desired, resolve
+from ...workspace.host import Options
+from ...workspace.workspace import Workspace, choose_profile, open_manifest
 
 
 def plan_forget(options: Options, name: str, edited: ManifestText) -> Plan:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ....schema.diagnostics import Diagnostic
-from ....schema.frozen import frozen
-from ....schema.values import Value
+from ...schema.diagnostics import Diagnostic
+from ...schema.frozen import frozen
+from ...schema.values import Value
 
 
 @frozen

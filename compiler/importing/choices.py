@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import field
 from fnmatch import fnmatchcase
 
-from ....schema.diagnostics import Diagnostic, Refusal, error, suggestion, warning
-from ....schema.frozen import frozen
-from ....schema.secrets import quoted_name
-from ....targets.agents import AGENTS
+from ...schema.diagnostics import Diagnostic, Refusal, error, suggestion, warning
+from ...schema.frozen import frozen
+from ...schema.secrets import quoted_name
+from ...targets.agents import AGENTS
 from .findings import Definition
 
 MANIFEST = "manifest"

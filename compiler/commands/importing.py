@@ -7,33 +7,33 @@ from dataclasses import field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ....schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors, warning
-from ....schema.frozen import frozen
-from ....schema.loading.loader import ManifestSource, load_manifest
-from ....schema.secrets import mask_text
-from ....schema.stored.format import read_bytes
-from ....schema.stored.lock import LOCK_NAME
-from ....schema.stored.ownership import OwnedView, Ownership
-from ....targets.servers.server import Scope
-from ....targets.spec.machine import Machine
-from ...engine.observe import write_obstacles
-from ...engine.plan import OwnFile, Plan
-from ...kinds.servers.importing.adoption import with_adopted
-from ...kinds.servers.importing.candidates import Candidate, Reader
-from ...kinds.servers.importing.elsewhere import Elsewhere, is_mcptoon_file, mcptoon_file, project_files_here
-from ...kinds.servers.importing.rules import import_rules
-from ...kinds.servers.importing.servers import ServerImport
-from ...kinds.servers.importing.sources import AgentFile, agent_by_shape, read_agents
-from ...kinds.skills.importing.originals import skill_places
-from ...kinds.skills.importing.skills import SkillImport
-from ...workspace.host import Options, this_machine
-from ...workspace.workspace import Workspace, choose_profile, open_draft
-from ..editing.checks import check_edit
-from ..editing.manifest import ManifestText
-from ..editing.starter import installed_agents
-from .choices import Choices, Resource, absent_agents, named_resources
-from .draft import load_draft, manifest_place, new_manifest, with_agents
-from .findings import Definition, Findings, LeftAlone
+from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors, warning
+from ...schema.frozen import frozen
+from ...schema.loading.loader import ManifestSource, load_manifest
+from ...schema.secrets import mask_text
+from ...schema.stored.format import read_bytes
+from ...schema.stored.lock import LOCK_NAME
+from ...schema.stored.ownership import OwnedView, Ownership
+from ...targets.servers.server import Scope
+from ...targets.spec.machine import Machine
+from ..editing.manifest_text import ManifestText
+from ..engine.observe import write_obstacles
+from ..engine.plan import OwnFile, Plan
+from ..importing.choices import Choices, Resource, absent_agents, named_resources
+from ..importing.draft import load_draft, manifest_place, new_manifest, with_agents
+from ..importing.findings import Definition, Findings, LeftAlone
+from ..kinds.servers.importing.adoption import with_adopted
+from ..kinds.servers.importing.candidates import Candidate, Reader
+from ..kinds.servers.importing.elsewhere import Elsewhere, is_mcptoon_file, mcptoon_file, project_files_here
+from ..kinds.servers.importing.rules import import_rules
+from ..kinds.servers.importing.servers import ServerImport
+from ..kinds.servers.importing.sources import AgentFile, agent_by_shape, read_agents
+from ..kinds.skills.importing.originals import skill_places
+from ..kinds.skills.importing.skills import SkillImport
+from ..workspace.host import Options, this_machine
+from ..workspace.workspace import Workspace, choose_profile, open_draft
+from .editing.checks import check_edit
+from .editing.starter import installed_agents
 
 _CHEZMOI_TRACES = ("dot_*", "private_dot_*", ".chezmoi*")
 

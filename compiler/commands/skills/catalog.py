@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
-from .....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors, suggestion
-from .....schema.frozen import frozen
-from .....schema.loading.loader import ManifestSource
-from .....schema.manifest.model import SkillSource
-from .....schema.manifest.problems import Keys
-from ....sources.locate import Locator
-from ....workspace.host import Options, real
-from ....workspace.workspace import Workspace, choose_profile, open_manifest
-from ...plugins.gather import gather_plugins
-from ..discover import Discovery, Found, discover_skills
+from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors, suggestion
+from ....schema.frozen import frozen
+from ....schema.loading.loader import ManifestSource
+from ....schema.manifest.model import SkillSource
+from ....schema.manifest.problems import Keys
+from ...kinds.plugins.gather import gather_plugins
+from ...kinds.skills.discover import Discovery, Found, discover_skills
+from ...sources.locate import Locator
+from ...workspace.host import Options, real
+from ...workspace.workspace import Workspace, choose_profile, open_manifest
 
 
 @frozen

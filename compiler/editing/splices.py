@@ -8,15 +8,15 @@ from typing import Any
 
 from ruamel.yaml.nodes import Node, SequenceNode
 
-from ....schema.frozen import frozen
-from ....schema.loading.yaml_nodes import compose, entries
-from ....schema.values import Value, is_list, same
-from ....targets.formats.document import Document
-from ....targets.formats.edits import Put, Remove
-from ....targets.formats.syntax import FormatError, Splice, spliced
-from ....targets.formats.yaml.layout import Layout, Member, Span, node_end, node_start
-from ....targets.formats.yaml.render import inline
-from ....targets.formats.yaml.tree import children, content_end, has_anchor
+from ...schema.frozen import frozen
+from ...schema.loading.yaml_nodes import compose, entries
+from ...schema.values import Value, is_list, same
+from ...targets.formats.document import Document
+from ...targets.formats.edits import Put, Remove
+from ...targets.formats.syntax import FormatError, Splice, spliced
+from ...targets.formats.yaml.layout import Layout, Member, Span, node_end, node_start
+from ...targets.formats.yaml.render import inline
+from ...targets.formats.yaml.tree import children, content_end, has_anchor
 
 Place = tuple[str | int, ...]
 

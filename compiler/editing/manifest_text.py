@@ -6,15 +6,15 @@ from dataclasses import field, replace
 from functools import reduce
 from pathlib import Path
 
-from ....schema.diagnostics import Location, Refusal, error
-from ....schema.files import encoding_of
-from ....schema.frozen import frozen
-from ....schema.loading.loader import ManifestSource, read_manifest_bytes
-from ....schema.values import Value, is_list, is_map
-from ....targets.formats.document import Document
-from ....targets.formats.edits import Edit
-from ....targets.formats.syntax import FormatError
-from .lists import Place, appended, renamed, retyped, sorted_in, without
+from ...schema.diagnostics import Location, Refusal, error
+from ...schema.files import encoding_of
+from ...schema.frozen import frozen
+from ...schema.loading.loader import ManifestSource, read_manifest_bytes
+from ...schema.values import Value, is_list, is_map
+from ...targets.formats.document import Document
+from ...targets.formats.edits import Edit
+from ...targets.formats.syntax import FormatError
+from .splices import Place, appended, renamed, retyped, sorted_in, without
 
 
 @frozen

@@ -1,1 +1,0 @@
-"""`import`: from what the agents have to a manifest."""

@@ -1,0 +1,1 @@
+"""Edits to the user's manifest, as new text. Nothing here writes it."""
