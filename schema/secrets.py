@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
+from ..gateway.token_shapes import SHAPES
 from .values import Value, is_list, is_map
 
 MASK = "(hidden)"
@@ -39,16 +40,6 @@ _REFERENCE = (
     r"|(?<![A-Za-z0-9$])\$(?:env:\w+|[A-Z_][A-Z0-9_]*+(?![a-z]))|%[A-Z_][A-Z0-9_]{2,100}%"
 )
 _DEFAULTED = r"\$\{(\w{1,200}):-([^{}\n]{1,5000})\}"
-_TOKEN_SHAPE = (
-    r"(?<![\w-])(?:"
-    r"(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|[sr]k_(?:live|test)_|whsec_|AIza|ya29\.|GOCSPX-|pypi-AgE"
-    r"|sk-(?:ant|proj|or|svcacct)-|lin_api_|dop_v1_|shp(?:at|ss)_|sntry[su]_|ATATT)[\w-]{10,}"
-    r"|(?:sk-|hf_|npm_|gsk_|xai-|pplx-|tvly-|fc-|ntn_|secret_|sbp_|figd_|r8_|ctx7sk-)(?=[\w-]{0,60}[A-Z0-9]"
-    r")(?=[\w-]{0,20}[A-Za-z0-9]{12})[\w-]{16,}"
-    r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b"
-    r"|eyJ[\w-]{5,}+\.[\w-]{5,}+\.[\w-]*"
-    r")"
-)
 _PRIVATE_KEY = r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{0,50}-----|\Z)"
 _SCHEME = r"\b([Bb]earer|Basic) +([\w.~+/=-]+)"
 _USERINFO = r"://((?:\{[^{}\s]{1,200}\}|[^\s/:@\"']){0,500}+)(?::([^\s/\"']{1,1000}))?@"
@@ -58,7 +49,8 @@ _LONG_WORD = r"(?<![\w+/=-])[A-Za-z0-9_+/=-]{24,}"
 _PATH = r"(?:~|\.{1,2}|[A-Za-z]:)[/\\].*|(?:/[a-z_.][\w.-]*)(?:/[\w. @-]+)+/?"
 _USER_FLAG = r"-[uU]|--user(?:name)?(?:=.*)?"
 _NO_PASSWORD = (
-    r"-.*|\d{1,5}|[\d.]*[.:][\d.:-]+(?:/(?:tcp|udp))?|@[\w.-]+/.*|[a-z][\w.-]*@(?:latest|\d+\.[\w.-]+)|python[\d.]*"
+    r"-.*|\d{1,5}|[\d.]*[.:][\d.:-]+(?:/(?:tcp|udp))?|python[\d.]*|@[\w.-]+/.*|(?:github|git\+\w+):.*"
+    r"|[a-z][\w.-]*@(?:latest|next|\*|[\^~]\d[\w.-]*|[<>=]*\d+\.[\w.*-]+)"
 )
 
 
@@ -102,9 +94,11 @@ def is_secret_flag(argument: Value) -> bool:
 
 def announcing_flags(items: Sequence[Value]) -> list[str | None]:
     """For each item of a list, the flag before it if that announces a secret."""
-    has_user = any(isinstance(item, str) and re.fullmatch(_USER_FLAG, item) for item in items)
+    users = [index for index, item in enumerate(items) if isinstance(item, str) and re.fullmatch(_USER_FLAG, item)]
     flags: list[str | None] = []
-    for before, item in pairwise([None, *items]):
+    for index, (before, item) in enumerate(pairwise([None, *items])):
+        # In `npx -p PACKAGE PROGRAM -u NAME` the user is the program's, and the `-p` is not.
+        has_user = bool(users) and users[0] <= index + 1
         if before == "-p" and isinstance(item, str) and _may_be_password(item, has_user=has_user):
             flags.append("--password")
         else:
@@ -173,8 +167,9 @@ def _secret_spans(text: str) -> Iterator[_Span]:
         for match in re.finditer(_SCHEME, text):
             if not re.fullmatch(r"[A-Z]?[a-z]{1,14}\.?", match[2]) or match.span() == (0, len(text)):
                 yield match.span(2)
-    if len(text) >= 14:
-        yield from (match.span() for match in re.finditer(_TOKEN_SHAPE, text))
+    for prefix, _, issued, suspect in SHAPES if len(text) >= 14 else ():
+        for pattern in (issued, suspect) if prefix in text else ():
+            yield from (match.span() for match in re.finditer(rf"(?<![\w-]){re.escape(prefix)}(?:{pattern})", text))
     if len(text) >= 24:
         yield from _random_words(text)
     yield from _named_values(text)

@@ -8,8 +8,11 @@ from pathlib import Path, PureWindowsPath
 from ..schema.diagnostics import Diagnostic, error, suggestion
 from ..schema.loading.loader import ManifestSource
 from ..schema.manifest.agent_options import AGENT_ID, DECLARING_KEYS, AgentOptions
+from ..schema.manifest.problems import unknown_choice
 from ..schema.stored.ownership import Format
+from ..schema.values import Value
 from .agents import AGENTS
+from .skill_views import DERIVED_SKILLS
 from .spec.agent import Agent, InstructionFiles, Mcp, with_mcp
 from .spec.machine import Machine
 
@@ -28,7 +31,18 @@ def agents_of(source: ManifestSource) -> dict[str, Agent]:
 
 
 def agent_problems(source: ManifestSource) -> list[Diagnostic]:
-    return [each for name, options in source.manifest.agents.items() for each in _problems(source, name, options)]
+    found = [each for name, options in source.manifest.agents.items() for each in _problems(source, name, options)]
+    for index, name in enumerate(source.manifest.skills.derived if source.manifest.skills else ()):
+        if name not in DERIVED_SKILLS:
+            wrong = unknown_choice(("skills", "derived", index), name, list(DERIVED_SKILLS))
+            found.append(error(wrong.code, wrong.message, wrong.remedy, source.locate(*wrong.keys)))
+    return found
+
+
+def json_schema() -> dict[str, Value]:
+    from ..schema.manifest.json_schema import manifest_json_schema
+
+    return manifest_json_schema(list(AGENTS), list(DIALECTS), list(DERIVED_SKILLS))
 
 
 def _problems(source: ManifestSource, name: str, options: AgentOptions) -> Iterator[Diagnostic]:

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 
 from agentform.schema.manifest.fields import Duration, as_list
 from agentform.schema.manifest.model import Manifest
+from agentform.targets.skill_views import DERIVED_SKILLS
 
 from .markdown import link, prose, table
 
@@ -68,6 +69,8 @@ def _row(key: str, field: FieldInfo, headings: dict[Model, str]) -> tuple[str, .
     if stated := STATED_DEFAULT.search(meaning):
         meaning = meaning[: stated.start()] + ("." if stated["value"] else "")
         default = f"`{stated['value']}`" if stated["value"] else prose(stated["words"])
+    if key == "derived":
+        kind = "one or a list of " + ", ".join(f"`{agent}`" for agent in DERIVED_SKILLS)
     if field.is_required():
         default = "required"
     elif isinstance(field.default, bool):

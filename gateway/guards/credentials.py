@@ -11,6 +11,8 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
+from ..token_shapes import SHAPES
+
 SHORTEST_SECRET = 8
 INJECTED = "injected secret"
 
@@ -27,23 +29,6 @@ _KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_BODY = (
     rf"""(?:(?:[\w\s+/=\\:,."'|>#*→()]++|-(?!----))*+-----END {_KEY_LABEL}"""
     rf"|(?:(?:[\s\d:|→]|\\{{1,4}}[nrt]|(?:Proc-Type|DEK-Info): [\w,-]++)*+{_BASE64}{{16,}}+)++)"
-)
-# Tracking parameters have three dotted parts too, but neither JSON claims nor "alg", here in base64's three phases.
-_JWT_SIGN = r"(?=[\w-]*+\.eyJ|[\w-]{0,200}?(?:hbGci|ImFsZy|YWxnI))"
-_SHAPES = (
-    ("AKIA", r"[A-Z0-9]{16}(?![A-Za-z0-9])", "AWS key"),
-    ("ASIA", r"[A-Z0-9]{16}(?![A-Za-z0-9])", "AWS key"),
-    *((f"gh{letter}_", r"[A-Za-z0-9]{20,}+", "GitHub token") for letter in "pousr"),
-    ("github_pat_", r"\w{22,}+", "GitHub token"),
-    ("sk-ant-", r"[\w-]{20,}+", "Anthropic key"),
-    ("sk-", r"(?:(?:proj|svcacct|admin|None)-[\w-]{20,}+|[A-Za-z0-9]{20,}+)", "OpenAI key"),
-    ("xox", r"[abcdeprs]-[A-Za-z0-9-]{10,}+", "Slack token"),
-    ("xapp-", r"\d-[A-Za-z0-9-]{10,}+", "Slack token"),
-    ("hooks.slack.com", r"\\*+/(?:services|workflows|triggers)(?:\\*+/\w{6,}+){3,4}", "Slack webhook"),
-    ("AIza", r"[\w-]{30,}+", "Google key"),
-    ("ya29.", r"(?:[a-z]\.)?[\w-]{20,}+", "Google token"),
-    ("GOCSPX-", r"[\w-]{20,}+", "Google secret"),
-    ("eyJ", rf"(?<![_-]eyJ){_JWT_SIGN}[\w-]{{7,}}+\.[\w-]*+\.[\w-]*+(?:\.[\w-]{{8,}}+\.[\w-]{{8,}}+)?", "JWT"),
 )
 # Letters and digits that end an escape, as in `\n`, `\u003d`, `%3D` or a colour, do not join the word after them.
 _ESCAPES = (r"\\[nrtbf]", r"\\u[0-9a-fA-F]{4}", r"%[0-9A-Fa-f]{2}", r"\[\dm", r"[\[;]\d\dm")
@@ -77,7 +62,7 @@ def _marker(kind: str, room: int) -> str:
 
 
 def _candidates(text: str, secrets: Sequence[str]) -> Iterator[Credential]:
-    for prefix, rest, kind in _SHAPES:
+    for prefix, kind, rest, _ in SHAPES:
         if prefix in text:
             yield from (Credential(*match.span(), kind) for match in _at_word_start(prefix, rest).finditer(text))
     if "PRIVATE KEY" in text:

@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from ..diagnostics import Diagnostic, Location, Refusal, error
-from ..files import encoding_of
+from ..files import text_before, to_text
 from ..manifest.checks import check_manifest
 from ..manifest.model import VERSION, Manifest
 from ..manifest.problems import Problem, from_validation
@@ -132,13 +132,10 @@ def read_manifest_bytes(path: Path) -> bytes:
 
 
 def _decode(path: Path, content: bytes) -> str:
-    remedy = "Save the file as UTF-8."
-    if (encoding := encoding_of(content)).startswith("UTF-32"):
-        raise Refusal(error("bad-encoding", "the manifest is UTF-32, or not text", remedy, Location(str(path), 1, 1)))
     try:
-        return content.decode(encoding).lstrip("\ufeff")
+        return to_text(content)
     except UnicodeDecodeError as problem:
-        before = content[: problem.start].decode(encoding)
+        before, encoding, remedy = text_before(problem), problem.encoding.upper(), "Save the file as UTF-8."
         location = Location(str(path), *line_and_column(before, len(before)))
         message = f"the text here is not valid {encoding}: the file is damaged, or in an encoding such as Windows-1252"
         raise Refusal(error("bad-encoding", message, remedy, location)) from None

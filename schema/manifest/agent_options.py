@@ -11,7 +11,7 @@ DECLARING_KEYS = ("dialect", "format", "key", "skills", "instructions")
 
 
 class AgentOptions(Section):
-    """Options for one agent. With `path` and `dialect`, they declare one that agentform does not know."""
+    """Options for one agent. With `path` and `dialect`, `skills` or `instructions`, they declare a new one."""
 
     path: PathLine | None = Field(None, description="The agent's config file, if it is not in the usual place.")
     dialect: Name | None = Field(None, description="The id of a known agent that spells a server in the same way.")

@@ -214,7 +214,7 @@ class Skills(Selection):
     )
     mode: Literal["link", "copy"] = Field("link", description="link shows edits at once; copy holds them until apply.")
     version_gate: Switch = Field(False, description="true refuses a changed skill whose version was not raised.")
-    derived: Annotated[list[Literal["roo", "opencode"]], BeforeValidator(as_list)] = Field(
+    derived: Annotated[list[Name], BeforeValidator(as_list)] = Field(
         [], description="The agents that also get each skill as a flat command file."
     )
     archive: PathLine | None = Field(None, description="The folder that displaced and removed skills move to.")

@@ -59,7 +59,7 @@ def from_validation(failure: ValidationError) -> Iterator[Problem]:
         elif kind == "missing":
             yield _missing_key(keys)
         elif kind == "literal_error":
-            yield _unknown_choice(keys, value, re.findall(r"'([^']*)'", context["expected"]))
+            yield unknown_choice(keys, value, re.findall(r"'([^']*)'", context["expected"]))
         else:
             yield _wrong_type(keys, kind, value)
 
@@ -115,7 +115,7 @@ _OTHER_WORDS = {
 }
 
 
-def _unknown_choice(keys: Keys, value: Value, choices: list[str]) -> Problem:
+def unknown_choice(keys: Keys, value: Value, choices: list[str]) -> Problem:
     word = re.sub(r"[_-]", "", value[:80].lower()) if isinstance(value, str) else ""
     message = f"{subject(keys)} must be {', '.join(choices[:-1])} or {choices[-1]}"
     return Problem(keys, "invalid-value", message, suggestion(_OTHER_WORDS.get(word, word), choices))

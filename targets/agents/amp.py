@@ -9,8 +9,7 @@ _NAMES = ("settings.json", "settings.jsonc")
 
 
 def _user_files(machine: Machine) -> list[Path]:
-    # `folder` gives the home itself when the variable is unset or unusable.
-    if (named := machine.folder("AMP_SETTINGS_FILE")) != machine.home:
+    if named := machine.named("AMP_SETTINGS_FILE"):
         return [named]
     return [machine.xdg_config / "amp" / name for name in _NAMES]
 

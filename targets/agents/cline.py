@@ -7,11 +7,9 @@ from ..spec.permissions import Permissions, RulePlace
 
 
 def _user_files(machine: Machine) -> list[Path]:
-    # `folder` gives the home itself when the variable is unset or unusable.
-    if (named := machine.folder("CLINE_MCP_SETTINGS_PATH")) != machine.home:
+    if named := machine.named("CLINE_MCP_SETTINGS_PATH"):
         return [named]
-    if (data := machine.folder("CLINE_DATA_DIR")) == machine.home:
-        data = machine.folder("CLINE_DIR", ".cline") / "data"
+    data = machine.named("CLINE_DATA_DIR") or machine.folder("CLINE_DIR", ".cline") / "data"
     return [data / "settings/cline_mcp_settings.json"]
 
 

@@ -7,13 +7,11 @@ from ..spec.permissions import Permissions, RulePlace
 
 
 def _folder(machine: Machine) -> Path:
-    # `folder` gives the home itself when the variable is unset or unusable.
-    named = machine.folder("CRUSH_GLOBAL_CONFIG")
-    return named if named != machine.home else machine.xdg_config / "crush"
+    return machine.named("CRUSH_GLOBAL_CONFIG") or machine.xdg_config / "crush"
 
 
 def _skills(machine: Machine) -> list[Path]:
-    if (only := machine.folder("CRUSH_SKILLS_DIR")) != machine.home:
+    if only := machine.named("CRUSH_SKILLS_DIR"):
         return [only]
     config, home = machine.xdg_config, machine.home
     return [config / "crush/skills", config / "agents/skills", home / ".agents/skills", home / ".claude/skills"]

@@ -7,7 +7,7 @@ from ..spec.permissions import Permissions
 
 
 def _folder(machine: Machine) -> Path:
-    if (root := machine.folder("GOOSE_PATH_ROOT")) != machine.home:
+    if root := machine.named("GOOSE_PATH_ROOT"):
         return root / "config"
     return machine.app_config / "Block/goose/config" if machine.os == "windows" else machine.xdg_config / "goose"
 

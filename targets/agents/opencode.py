@@ -19,8 +19,7 @@ PERMISSIONS = Permissions(
 
 
 def _user_files(machine: Machine) -> list[Path]:
-    # `folder` gives the home itself when the variable is unset or unusable.
-    if (named := machine.folder("OPENCODE_CONFIG")) != machine.home:
+    if named := machine.named("OPENCODE_CONFIG"):
         return [named]
     return [machine.xdg_config / "opencode" / name for name in _NAMES]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ...gateway.bundle import matches, qualified, room_beside, rules_for, split_glob
 from ...schema.values import KeyPath, Value, element
 from ..spec.agent import McpAgent
-from ..spec.permissions import TOOL, Kind
+from ..spec.permissions import TOOL, RuleKind
 
 __all__ = ["NativeRules", "Policies", "access_rules", "approval_rules", "policies_of", "rules_for", "runtime_only"]
 
@@ -79,7 +79,9 @@ def _decisions(policies: Policies, server: str, setting: str) -> Iterator[tuple[
             yield index, tool, value, not any(given != value and _overlap(tool, other) for other, given in later)
 
 
-def _add(native: NativeRules, agent: McpAgent, index: int, kind: Kind, server: str, tool: str, is_exact: bool) -> None:
+def _add(
+    native: NativeRules, agent: McpAgent, index: int, kind: RuleKind, server: str, tool: str, is_exact: bool
+) -> None:
     permissions = agent.mcp.permissions
     place = permissions.places.get(kind) if permissions.writable else None
     is_plain = re.fullmatch(_PLAIN_NAME, tool.replace("*", "_") if permissions.wildcards else tool)

@@ -21,7 +21,7 @@ _NESTED_KEYS = ("type", "command", "args", "env", "cwd", "url", "headers")
 
 
 @frozen
-class Kind:
+class Connection:
     transport: Transport
     address_key: str
     """The key that holds the command or the URL."""
@@ -48,24 +48,26 @@ def type_key(agent: McpAgent) -> str:
     return next((keys[1] for keys in _written_keys(agent).values() if keys[1] is not None), "type")
 
 
-def kind_of(agent: McpAgent, entry: Mapping[str, Value]) -> Kind | None:
+def kind_of(agent: McpAgent, entry: Mapping[str, Value]) -> Connection | None:
     """How the agent reaches the server of an unnested entry. None if it would not."""
     dialect, said = agent.mcp.dialect, entry.get(type_key(agent))
     written = _written_keys(agent)
     if other := next((key for key in dialect.other_urls if entry.get(key) and key not in _addresses(agent)), None):
-        return Kind("sse" if said == "sse" and other != "httpUrl" else "http", other)
+        return Connection("sse" if said == "sse" and other != "httpUrl" else "http", other)
     present: list[Transport] = [transport for transport, (key, _) in written.items() if entry.get(key)]
     if "stdio" in present:
         usual = dialect.types["stdio"]
         may_omit = usual is None or (type_key(agent),) in agent.mcp.implied
-        return Kind("stdio", dialect.command) if said == (usual or "stdio") or (said is None and may_omit) else None
+        return (
+            Connection("stdio", dialect.command) if said == (usual or "stdio") or (said is None and may_omit) else None
+        )
     if said in dialect.http_aliases:
         said = dialect.types["http"]
     by_type: dict[str, str | None] = {each: dialect.types[each] for each in written if each in present}
     found = [each for each, kind in by_type.items() if said is not None and said == (kind or each)]
     found += [each for each, kind in by_type.items() if kind is None]
     found += [each for each in by_type if said is None and each == dialect.bare_url]
-    return next((Kind(each, written[each][0]) for each in present if [each] == found[:1]), None)
+    return next((Connection(each, written[each][0]) for each in present if [each] == found[:1]), None)
 
 
 def is_shim_under_cmd(line: list[Value]) -> bool:

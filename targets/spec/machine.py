@@ -16,6 +16,10 @@ class Machine:
     env: Mapping[str, str]
     """The variables that may relocate files. Empty under `--home`, so that nothing escapes it."""
 
+    def named(self, variable: str) -> Path | None:
+        """The place that a variable names, if that is usable and not the home itself."""
+        return path if (path := self.folder(variable)) != self.home else None
+
     def folder(self, variable: str, *default: str) -> Path:
         """The folder that a variable names, or else the default under home."""
         value = self.env.get(variable, "")

@@ -9,7 +9,7 @@ from ...schema.frozen import frozen
 from ...schema.values import KeyPath
 from .machine import Machine
 
-Kind = Literal["deny", "ask", "approve"]
+RuleKind = Literal["deny", "ask", "approve"]
 TOOL = "{tool}"
 
 
@@ -24,7 +24,7 @@ class RulePlace:
 @frozen
 class Permissions:
     _: KW_ONLY
-    places: Mapping[Kind, RulePlace] = field(default_factory=dict[Kind, RulePlace])
+    places: Mapping[RuleKind, RulePlace] = field(default_factory=dict[RuleKind, RulePlace])
     prefix: str | None = None
     """What stands before a tool's name, with `{server}`. None: the rules are inside the server's entry."""
     wildcards: bool = False

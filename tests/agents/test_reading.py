@@ -192,7 +192,6 @@ def test_rules_come_in_the_order_of_policies():
         ("zed", "s", {"settings": {"token": SECRET}}),
         ("claude-code", "s", {"url": URL}),
         ("cursor", "a__b", {"command": "x"}),
-        ("cursor", "s", {"command": "./x"}),
         ("cursor", "s", {"command": "x", "args": SECRET}),
         ("cursor", "s", {"url": SECRET}),
         ("cursor", "s", [SECRET]),

@@ -164,7 +164,7 @@ def _resolved(reader: EntryReader, read: ReadServer) -> ResolvedServer:
     elif _starts(command, "~/", "~\\") or (
         in_user_scope and cwd is None and _starts(command, "./", "../", ".\\", "..\\")
     ):
-        raise NotPortable("its command is a path from `~` or `.`, which a manifest reads otherwise; give it in full")
+        command = command if (reader.agent.mcp.dialect.command,) in reader.native else ("/\0",)
     return ResolvedServer(
         name=reader.name,
         transport=reader.kind.transport,

@@ -9,7 +9,7 @@ from ....schema.secrets import mask_text, mask_value
 from ....schema.values import KeyPath, Value, flatten, is_list, is_map, nest
 from ...spec.agent import McpAgent
 from ...spec.machine import OperatingSystem
-from ..respelling import Kind, is_shim_under_cmd, type_key
+from ..respelling import Connection, is_shim_under_cmd, type_key
 from ..server import Scope
 from .rules import Rule, rules_in
 from .secrets import Pasted, is_placeholder, labels, split_secrets
@@ -53,7 +53,7 @@ class EntryReader:
     agent: McpAgent
     name: str
     entry: dict[str, Value]
-    kind: Kind
+    kind: Connection
     scope: Scope
     os: OperatingSystem
     native: Collection[KeyPath]
