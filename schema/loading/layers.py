@@ -1,14 +1,19 @@
-"""Merging the data of several manifest files, and remembering which file each value came from."""
+"""The files that make up a manifest: finding them, what each may say, and merging them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from ..diagnostics import Location
-from ..manifest.fields import as_list, is_null
-from ..manifest.problems import Keys
-from ..values import Value, is_list, is_map
+from ..diagnostics import Diagnostic, Location, Refusal, error
+from ..manifest.checks import check_manifest, leaves
+from ..manifest.fields import VAR_NAME, IsPath, as_list, is_null
+from ..manifest.model import Manifest
+from ..manifest.problems import Keys, Problem, subject
+from ..values import Value, is_list, is_map, lookup
 from .written import Written
 
 _APPENDED = (("policies",), ("plugins",), ("skills", "sources"))
@@ -16,6 +21,12 @@ _ONLY_WITH = {
     "command": ("command", "args", "env", "env_from", "cwd", "transport"),
     "url": ("url", "headers", "transport"),
 }
+MAX_INCLUDED_FILES = 64
+MAX_INCLUDE_DEPTH = 10
+
+_NOT_RELATIVE = re.compile(r"[/\\]|~(?:[/\\]|$)|\$\{|[A-Za-z]:")
+_OWN_FOLDER = re.compile(r"\$\$\{|(\$\{path\.manifest\})")
+_LOCAL_SKILL_KEYS = ("mode", "archive")
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,3 +126,150 @@ def _copy(value: Value) -> Value:
     if is_map(value):
         return {key: _copy(item) for key, item in value.items()}
     return [_copy(item) for item in value] if is_list(value) else value
+
+
+def included_layers(manifest: Layer, read: Callable[[Path], Layer]) -> list[Layer]:
+    """Each file after those that it includes. One that is reached twice counts once, at its first place."""
+    found: dict[str, Layer] = {}
+
+    def visit(layer: Layer, chain: list[str]) -> None:
+        for keys, path in _named_files(layer):
+            if (real := os.path.realpath(path)) in chain:
+                circle = " -> ".join(os.path.basename(each) for each in (*chain[chain.index(real) :], real))
+                message = f"files include each other in a circle: {circle}"
+                raise Refusal(error("include-cycle", message, "Remove one of these includes.", layer.locate(keys)))
+            if real in found:
+                continue
+            if len(chain) > MAX_INCLUDE_DEPTH or len(found) + len(chain) > MAX_INCLUDED_FILES:
+                message = f"includes are limited to {MAX_INCLUDED_FILES} files, nested {MAX_INCLUDE_DEPTH} deep"
+                raise Refusal(error("too-many-includes", message, "Join some of the files.", layer.locate(keys)))
+            included = read(path)
+            visit(included, [*chain, real])
+            found[real] = included
+
+    visit(manifest, [os.path.realpath(manifest.path)])
+    return list(found.values())
+
+
+def _named_files(layer: Layer) -> Iterator[tuple[Keys, Path]]:
+    written = layer.data.get("include")
+    names: Value = [] if is_null(written) else as_list(written)
+    for index, name in enumerate(names if is_list(names) else [names]):
+        keys = ("include", index)
+        if not isinstance(name, str) or not name or _NOT_RELATIVE.match(name) or "${" in name or "://" in name:
+            message = "`include` takes the relative path of a file, or a list of them, with no references"
+            remedy = "Write it like ./team/agentform.yaml. Bring a file from elsewhere in as a git submodule or a link."
+            raise Refusal(error("bad-include", message, remedy, layer.locate(keys)))
+        path = Path(os.path.normpath(layer.path.parent / name.replace("\\", "/")))
+        if not os.path.isfile(path):
+            remedy = "The path starts at this file's folder. For a submodule, run `git submodule update --init`."
+            raise Refusal(error("no-include", "there is no file to include here", remedy, layer.locate(keys)))
+        if path.name.endswith((".local.yaml", ".local.yml")):
+            remedy = "Remove it: the one beside the manifest is always read."
+            raise Refusal(error("bad-include", "a local file cannot be included", remedy, layer.locate(keys)))
+        yield keys, path
+
+
+def rebase_paths(data: dict[str, Value], origin: Origin) -> None:
+    """Rewrite, in place, what included files say about paths, as the manifest itself would have to say it."""
+    top = origin.layer.path.parent
+    for keys, text in list(leaves(data)):
+        folder = origin.find(keys).layer.path.parent
+        if folder == top or not isinstance(text, str) or is_null(text):
+            continue
+        parent: Value = data
+        for key in keys[:-1]:
+            parent = parent[key]
+        offset = Path(os.path.relpath(folder, top)).as_posix()
+        if _is_path(keys, text, parent) and not _NOT_RELATIVE.match(text):
+            parent[keys[-1]] = _below(offset, _with_own_folder(text, offset))
+        elif "${path.manifest}" in text:
+            parent[keys[-1]] = _with_own_folder(text, offset)
+
+
+def _with_own_folder(text: str, offset: str) -> str:
+    return _OWN_FOLDER.sub(lambda found: f"{found[1]}/{offset}" if found[1] else found[0], text)
+
+
+def _below(offset: str, relative: str) -> str:
+    joined = f"{offset}/{relative}" if "${" in relative else posixpath.normpath(f"{offset}/{relative}")
+    return joined if joined == "." or joined.startswith("../") else f"./{joined}"
+
+
+def _is_path(keys: Keys, text: str, parent: Value) -> bool:
+    return any(mark.when(text, parent if is_map(parent) else {}) for mark in _marks(Manifest, keys))
+
+
+def _marks(annotation: Any, keys: Keys) -> Iterator[IsPath]:
+    """Those on the type that `keys` lead to. Lone text stands for a list of one, and for a section's `path`."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        yield from (each for each in arguments if isinstance(each, IsPath) and not keys)
+        yield from _marks(arguments[0], keys)
+    elif origin in (list, dict):
+        yield from _marks(arguments[-1], keys[1:])
+    elif origin is not None:
+        for each in arguments:
+            yield from _marks(each, keys)
+    elif field := getattr(annotation, "model_fields", {}).get(keys[0] if keys else "path"):
+        yield from _marks(field.rebuild_annotation(), keys[1:])
+
+
+def without_refused_keys(layer: Layer, *, in_project: bool) -> tuple[Layer, list[Diagnostic]]:
+    if layer.role == "manifest":
+        return layer, []
+    refused: dict[Keys, str] = dict.fromkeys((("name",), ("scope",)), "only the manifest itself says that")
+    data = dict(layer.data)
+    if layer.role == "local":
+        reason = "it would make the lock, or a project's skills, differ between machines"
+        refused |= {("include",): "only shared files include others", ("plugins",): reason}
+        if is_map(skills := data.get("skills")) and not in_project:
+            refused |= {("skills", key): reason for key in skills if key not in _LOCAL_SKILL_KEYS}
+            data["skills"] = dict(skills)
+        else:
+            refused[("skills",)] = reason
+    found: list[Diagnostic] = []
+    for keys, reason in refused.items():
+        if not is_null((data["skills"] if len(keys) == 2 else data).pop(str(keys[-1]), None)):
+            message = f"{subject(keys)} cannot be set in {'the local' if layer.role == 'local' else 'an included'} file"
+            at = layer.locate(keys, on_key=True)
+            found.append(error("misplaced-key", f"{message}: {reason}", "Move it to the manifest.", at))
+    return replace(layer, data=data), found
+
+
+def check_merged(
+    data: dict[str, Value], misspelt: set[Keys], layers: Sequence[Layer], origin: Origin
+) -> Iterator[Problem]:
+    """A shared file may name agents that a later file leaves out."""
+    listed = {name: None for layer in layers for name in agents_by_id(layer.data.get("agents"))}
+    for problem in check_manifest({**data, "agents": listed}, misspelt):
+        is_foreign = problem.code == "unlisted-agent" and origin.find(problem.keys).layer.role == "included"
+        yield replace(problem, severity="warning") if is_foreign else problem
+    if layers[-1].role == "local":
+        yield from _local_vars_in_sources(data, layers[-1])
+
+
+def _local_vars_in_sources(data: dict[str, Value], local: Layer) -> Iterator[Problem]:
+    """A repository is pinned in the lock. So is what a folder holds, under the version gate or in a project."""
+    varying = {name for name, _ in _vars(local.data)}
+    uses = [(name, _vars_used(text)) for name, text in _vars(data)]
+    while more := {name for name, used in uses if used & varying} - varying:
+        varying |= more
+    has_gate = str(lookup(data, ("skills", "version_gate"))).lower() in ("true", "yes", "on")
+    folders_count = has_gate or data.get("scope") == "project"
+    for section in (("skills", "sources"), ("plugins",)):
+        for keys, text in leaves(lookup(data, section), section):
+            if (folders_count or keys[-1] in ("git", "ref")) and (names := _vars_used(text) & varying):
+                message = f"{subject(keys)} uses the var `{min(names)}`, whose value comes from {local.path.name}"
+                remedy = "All machines share one lock, so use no var here that the local file sets."
+                yield Problem(keys, "not-portable", message, remedy)
+
+
+def _vars(data: dict[str, Value]) -> list[tuple[str, Value]]:
+    profiles = data.get("profiles")
+    holders = [data, *(profiles.values() if is_map(profiles) else ())]
+    return [item for each in holders if is_map(table := lookup(each, ("vars",))) for item in table.items()]
+
+
+def _vars_used(text: Value) -> set[str]:
+    return set(re.findall(rf"(?<!\$)\$\{{var\.({VAR_NAME})\}}", text)) if isinstance(text, str) else set()

@@ -61,7 +61,7 @@ def load_manifest(path: Path, *, content: bytes | None = None, local: bool = Tru
     has_local = local and os.path.lexists(local_path(path))
     if "include" not in own.data and not has_local:
         return _checked([own], own.data, Origin(own), [])
-    from .includes import included_layers
+    from .layers import included_layers
 
     layers = [*included_layers(own, lambda each: _layer("included", each)), own]
     if not has_local:
@@ -77,8 +77,7 @@ def _layer(role: Literal["included", "manifest", "local"], path: Path, content: 
 
 
 def _merged(layers: list[Layer], own: Layer) -> ManifestSource:
-    from .includes import rebase_paths
-    from .layer_checks import without_refused_keys
+    from .layers import rebase_paths, without_refused_keys
 
     in_project = own.data.get("scope") == "project"
     checked = [without_refused_keys(each, in_project=in_project) for each in layers]
@@ -94,7 +93,7 @@ def _checked(layers: list[Layer], data: dict[str, Value], origin: Origin, found:
     if len(layers) == 1:
         problems += check_manifest(data, misspelt)
     else:
-        from .layer_checks import check_merged
+        from .layers import check_merged
 
         problems += check_merged(data, misspelt, layers, origin)
     news = [problem for problem in problems if problem.code != "missing-key" or problem.keys not in misspelt]

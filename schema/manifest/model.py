@@ -11,7 +11,6 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 
 from ..values import Value, is_list, is_map
 from .agent_options import AgentOptions
-from .budget import Budget
 from .fields import (
     GATEWAY_NAME,
     Command,
@@ -47,6 +46,13 @@ from .safety import Breakers, Guards, Policy, off_word, whole_number
 VERSION = 1
 AS_LIST, AS_MAP = "[as list]", "[as map]"
 """The forms of a key that takes either. pydantic puts them into an error's path."""
+Tokens = Annotated[int, BeforeValidator(whole_number(1, 10_000_000))]
+
+
+class Budget(Section):
+    """The most context that tool definitions may take. `check` fails above it."""
+
+    tokens: Tokens | None = Field(None, description="For each agent, estimated from the tools that the lock pins.")
 
 
 class Profile(Section):

@@ -1,20 +1,136 @@
 """One server as the fields of one agent's entry. What the agent cannot honour is refused, never dropped."""
 
 import re
+from collections.abc import Collection, Iterator
 from typing import cast
 
 from ...schema.references import EnvRef, Text, literal
 from ...schema.values import KeyPath, Value, dotted, flatten, is_list, is_map
 from ..spec.agent import McpAgent
+from ..spec.dialect import Dialect
 from ..spec.machine import OperatingSystem
 from . import launch
-from .agent_only import give_way_to_extra
 from .overrides import defeating_keys, switched_off
 from .problems import LEAVE_OUT, Field, Inexpressible, Problem
+from .reading.text import AgentOnly, native_parts
 from .server import PROJECT_MARK, ResolvedServer, Scope
-from .strings import Speller
 
 __all__ = ["Inexpressible", "Problem", "defeating_keys", "render_entry", "switched_off"]
+
+
+class Speller:
+    """Spells the strings of one entry, and gathers their problems and the variables that the entry must list."""
+
+    def __init__(
+        self,
+        dialect: Dialect,
+        os: OperatingSystem,
+        problems: list[Problem],
+        known_names: Collection[str],
+        scope: Scope = "user",
+    ) -> None:
+        self._dialect = dialect
+        self._os = os
+        self._scope = scope
+        self._problems = problems
+        self._known_names = known_names
+        self.listed: list[str] = []
+
+    def expands_in(self, field: Field) -> bool:
+        references = self._dialect.references
+        return references is not None and field[0] in references.places
+
+    def spell(self, text: Text, field: Field) -> str:
+        spelled = ""
+        reference_spans: set[tuple[int, int]] = set()
+        for part in text:
+            start = len(spelled)
+            spelled += part if isinstance(part, str) else self._reference(part, field)
+            if isinstance(part, EnvRef):
+                reference_spans.add((start, len(spelled)))
+        # Native keys may use the agent's own syntax on purpose.
+        if field[0] != "extra" and (
+            self._would_expand_literal(spelled, reference_spans, field) or self._second_pass_alters(text, field)
+        ):
+            self._refuse(
+                field,
+                "it would replace part of the literal text as if it were a variable, and has no way to escape that",
+                f"If a variable is meant, write ${{NAME}}. Otherwise move the text into a script, or {LEAVE_OUT}.",
+            )
+        return spelled
+
+    def forward(self, reference: EnvRef, field: Field) -> None:
+        """List a variable in the entry, for the agent to look up."""
+        forwarding = self._dialect.forwarding
+        if reference.default is not None:
+            self.refuse_default(reference, field)
+        elif forwarding is not None and forwarding.upper_case_only and reference.name != reference.name.upper():
+            self._refuse(field, "it looks variables up in upper case only", f"Use {reference.name.upper()}.")
+        elif reference.name.upper() in self._dialect.discarded_env:
+            self._refuse(field, f"it discards the variable {reference.name}", f"Use another variable, or {LEAVE_OUT}.")
+        elif reference.name not in self.listed:
+            self.listed.append(reference.name)
+
+    def refuse_default(self, reference: EnvRef, field: Field) -> None:
+        self._refuse(
+            field,
+            "its references cannot have a default",
+            f"Write ${{{reference.name}}} and set the variable, use `vars` for a fixed value, or {LEAVE_OUT}.",
+        )
+
+    def _reference(self, reference: EnvRef, field: Field) -> str:
+        references = self._dialect.references
+        if references is None or not self.expands_in(field):
+            self._refuse_reference(field)
+            return ""
+        if references.user_scope_only and self._scope == "project":
+            reason = "it drops every server of a project's file that refers to a variable"
+            self._refuse(field, reason, f"Declare the server in user scope, or {LEAVE_OUT}.")
+        elif references.listed_only:
+            self.forward(reference, field)
+        elif reference.default is not None and references.form_with_default is None:
+            self.refuse_default(reference, field)
+        withheld = references.withheld + (references.withheld_from_remote if field[0] in ("url", "headers") else ())
+        if reference.name.upper() in withheld:
+            self._refuse(
+                field,
+                f"it keeps the value of {reference.name} from this kind of server",
+                f"Give the server a credential of its own, in another variable, or {LEAVE_OUT}.",
+            )
+        if reference.default is None or references.form_with_default is None:
+            return references.form.replace("NAME", reference.name)
+        before, after = references.form_with_default.split("DEFAULT")
+        return before.replace("NAME", reference.name) + reference.default + after
+
+    def _would_expand_literal(self, spelled: str, reference_spans: set[tuple[int, int]], field: Field) -> bool:
+        references = self._dialect.references
+        if references is None or not self.expands_in(field):
+            return False
+        # The whole string is searched, since literal text and a reference can together form something else.
+        return any(
+            match.span() not in reference_spans
+            and (not references.listed_only or match[match.lastindex or 0] in self._known_names)
+            for match in re.finditer(references.expanded, spelled)
+        )
+
+    def _second_pass_alters(self, text: Text, field: Field) -> bool:
+        references = self._dialect.references
+        if references is None or (again := references.second_pass) is None or field[0] not in again.places:
+            return False
+        pattern = f"{again.changes}|{again.on_windows}" if self._os == "windows" else again.changes
+        return any(re.search(pattern, part if isinstance(part, str) else part.default or "") for part in text)
+
+    def _refuse_reference(self, field: Field) -> None:
+        if self._dialect.forwarding is None and self._dialect.references is None:
+            reason = "it has no way to refer to an environment variable"
+            way = "" if field[0] in ("url", "headers") else "start the server from a script that reads it, or "
+        else:
+            reason, way = "it does not read environment variables there", "pass it through `env` or `headers`, or "
+        self._refuse(field, reason, f"Use `vars` if the value is no secret; otherwise {way}{LEAVE_OUT}.")
+
+    def _refuse(self, field: Field, reason: str, remedy: str) -> None:
+        if (problem := Problem(field, reason, remedy)) not in self._problems:
+            self._problems.append(problem)
 
 
 def render_entry(
@@ -214,3 +330,48 @@ def _variable_names(server: ResolvedServer) -> set[str]:
     """All that the entry could set or list."""
     texts = (server.cwd or (), server.url, *server.headers.values())
     return {*server.env, *(part.name for text in texts for part in text if isinstance(part, EnvRef))}
+
+
+def give_way_to_extra(
+    agent: McpAgent, server: ResolvedServer, fields: dict[KeyPath, Value], problems: list[Problem]
+) -> None:
+    """A command or URL that `extra` repeats is written from there, as it stands; so are `args` that only it gives."""
+    dialect, extra = agent.mcp.dialect, server.extra.get(agent.id, {})
+    given = extra.get(dialect.command)
+    line: list[Value] = given if is_list(given) and not server.args else [given]
+    if server.transport != "stdio":
+        for path in [path for path in fields if len(path) == 1 and extra.get(path[0]) == server.url]:
+            del fields[path]
+            _forget(problems, ("url",))
+        return
+    is_repeated = line[:1] == [server.command]
+    is_under_cmd = fields.get((dialect.args or "",), [])[:1] == ["/c"]
+    if is_repeated and (not is_under_cmd or dialect.args in extra):
+        fields.pop((dialect.command,), None)
+        _forget(problems, ("command",))
+    if dialect.args is not None and dialect.args in extra and not server.args and (is_repeated or not is_under_cmd):
+        fields.pop((dialect.args,), None)
+
+
+def ties_to_agent(agent: McpAgent, server: ResolvedServer) -> list[Problem]:
+    """Why only the agent itself can start this server. Our runtime would miss these settings, or take them as text."""
+    reason = "only this agent can read it, so the server cannot run behind agentform's runtime"
+    remedy = "Say the same in the server's own settings, or take away what needs the runtime."
+    return [Problem(("extra", agent.id, *path), reason, remedy) for path in _tied_paths(agent, server)]
+
+
+def _tied_paths(agent: McpAgent, server: ResolvedServer) -> Iterator[KeyPath]:
+    dialect = agent.mcp.dialect
+    for path, value in flatten(server.extra.get(agent.id, {})).items():
+        is_native = isinstance(value, tuple) and _is_native(agent, cast(Text, value))
+        if path[0] in (dialect.command, dialect.args, dialect.cwd) or (path[0] == dialect.env and is_native):
+            yield path
+
+
+def _is_native(agent: McpAgent, text: Text) -> bool:
+    runs = (run for run in text if isinstance(run, str))
+    return any(isinstance(part, AgentOnly) for run in runs for part in native_parts(agent.mcp.dialect, run, "env"))
+
+
+def _forget(problems: list[Problem], field: Field) -> None:
+    problems[:] = [problem for problem in problems if problem.field != field]

@@ -8,8 +8,7 @@ from ...schema.frozen import frozen
 from ...schema.values import KeyPath, Value
 from ..spec.agent import McpAgent
 from ..spec.machine import OperatingSystem
-from .agent_only import ties_to_agent
-from .entries import render_entry
+from .entries import render_entry, ties_to_agent
 from .problems import Inexpressible, Problem
 from .server import ResolvedServer, Scope
 

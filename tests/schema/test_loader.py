@@ -95,7 +95,7 @@ def test_encodings_and_line_ends(load, encoding, bom, newline):
     ("content", "code", "where"),
     [
         (FULL.encode("cp1252"), "bad-encoding", (2, 10)),
-        (FULL.encode("utf-32"), "bad-encoding", (1, 1)),
+        (b"\0\0\0a\xff\xff\xff\xff", "bad-encoding", (1, 2)),
         (codecs.BOM_UTF16_LE + b"a\0b", "bad-encoding", (1, 2)),
         (b"# note\n", "empty-manifest", (1, 1)),
         (b"- a\n", "wrong-type", (1, 1)),

@@ -8,8 +8,7 @@ from ..braces import BLANK
 from ..edits import ListEdit, Prune, Put, Remove
 from ..limits import check_puts
 from ..syntax import FormatError, Spelled
-from .read import Source, read
-from .scan import Outline
+from .read import Outline, Source, read
 
 
 class JsonSyntax:

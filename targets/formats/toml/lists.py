@@ -7,7 +7,7 @@ from ..edits import ListEdit
 from ..elements import relisted
 from ..syntax import FormatError, Splice, spliced
 from .add import Habits, table_anchor
-from .remove import extent, line_cuts
+from .edit import extent, line_cuts
 from .render import header
 from .scan import Node, Outline
 

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ....schema.references import EnvRef
 from ....schema.secrets import mask_text, mask_value
-from ....schema.values import KeyPath, Value, flatten, is_list, is_map, nest
+from ....schema.values import KeyPath, Value, flatten, is_list, is_map, lookup, nest
 from ...spec.agent import McpAgent
 from ...spec.machine import OperatingSystem
+from ...spec.permissions import TOOL, RulePlace
 from ..respelling import Connection, is_shim_under_cmd, type_key
 from ..server import Scope
-from .rules import Rule, rules_in
 from .secrets import Pasted, is_placeholder, labels, split_secrets
 from .text import AgentOnly, Part, escaped, manifest_text, native_parts
 
@@ -20,6 +21,8 @@ VariableFor = Callable[[str, str], str]
 _STATE_KEYS = ("oauth",)
 _HOLE = "${\0}"
 """Stands for a reference while secrets are looked for."""
+Access = Literal["deny", "ask", "allow"]
+Rule = tuple[str, Access]
 
 
 class NotPortable(Exception):
@@ -266,3 +269,41 @@ def _escaped_value(value: Value) -> Value:
     if is_list(value):
         return [_escaped_value(item) for item in value]
     return escaped(value) if isinstance(value, str) else value
+
+
+def rules_in(agent: McpAgent, entry: dict[str, Value]) -> tuple[list[Rule], list[KeyPath]]:
+    """The rules, in an order in which the last wins, and the paths that they account for."""
+    permissions = agent.mcp.permissions
+    rules: list[Rule] = []
+    paths: list[KeyPath] = []
+    allowed: Value = lookup(entry, (permissions.allow_list or "",))
+    if permissions.allow_list is not None:
+        if allowed == ["*"] or (allowed == [] and permissions.empty_allows_all):
+            paths.append((permissions.allow_list,))
+        elif _are_tools(allowed):
+            rules.append(("*", "deny"))
+            rules.extend((tool, "allow") for tool in allowed)
+            paths.append((permissions.allow_list,))
+    for access in ("ask", "deny"):
+        if permissions.prefix is None and (place := permissions.places.get(access)) is not None:
+            for path, tools in _named(entry, place):
+                # Asking must not let through what the allow-list keeps out.
+                is_kept_out = access == "ask" and is_list(allowed) and tools[0] not in allowed
+                if _are_tools(tools) and not is_kept_out:
+                    rules.extend((tool, access) for tool in tools)
+                    paths.append(path)
+    return rules, paths
+
+
+def _named(entry: dict[str, Value], place: RulePlace) -> list[tuple[KeyPath, Value]]:
+    if place.value is None:
+        return [(place.path, tools)] if is_list(tools := lookup(entry, place.path)) and tools else []
+    split = place.path.index(TOOL)
+    settings = lookup(entry, place.path[:split])
+    paths = [(*place.path[:split], tool, *place.path[split + 1 :]) for tool in (settings if is_map(settings) else ())]
+    return [(path, [path[split]]) for path in paths if lookup(entry, path) == place.value]
+
+
+def _are_tools(names: Value) -> bool:
+    """Plain names only: a policy would read others as globs."""
+    return is_list(names) and all(isinstance(name, str) and re.fullmatch(r"[\w.-]+", name) for name in names)
