@@ -1,11 +1,11 @@
 """The tables of agents.md, from the agents' declarations."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from agentform.targets.agents import AGENTS
-from agentform.targets.spec.agent import Agent
+from agentform.targets.spec.agent import Agent, McpAgent, with_mcp
 from agentform.targets.spec.dialect import Dialect, Timeout
 from agentform.targets.spec.machine import Machine
 
@@ -37,7 +37,7 @@ def _short(paths: Iterable[Path]) -> list[str]:
     return list(dict.fromkeys(f"~/{path.relative_to(HOME).as_posix()}" for path in paths))
 
 
-def _user_files(agent: Agent) -> str:
+def _user_files(agent: McpAgent) -> str:
     linux, macos, windows = (agent.mcp.user_files(machine) for machine in (LINUX, MACOS, WINDOWS))
     if macos[0].is_relative_to(MACOS.app_config):
         return _code(f"APP/{path.relative_to(MACOS.app_config).as_posix()}" for path in macos)
@@ -47,14 +47,14 @@ def _user_files(agent: Agent) -> str:
     return f"{_code(_short(linux))}; Windows: in `%APPDATA%\\{folder}`"
 
 
-def _files(agent: Agent) -> Sequence[str]:
+def _files(agent: McpAgent) -> Sequence[str]:
     asked = _NotingEnvironment()
     agent.mcp.user_files(Machine("linux", HOME, asked))
     key = "rows" if agent.mcp.format == "dsh" else _code([".".join(agent.mcp.key)])
     return _user_files(agent), _code(asked) if asked else "", _code(agent.mcp.project_files), key
 
 
-def _also_reads(agent: Agent) -> Sequence[str] | None:
+def _also_reads(agent: McpAgent) -> Sequence[str] | None:
     user, project = _short(agent.mcp.also_reads.user(LINUX)), agent.mcp.also_reads.project
     return (_code(user), _code(project)) if user or project else None
 
@@ -104,7 +104,7 @@ def _references(dialect: Dialect) -> str:
     return "anywhere" if "args" in references.places else _code(p for p in references.places if p != "extra")
 
 
-def _capabilities(agent: Agent) -> Sequence[str]:
+def _capabilities(agent: McpAgent) -> Sequence[str]:
     dialect, permissions = agent.mcp.dialect, agent.mcp.permissions
     return (
         _yes("http" in dialect.types),
@@ -137,9 +137,8 @@ TABLES = {
 
 
 def parts() -> dict[str, str]:
-    return {
-        name: table(
-            ("Agent", *headings), [(f"`{agent.id}`", *cells) for agent in AGENTS.values() if (cells := cells_of(agent))]
-        )
-        for name, (headings, cells_of) in TABLES.items()
-    }
+    def rows(cells_of: Callable[[Any], Sequence[str] | None]) -> list[Sequence[str]]:
+        agents = with_mcp(AGENTS.values()) if cells_of in (_files, _also_reads, _capabilities) else AGENTS.values()
+        return [(f"`{agent.id}`", *cells) for agent in agents if (cells := cells_of(agent))]
+
+    return {name: table(("Agent", *headings), rows(cells_of)) for name, (headings, cells_of) in TABLES.items()}

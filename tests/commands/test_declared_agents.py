@@ -30,12 +30,37 @@ def test_a_declared_agent_gets_servers_skills_and_instructions(box):
     assert not (box.home / ".mine/mcp.json").exists()
 
 
+@pytest.mark.parametrize("scope", ["user", "project"])
+def test_an_agent_without_mcp_gets_the_rest_and_the_plan_says_so(box, scope):
+    box.write(box.folder / "skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nHello.\n")
+    box.write(box.folder / "rules.md", "Be brief.\n")
+    box.manifest(
+        {
+            "scope": scope,
+            "agents": {"codex": None, "plain": {"skills": ".plain/skills", "instructions": ".plain/RULES.md"}},
+            "servers": {"a": {"command": "srv"}},
+            "skills": {"sources": ["./skills"]},
+            "instructions": "rules.md",
+        }
+    )
+    assert "plain has no MCP, so it gets no servers" in box.run("plan").text
+    box.apply()
+    assert "Hello." in (box.folder / ".plain/skills/greet/SKILL.md").read_text()
+    assert "Be brief." in (box.folder / ".plain/RULES.md").read_text()
+    box.run("doctor", code=None)
+    for command in (["check"], ["import"], ["server", "list"], ["destroy", "--yes"]):
+        box.run(*command)
+    assert not (box.folder / ".plain/skills/greet").exists()
+
+
 @pytest.mark.parametrize(
     ("manifest", "words"),
     [
         ({"agents": {"curser": {"path": "x.json"}}}, "`cursor`"),
         ({"agents": {"mine": {**MINE, "dialect": "curser"}}}, "no dialect `curser`"),
         ({"agents": {"mine": {"dialect": "cursor"}}}, "needs `path`"),
+        ({"agents": {"mine": {"skills": "s", "key": "mcp"}}}, "needs `dialect`"),
+        ({"agents": ["roo"], "skills": {"derived": ["zed"]}}, "must be roo or opencode"),
         ({"agents": {"cursor": MINE}}, "is a known agent"),
         ({"scope": "project", "agents": {"mine": {**MINE, "path": "m.json", "skills": "../s"}}}, "project's own"),
     ],
