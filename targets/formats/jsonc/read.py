@@ -12,8 +12,7 @@ from typing import NoReturn
 from ....schema.frozen import frozen
 from ....schema.values import ABSENT, KeyPath, Value
 from ..braces import BLANK, Braces, Member, match_end
-from ..limits import deepest_bracket, huge_integer, nests_too_deep, too_deep
-from ..syntax import FormatError
+from ..syntax import FormatError, deepest_bracket, huge_integer, nests_too_deep, too_deep
 
 # Strings and comments match even when unclosed: a failed match would be retried from each later quote.
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'

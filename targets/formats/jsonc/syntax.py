@@ -6,8 +6,7 @@ from functools import cached_property
 from ....schema.values import ABSENT, KeyPath, Value, dotted, is_map, same
 from ..braces import BLANK
 from ..edits import ListEdit, Prune, Put, Remove
-from ..limits import check_puts
-from ..syntax import FormatError, Spelled
+from ..syntax import FormatError, Spelled, check_puts
 from .read import Outline, Source, read
 
 

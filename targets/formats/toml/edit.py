@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate
 
-from ....schema.values import KeyPath, Value, is_map
+from ....schema.values import KeyPath, Value, dotted, is_map
 from ..braces import Braces, match_end, merged
-from ..edits import Prune, Put, Remove
-from ..syntax import Spelled, Splice, spliced
-from .add import Habits, added, is_late
+from ..edits import ListEdit, Prune, Put, Remove
+from ..elements import relisted
+from ..syntax import FormatError, Spelled, Splice, spliced
+from .add import Habits, added, is_late, table_anchor
 from .read import comments_in
+from .render import header
 from .scan import Node, Outline, Section, Statement
 from .spelling import Block, Tables, inline_keys, is_value_text, restored, section_of, tables
 
@@ -164,10 +166,10 @@ def removed(
     lines = [node for node in nodes if not node.braces]
     cuts = [*(cut for node in lines for cut in _cuts(outline, node, original)), *_header_cuts(outline, lines, headers)]
     splices = [splice for braces, indexes in inline.values() for splice in braces.remove(indexes)]
-    return spliced(outline.text, splices + line_cuts(outline, cuts))
+    return spliced(outline.text, splices + _line_cuts(outline, cuts))
 
 
-def line_cuts(outline: Outline, extents: Sequence[tuple[int, int]]) -> list[Splice]:
+def _line_cuts(outline: Outline, extents: Sequence[tuple[int, int]]) -> list[Splice]:
     cuts = merged(extents)
     if cuts and cuts[0][0] == 0 and outline.text[: outline.statements[0].start].strip(" \t") == "":
         # The first line has no line break before it, so it takes the one after.
@@ -220,3 +222,35 @@ def _header_cuts(
             unwanted = any(each.index < header.index and each not in gone for each in table.statements)
         if unwanted and "#" not in text[header.value_end : header.end]:
             yield extent(text, [header])
+
+
+def with_lists(outline: Outline, edits: Sequence[ListEdit]) -> str:
+    text = spliced(outline.text, [_grown(outline, outline.nearest(edit.path), edit) for edit in edits])
+    if shrinking := [edit for edit in edits if edit.gone and not outline.nearest(edit.path).pair]:
+        outline = Outline(text)
+        cuts = [cut for edit in shrinking for cut in _table_cuts(outline, outline.nearest(edit.path), edit)]
+        text = spliced(text, _line_cuts(outline, cuts))
+    return text
+
+
+def _grown(outline: Outline, node: Node, edit: ListEdit) -> Splice:
+    """An array with all its changes, or the new tables of an array of tables."""
+    if node.pair:
+        start, end, style = node.pair.value_start, node.pair.value_end, Habits(outline).inline_style(node.pair)
+        return Splice(start, end, relisted(outline.text[start:end], edit, lambda value, _: style.inline(value)))
+    if not all(map(is_map, edit.new)):
+        cause = f"`{dotted(edit.path)}` is an array of tables, which can hold nothing else"
+        raise FormatError.at(outline.text, node.statements[0].start, cause, "Write it as `key = [...]`.")
+    style, at = Habits(outline).style(node.section and node.section.header), table_anchor(outline, node)
+    tables = ([f"[{header(edit.path)}]", *(style.pair(*pair) for pair in table.items())] for table in edit.new)
+    return Splice(at, at, "".join(style.table_lead + style.pair_lead.join(lines) for lines in tables))
+
+
+def _table_cuts(outline: Outline, node: Node, edit: ListEdit) -> Iterator[tuple[int, int]]:
+    """An element is its header and all up to the next, which other tables may interrupt."""
+    starts = [at for at, each in enumerate(node.statements) if each.is_header and each.section.path == edit.path]
+    index = -1
+    for block in node.blocks(starts):
+        index += block[0].section.path == edit.path
+        if index in edit.gone:
+            yield extent(outline.text, block)

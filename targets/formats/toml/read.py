@@ -6,8 +6,7 @@ import tomli
 
 from ....schema.values import Value
 from ..braces import BLANK
-from ..limits import deepest_bracket, huge_integer, nests_too_deep, too_deep
-from ..syntax import MAX_DEPTH, FormatError
+from ..syntax import MAX_DEPTH, FormatError, deepest_bracket, huge_integer, nests_too_deep, too_deep
 
 COMMENT = re.compile(r"#[^\r\n]*")
 # Strings match even when unclosed: a failed match would be retried from each later quote.

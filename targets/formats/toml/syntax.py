@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ....schema.values import KeyPath
 from ..edits import ListEdit, Prune, Put, Remove
-from ..limits import check_puts
+from ..syntax import check_puts
 from .read import read
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class TomlSyntax:
         return changed(self._outline, edits)
 
     def relist(self, edits: Sequence[ListEdit]) -> str:
-        from .lists import with_lists
+        from .edit import with_lists
 
         check_puts(self.text, self.value, [edit.put for edit in edits], self.offset)
         return with_lists(self._outline, edits)
