@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from agentform.gateway.bundle import DEFAULT_BREAKERS, Bundle
-from support import AGENTFORM
 from support.hubs import calls, refusal, server
-from support.mcp_client import McpClient, McpError, start_runtime, text_of
+from support.mcp_client import COMMAND_LINE, McpClient, McpError, start_runtime, text_of
 
 TOKEN = "ghp_" + "aB3dE6gH9" * 4
 
@@ -52,7 +51,7 @@ def test_guards_come_before_the_cut_and_notices_after_it(box, wrapped, prefix):
 @pytest.mark.parametrize(("flags", "reached"), [([], 2), (["--echo-repeats", "4"], 3), (["--no-echo"], 5)])
 def test_wrapping_a_command_has_the_breakers_on(box, flags, reached):
     spec = server(box, "notes")
-    with McpClient([AGENTFORM, "wrap", *flags, "--", spec.command, *spec.args]) as client:
+    with McpClient([*COMMAND_LINE, "wrap", *flags, "--", spec.command, *spec.args]) as client:
         for _ in range(5):
             client.call("echo", {"text": "hi"})
     assert len(calls(box, "notes")) == reached

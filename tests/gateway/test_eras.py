@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from agentform.gateway.wire.frames import MAX_FRAME_BYTES
-from support import AGENTFORM, FIXTURES
-from support.mcp_client import ERAS, META, McpClient, McpError, text_of
+from support import FIXTURES
+from support.mcp_client import COMMAND_LINE, ERAS, META, McpClient, McpError, text_of
 
 ANSWERS = {
     "elicitation/create": {"action": "accept", "content": {"name": "Ada"}},
@@ -18,8 +18,8 @@ ANSWERS = {
 
 
 def wrapped(era, server_era, *options):
-    server = [sys.executable, FIXTURES / "servers" / "scripted.py", "--era", server_era, *options]
-    return McpClient([AGENTFORM, "wrap", "--", *server], era=era, handler=lambda method, _: ANSWERS[method])
+    server = [sys.executable, "-S", FIXTURES / "servers" / "scripted.py", "--era", server_era, *options]
+    return McpClient([*COMMAND_LINE, "wrap", "--", *server], era=era, handler=lambda method, _: ANSWERS[method])
 
 
 @pytest.fixture(params=itertools.product(ERAS, ERAS), ids="-to-".join)

@@ -11,14 +11,14 @@ import pytest
 from agentform.gateway.bundle import DEFAULT_BREAKERS, Bundle
 from agentform.gateway.front.http.tokens import token_for, token_path
 from support import hubs
-from support.http_gateway import AGENTFORM, HttpClient, http_gateway, messages, status
-from support.mcp_client import ALL_CAPABILITIES, ERAS, McpError, start_runtime, text_of
+from support.http_gateway import HttpClient, http_gateway, messages, status
+from support.mcp_client import ALL_CAPABILITIES, COMMAND_LINE, ERAS, McpError, start_runtime, text_of
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-sessions",)])
 def test_both_eras_reach_one_process(box, flags):
     bundle = Bundle(servers=[hubs.server(box, "notes")])
-    with http_gateway(box, bundle, "--no-auth", "--server", "notes", *flags) as gateway:
+    with http_gateway(box, bundle, "--no-auth", "--server", "notes", *flags, cold=not flags) as gateway:
         for era in ERAS:
             with HttpClient(gateway.url, era=era) as client:
                 if era == "legacy":
@@ -54,7 +54,7 @@ def test_each_token_sees_its_own_agent_and_relays_use_it(box):
     servers = [hubs.server(box, "notes", routes=both), hubs.server(box, "mail", routes=one)]
     bundle = Bundle(servers=servers, agents=[*both], tokens=str(box.home / "tokens"), surface="progressive")
     with http_gateway(box, bundle) as gateway:
-        words = [*AGENTFORM, "serve", "--http", "--home", box.home, "--print-token", "codex"]
+        words = [*COMMAND_LINE, "serve", "--http", "--home", box.home, "--print-token", "codex"]
         token = subprocess.run(words, capture_output=True, text=True, check=True).stdout.strip()
         assert os.name == "nt" or token_path(box.home / "tokens", "codex").stat().st_mode & 0o777 == 0o600
         with HttpClient(gateway.url, token) as codex:

@@ -4,7 +4,7 @@ import pytest
 
 from agentform.gateway.bundle import Bundle
 from support.hubs import call, calls, find, found, refusal, server, starts
-from support.mcp_client import ERAS, McpError, start_runtime, text_of
+from support.mcp_client import ERAS, RUNTIME, McpClient, McpError, runtime_command, start_runtime, text_of
 
 
 @pytest.mark.parametrize("era", ERAS)
@@ -58,8 +58,10 @@ def test_search_pages_cuts_and_takes_a_regex(box):
         assert (len(first["tools"]), first["total"], first["next_offset"]) == (12, 50, 12)
         assert found(client, "job", limit=999) + found(client, "job", offset=40) == [f"a__job_{n}" for n in range(50)]
         assert found(client, r"^job_4[89]", regex=True) == ["a__job_48", "a__job_49"]
-        for pattern, said in (("(", "not a valid regex"), ("(a+)+$", "too long")):
-            assert said in refusal(client.call("find_tools", {"query": pattern, "regex": True}))
+        assert "not a valid regex" in refusal(client.call("find_tools", {"query": "(", "regex": True}))
+    impatient = "from agentform.gateway.search import finding; finding.REGEX_SECONDS = 0.3; " + RUNTIME[2]
+    with McpClient([*RUNTIME[:2], impatient, *runtime_command(box)[3:]]) as client:
+        assert "too long" in refusal(client.call("find_tools", {"query": "(a+)+$", "regex": True}))
 
 
 def test_own_functions(box):

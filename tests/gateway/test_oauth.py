@@ -13,9 +13,10 @@ import urllib.request
 import pytest
 
 from agentform.gateway.bundle import Bundle
-from support import AGENTFORM, FIXTURES, posix_only
+from support import AGENTFORM, FIXTURES, Result, posix_only
 from support.hubs import call, refusal
-from support.mcp_client import start_runtime, text_of
+from support.mcp_client import COMMAND_LINE, PATIENCE, start_runtime, text_of
+from support.warm_start import popen
 
 BROWSER = {"BROWSER": shlex.join([sys.executable, "-S", str(FIXTURES / "servers" / "oauth_browser.py"), "%s"])}
 LOGIN = "agentform auth login notes"
@@ -41,7 +42,11 @@ class Site:
         self.box.apply()
 
     def auth(self, *args, code=0, env=None):
-        result = self.box.run("auth", *args, code=code, env=BROWSER | (env or {}))
+        """The fork that `box.run` makes would import the SDK anew each time."""
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with popen([*COMMAND_LINE, "auth", *args], env=BROWSER | (env or {}), **streams) as process:
+            result = Result(process.wait(PATIENCE), process.stdout.read(), process.stderr.read())
+        assert result.code == code and "Traceback" not in result.text, result.text
         self.said.append(result.text)
         return result
 
@@ -49,9 +54,9 @@ class Site:
         return self.auth("status", "--json").json["servers"][0]
 
     @contextlib.contextmanager
-    def gateway(self, agent="codex"):
+    def gateway(self, agent="codex", cold=False):
         bundle = Bundle.parse(next((self.box.home / ".local").rglob("gateway*/**/bundle.json")).read_bytes())
-        with start_runtime(self.box, bundle, agent=agent) as client:
+        with start_runtime(self.box, bundle, agent=agent, cold=cold) as client:
             yield client
         self.said += [json.dumps(client.messages), client.stderr]
 
@@ -73,7 +78,7 @@ def scopes(client):
 
 def test_a_running_gateway_notices_a_login_and_a_logout(site):
     site.apply()
-    with site.gateway() as client:
+    with site.gateway(cold=True) as client:
         assert LOGIN in refusal(scopes(client))
         assert not list(site.box.home.rglob("oauth.sqlite3"))
         site.auth("login", "notes")

@@ -10,12 +10,13 @@ from agentform.gateway.bundle import Bundle, ServerSpec
 from support import FIXTURES
 from support.hubs import call
 from support.mcp_client import start_runtime, text_of
+from support.warm_start import popen
 
 
 @contextlib.contextmanager
 def sdk_server(port=0):
-    command = [sys.executable, str(FIXTURES / "servers" / "remote_sdk.py"), str(port)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    script = f"import runpy; runpy.run_path({str(FIXTURES / 'servers' / 'remote_sdk.py')!r}, run_name='__main__')"
+    with popen([sys.executable, "-c", script, port], stdout=subprocess.PIPE) as process:
         try:
             yield int(process.stdout.readline())
         finally:

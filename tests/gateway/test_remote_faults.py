@@ -267,7 +267,7 @@ def throwaway_certificate(box):
 def test_the_real_runtime_speaks_tls_though_its_start_does_not_load_it(box):
     with Remote(tls=throwaway_certificate(box)) as remote:
         spec = ServerSpec(name="far", url=remote.url, transport="http", ca_file=str(box.home / "ca.pem"))
-        with start_runtime(box, Bundle(servers=[spec])) as client:
+        with start_runtime(box, Bundle(servers=[spec]), cold=True) as client:
             assert not call(client, "far__echo").get("isError")
 
 

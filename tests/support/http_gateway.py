@@ -4,17 +4,14 @@ import contextlib
 import http.client
 import itertools
 import json
-import os
 import re
 import subprocess
-import sys
 from urllib.parse import urlsplit
 
 from agentform.cli.entry import applied_bundle
 
-from .mcp_client import LEGACY_VERSION, META, MODERN_VERSION, PATIENCE
-
-AGENTFORM = [sys.executable, "-c", "from agentform.cli.entry import main; main()"]
+from .mcp_client import COMMAND_LINE, LEGACY_VERSION, META, MODERN_VERSION, PATIENCE
+from .warm_start import popen
 
 
 def install_bundle(box, bundle):
@@ -26,12 +23,12 @@ def install_bundle(box, bundle):
 
 
 @contextlib.contextmanager
-def http_gateway(box, bundle, *flags, env=None, command="serve"):
+def http_gateway(box, bundle, *flags, env=None, command="serve", cold=False):
     """Yields the process, with its `url`."""
     if bundle is not None:
         install_bundle(box, bundle)
-    words = [*AGENTFORM, command, "--http", "--listen", "127.0.0.1:0", "--home", str(box.home), *flags]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env={**os.environ, **(env or {})}) as process:
+    words = [*COMMAND_LINE, command, "--http", "--listen", "127.0.0.1:0", "--home", str(box.home), *flags]
+    with popen(words, stderr=subprocess.PIPE, text=True, env=env, cold=cold) as process:
         try:
             line = process.stderr.readline()
             address = re.search(r"http://\S+", line)

@@ -14,11 +14,14 @@ import tempfile
 import threading
 from pathlib import Path
 
+from .warm_start import popen
+
 ERAS = ("legacy", "modern")
 LEGACY_VERSION, MODERN_VERSION = "2025-11-25", "2026-07-28"
 META = "io.modelcontextprotocol/"
 ALL_CAPABILITIES = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {"listChanged": True}}
 RUNTIME = [sys.executable, "-c", "from agentform.gateway.main import main; main()"]
+COMMAND_LINE = [sys.executable, "-c", "from agentform.cli.entry import main; main()"]
 PATIENCE = 60
 
 
@@ -32,9 +35,10 @@ class McpClient:
     """`handler(method, params)` answers servers' requests and input rounds; with one, all capabilities are declared.
 
     `hello` is the result of the handshake. `messages`, `notifications` and `questions` hold what has arrived.
+    `launch` takes the `env`, `cwd` and `cold` of `popen`.
     """
 
-    def __init__(self, command, *, era="legacy", handler=None, capabilities=None, env=None, cwd=None, connect=True):
+    def __init__(self, command, *, era="legacy", handler=None, capabilities=None, connect=True, **launch):
         self.era, self.handler = era, handler
         self.capabilities = capabilities if capabilities is not None else ALL_CAPABILITIES if handler else {}
         self.log_level = self.hello = None
@@ -43,14 +47,7 @@ class McpClient:
         self._arrival, self._writing, self._ended = threading.Condition(), threading.Lock(), False
         descriptor, name = tempfile.mkstemp(prefix="mcp-stderr-")
         self._stderr_file, self._final_stderr = Path(name), None
-        self.process = subprocess.Popen(
-            list(map(str, command)),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=descriptor,
-            env={**os.environ, **(env or {})},
-            cwd=cwd,
-        )
+        self.process = popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=descriptor, **launch)
         os.close(descriptor)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
