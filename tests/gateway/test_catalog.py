@@ -35,7 +35,7 @@ def test_an_old_entry_is_refreshed_or_else_served(box):
 
 def test_hung_and_missing_servers_are_named_and_hold_up_no_other(box):
     servers = [server(box, "hung", "--hang"), ServerSpec(name="gone", command="no-such-program"), server(box, "a")]
-    impatient = "from agentform.gateway import listings; listings.FILL_SECONDS = 0.3; " + RUNTIME[2]
+    impatient = "from agentform.gateway.hub import listings; listings.FILL_SECONDS = 0.3; " + RUNTIME[2]
     with McpClient([*RUNTIME[:2], impatient, *runtime_command(box, Bundle(servers=servers))[3:]]) as client:
         assert "hung" in find(client, "echo")["missing"]
         assert text_of(call(client, "a__echo", {"text": "hi"})) == "hi"
