@@ -38,12 +38,30 @@ def read_options(words: Sequence[str], names: Collection[str]) -> dict[str, str]
 
 
 def serve_bundle(bundle: "Path | Bundle", *, cache: Path, agent: str | None, server: str | None) -> None:
-    def service() -> "Service":
-        from .front.services import open_service
+    """One wrapped `server`, or else the hub. An `agent` sees only its own servers. A path is re-read as it changes."""
 
-        return open_service(bundle=bundle, agent=agent, server=server, cache=cache)
+    def open_service() -> "Service":
+        if server is None:
+            from .hub.hub import Hub
 
-    serve(service)
+            service = Hub(bundle, agent, cache)
+        else:
+            from .wrap.wrapper import Wrap
+
+            service = Wrap(bundle, agent, server, cache)
+        if (applied := service.fleet.bundle).url:
+            from .front.http.tokens import TOKEN_VARIABLE, take_given_token
+
+            if server is None and agent is not None:
+                from .front.http.relay import Relay
+
+                return Relay(applied, agent, cache)
+            # The agent has the shared gateway's token for its relay, and a server is not to inherit it.
+            if not any(TOKEN_VARIABLE in spec.references for spec in applied.servers):
+                take_given_token()
+        return service
+
+    serve(open_service)
 
 
 def serve(service_factory: "Callable[[], Service]") -> None:

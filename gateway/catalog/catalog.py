@@ -29,6 +29,7 @@ PROMPTS = ListKind("prompts/list", "prompts", "name", "prompts")
 RESOURCES = ListKind("resources/list", "resources", "uri", "resources")
 TEMPLATES = ListKind("resources/templates/list", "resourceTemplates", "uriTemplate", "resources")
 KINDS = (TOOLS, PROMPTS, RESOURCES, TEMPLATES)
+BY_METHOD = {kind.method: kind for kind in KINDS}
 LIST_CHANGES = tuple(dict.fromkeys(kind.changed for kind in KINDS))
 
 

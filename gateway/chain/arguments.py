@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ..core.service import Json, is_array, is_object
+from ..core.service import Json, array_at, is_array, is_object
 from ..core.tools import ToolError, compact
 
 _MAX_PROBLEMS = 8
@@ -60,10 +60,9 @@ def _problems(value: Any, schema: object, path: tuple[str, ...], budget: Iterato
     elif is_array(allowed := schema.get("enum")) and value not in allowed:
         yield f"{_place(path)} must be one of {compact(allowed[:30])}"
     elif is_object(value):
-        if is_array(required := schema.get("required")):
-            for key in required:
-                if isinstance(key, str) and key not in value:
-                    yield f"{_place((*path, key))} is required"
+        for key in array_at(schema, "required"):
+            if isinstance(key, str) and key not in value:
+                yield f"{_place((*path, key))} is required"
         if is_object(properties := schema.get("properties")):
             for key, each in islice(value.items(), _MAX_VALUES):
                 yield from _problems(each, properties.get(key), (*path, key), budget)

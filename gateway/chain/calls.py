@@ -9,14 +9,13 @@ from time import perf_counter
 from typing import Protocol
 
 from ..bundle import Rules
-from ..core.service import Call, Json, is_array, is_object
+from ..core.service import Call, Json, array_at, is_object
 from ..core.tools import Refused, ToolError, error_result
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet
 from ..wire.rpc import URL_REQUIRED, RpcError
 from .arguments import as_arguments, check
-from .connections import Connection, Connections
-from .invocation import Invocation
+from .connections import Connection, Connections, Invocation
 
 _ONLY_ANOTHER_CALL = Rules(echo=False, cycle=False, stagnation=False)
 """The gateway's own functions trip no breaker, but they do break a run of identical calls."""
@@ -150,5 +149,5 @@ def _validate(invocation: Invocation) -> None:
 
 
 def _text_length(result: Json) -> int:
-    blocks = content if is_array(content := result.get("content")) else []
+    blocks = array_at(result, "content")
     return sum(len(text) for block in blocks if is_object(block) and isinstance(text := block.get("text"), str))

@@ -1,13 +1,14 @@
-"""What the chain remembers of each client, and the monitor over them all. Each part is imported on first need."""
+"""The calls that enter the chain, and what it remembers of each client. Each part is imported on first need."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..bundle import Bundle, Rules
-from ..core.service import Client, Json
-from ..upstream.fleet import Fleet
+from ..core.service import Call, Client, Json
+from ..core.tools import Tool
+from ..upstream.fleet import Fleet, Member
 
 if TYPE_CHECKING:
     from ..monitoring.monitor import CallRecord, Monitor
@@ -15,8 +16,28 @@ if TYPE_CHECKING:
     from .consent import Continuations
     from .spill import Spill
 
+
 _MONITOR_AFTER_SECONDS = 0.5
 """An agent waits for the handshake and the first lists, and should not wait for this too."""
+
+
+class Invocation(NamedTuple):
+    """What a service hands to the chain: a call whose tool is known, the same whichever route it came by."""
+
+    tool: Tool
+    params: Json
+    """What the server will get: its own name for the tool, the arguments, and all else that the client sent."""
+    call: Call
+    send: Callable[[str, Json, Call], Awaitable[Json]]
+    member: Member | None
+    """None for the gateway's own functions."""
+    may_destroy: bool = True
+    """The agent could see that this call is destructive, and so had the chance to ask its user."""
+    checks_arguments: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"{self.tool.server}/{self.tool.definition['name']}"
 
 
 class Connection:
@@ -86,19 +107,26 @@ class Connections:
         """It says `error` until the call has ended otherwise."""
         return self._record_type(manifest=self.fleet.bundle.manifest, way=way, outcome="error")
 
-    def open(self) -> None:
+    def join(self, client: Client) -> None:
         """Without this, as in a `tool` command, calls are counted but no dashboard can connect."""
+        self.fleet.reload()
+        self.fleet.join(client)
         if self._opening is None:
             self._opening = asyncio.get_running_loop().call_later(_MONITOR_AFTER_SECONDS, lambda: self.monitor.start())
 
     def leave(self, client: Client) -> None:
+        self.fleet.leave(client)
         self._by_client.pop(id(client), None)
 
     async def close(self) -> None:
+        """Ends the fleet too."""
         if self._opening:
             self._opening.cancel()
-        if self._monitor:
-            await self._monitor.close()
+        try:
+            if self._monitor:
+                await self._monitor.close()
+        finally:
+            await self.fleet.close()
 
     @cached_property
     def _record_type(self) -> "type[CallRecord]":

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ..bundle import OWN_SERVER, Rules, matches, rules_for, split_glob
-from .service import Json, is_object
+from .service import Json, object_at
 from .tools import Refused
 
 _REMEMBERED = 16_384
@@ -53,8 +53,7 @@ def annotated(definition: Json, rules: Rules) -> Json:
     """An agent decides by the annotations whether to ask its user, so they must tell what the policy says."""
     if rules.destructive is None:
         return definition
-    hints = {**(given if is_object(given := definition.get("annotations")) else {})}
-    hints["destructiveHint"] = rules.destructive
+    hints = {**object_at(definition, "annotations"), "destructiveHint": rules.destructive}
     if rules.destructive:
         hints["readOnlyHint"] = False
     return {**definition, "annotations": hints}

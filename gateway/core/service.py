@@ -78,6 +78,14 @@ def is_array(value: object) -> TypeGuard[list[Any]]:
     return isinstance(value, list)
 
 
+def object_at(holder: Json, key: str) -> Json:
+    return value if is_object(value := holder.get(key)) else {}
+
+
+def array_at(holder: Json, key: str) -> list[Any]:
+    return value if is_array(value := holder.get(key)) else []
+
+
 class Errand:
     """A request of our own on a client's behalf, which may outlast the call that caused it."""
 

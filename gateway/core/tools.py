@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
 from ..bundle import OWN_SERVER, Rules
-from .service import Call, Json, is_object
+from .service import Call, Json, object_at
 
 _DESTRUCTIVE_WORDS = "delete del drop remove rm rmdir unlink destroy purge erase wipe truncate kill terminate uninstall"
 _READING_WORDS = "get list read search find show describe"
@@ -79,11 +79,10 @@ class OwnTool(NamedTuple):
 
 def is_destructive(definition: Json) -> bool:
     """By its annotations, and where they say nothing, by its name."""
-    if is_object(hints := definition.get("annotations")):
-        if hints.get("readOnlyHint") is True:
-            return False
-        if isinstance(hint := hints.get("destructiveHint"), bool):
-            return hint
+    if (hints := object_at(definition, "annotations")).get("readOnlyHint") is True:
+        return False
+    if isinstance(hint := hints.get("destructiveHint"), bool):
+        return hint
     words = [word.lower() for word in re.findall(_WORD, definition["name"])]
     only_reads = bool(words) and words[0] in _READING_WORDS.split() and "and" not in words
     return not only_reads and not set(words).isdisjoint(_DESTRUCTIVE_WORDS.split())

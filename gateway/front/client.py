@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from contextvars import ContextVar
 from functools import cached_property
 
-from ..core.service import Json, Service
+from ..core.service import Json, Service, object_at
 from ..wire.rpc import INTERNAL_ERROR, METHOD_NOT_FOUND, ConnectionLost, Id, Peer, RpcError
-from .eras import check_can_ask, is_loud_enough, object_at
+from .eras import check_can_ask, is_loud_enough
 from .listening import LIST_CHANGES, RESOURCE_UPDATED, Listeners
 
 LOG_MESSAGE = "notifications/message"

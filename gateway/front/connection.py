@@ -3,11 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from ..core.service import Json, Service
+from ..core.service import Json, Service, object_at
 from ..wire.rpc import INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, URL_REQUIRED, Id, Peer, RpcError
 from . import eras as eras
 from .client import FrontCall, FrontClient
-from .eras import object_at
 from .rounds import METHODS_WITH_ROUNDS, ParkableCall, Parking
 
 MAX_REQUESTS_IN_FLIGHT = 10_000

@@ -3,8 +3,18 @@
 import json
 from typing import Any
 
-from ..core.service import Json, is_array, is_object
-from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, RESOURCE_NOT_FOUND, URL_REQUIRED, RpcError
+from ..core.service import Json, array_at, is_array, is_object, object_at
+from ..wire.rpc import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    LOG_LEVELS,
+    METHOD_NOT_FOUND,
+    MISSING_CAPABILITY,
+    RESOURCE_NOT_FOUND,
+    UNSUPPORTED_VERSION,
+    URL_REQUIRED,
+    RpcError,
+)
 
 LEGACY_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 MODERN_VERSIONS = ("2026-07-28",)
@@ -16,19 +26,12 @@ LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
-MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32021, -32022
-
-LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 QUESTIONS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
 
 _ENVELOPE = frozenset((VERSION_KEY, CAPABILITIES_KEY, CLIENT_KEY, LEVEL_KEY))
 _CACHEABLE = frozenset(
     ("server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read")
 )
-
-
-def object_at(holder: Json, key: str) -> Json:
-    return value if is_object(value := holder.get(key)) else {}
 
 
 def check_envelope(meta: Json) -> None:
@@ -131,8 +134,7 @@ def _with_object_output_only(tool: Any) -> Any:
 
 def _with_structure_as_text(result: Json) -> Json:
     """A legacy client rejects structured content that is no object, so the value travels as text alone."""
-    value, content = result["structuredContent"], result.get("content")
-    blocks = content if is_array(content) else []
+    value, blocks = result["structuredContent"], array_at(result, "content")
     if value is not None and not any(is_object(block) and _spells(block.get("text"), value) for block in blocks):
         blocks = [*blocks, {"type": "text", "text": json.dumps(value, ensure_ascii=False)}]
     return {**_without(result, "structuredContent"), "content": blocks}

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from ..core.service import Json, is_array, is_object
+from ..core.service import Json, is_array, is_object, object_at
 from ..wire.rpc import INVALID_PARAMS, Id, RpcError
-from .eras import SUBSCRIPTION_KEY, object_at
+from .eras import SUBSCRIPTION_KEY
 
 RESOURCE_UPDATED = "notifications/resources/updated"
 LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in ("tools", "prompts", "resources")}

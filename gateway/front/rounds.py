@@ -4,10 +4,10 @@ import asyncio
 import os
 from itertools import count
 
-from ..core.service import Json, Service, is_array, is_object
+from ..core.service import Json, Service, is_array, is_object, object_at
 from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, URL_REQUIRED, RpcError
 from .client import FrontCall, FrontClient
-from .eras import check_can_ask, object_at
+from .eras import check_can_ask
 
 METHODS_WITH_ROUNDS = frozenset(("tools/call", "prompts/get", "resources/read"))
 PARKED_SECONDS = 15 * 60

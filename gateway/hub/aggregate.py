@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from ..bundle import qualified, room_beside, unqualified
 from ..catalog.catalog import PROMPTS, RESOURCES, TEMPLATES, ListKind
-from ..core.service import Call, Client, Errand, Json, is_object
+from ..core.service import Call, Client, Errand, Json, is_object, object_at
 from ..core.tools import nearest, some
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
@@ -132,7 +132,7 @@ class Aggregate:
         if not self._holder(uri):
             # A tool's result may link to a resource that is in no list; its server is then one that is running.
             for member in list(filter(_is_awake, self._fleet.members.values())):
-                if self._offers(member, "resources"):
+                if "resources" in object_at(self._listings.entry(member).about, "capabilities"):
                     try:
                         return await self._send(member, "resources/read", params, call)
                     except (RpcError, UpstreamError):
@@ -175,10 +175,6 @@ class Aggregate:
             if problem.code != METHOD_NOT_FOUND:
                 raise
             return {"completion": {"values": []}}
-
-    def _offers(self, member: Member, capability: str) -> bool:
-        capabilities = self._listings.entry(member).about.get("capabilities")
-        return is_object(capabilities) and capability in capabilities
 
 
 def _is_awake(member: Member) -> bool:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from ..bundle import OWN_SERVER, Bundle
 from ..catalog.catalog import LIST_CHANGES, TOOLS, ListKind
 from ..chain.arguments import as_arguments
-from ..chain.connections import Connections
-from ..chain.invocation import Invocation
+from ..chain.connections import Connections, Invocation
 from ..core.service import Call, Client, Json
 from ..core.tools import OwnTool, Tool, ToolError, compact, text_result
 from ..upstream.failure import UpstreamError
@@ -91,9 +90,7 @@ class Hub:
         return [tool for tool in tools if server in (None, tool.server)], missing
 
     async def open(self, client: Client) -> Json:
-        self.fleet.reload()
-        self.fleet.join(client)
-        self.connections.open()
+        self.connections.join(client)
         return {
             "capabilities": _CAPABILITIES,
             "serverInfo": {"name": self.fleet.bundle.name, "version": "1"},
@@ -124,16 +121,12 @@ class Hub:
                     member.existing.notify(method, params)
 
     def leave(self, client: Client) -> None:
-        self.fleet.leave(client)
         self.connections.leave(client)
         self._revealed.pop(id(client), None)
         self._aggregate.leave(client)
 
     async def close(self) -> None:
-        try:
-            await self.connections.close()
-        finally:
-            await self.fleet.close()
+        await self.connections.close()
 
     def known_schema(self, name: str) -> object:
         """The input schema of a typed tool, as far as the catalog has it. Starts nothing."""

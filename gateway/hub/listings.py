@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from ..catalog.catalog import KINDS, TOOLS, CatalogEntry, ListKind
-from ..core.service import Client, Errand, Json, is_object
+from ..core.service import Client, Errand, Json, object_at
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
 from ..wire.rpc import METHOD_NOT_FOUND, RpcError
@@ -189,7 +189,7 @@ class Listings:
             raise UpstreamError(f"The settings of {member.spec.name} have just changed. Try again.")
         upstream = member.upstream
         about = await upstream.connect(client)
-        offered: Json = about["capabilities"] if is_object(about.get("capabilities")) else {}
+        offered = object_at(about, "capabilities")
         # Some servers have tools without saying so.
         listed: dict[ListKind, list[Json]] = {each: [] for each in KINDS[1:] if each.capability not in offered}
         state.outdated.discard(kind)

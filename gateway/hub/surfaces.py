@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from ..catalog.catalog import TOOLS, CatalogEntry
-from ..core.service import Json, is_object
+from ..core.service import Json, object_at
 from ..core.tools import whole_sentences
 from ..upstream.fleet import Fleet, Member
 
@@ -87,8 +87,7 @@ def instructions(fleet: Fleet, entry: Callable[[Member], CatalogEntry]) -> str:
 
 
 def _summary(fleet: Fleet, member: Member, entry: CatalogEntry) -> str:
-    info = entry.about.get("serverInfo")
-    if is_object(info) and isinstance(description := info.get("description"), str) and description:
+    if isinstance(description := object_at(entry.about, "serverInfo").get("description"), str) and description:
         return fleet.screen.text(description, member)
     names = (tool["name"] for tool in entry.items.get(TOOLS, []))
     return ", ".join(islice((name for name in names if not fleet.policy.denies(member.spec.name, name)), 20))

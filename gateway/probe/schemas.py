@@ -6,7 +6,7 @@ from typing import Any, cast
 from jsonschema import Draft202012Validator, validators
 from referencing import Registry
 
-from ..core.service import Json, is_array, is_object
+from ..core.service import Json, array_at, is_array, is_object, object_at
 
 _MAX_DEPTH = 6
 
@@ -41,18 +41,17 @@ class InputSchema:
             for key in reference.split("/")[1:]:
                 target = target.get(key.replace("~1", "/").replace("~0", "~")) if is_object(target) else None
             yield target
-        if is_array(parts := schema.get("allOf")):
-            yield from parts[:4]
+        yield from array_at(schema, "allOf")[:4]
         if is_array(choices := schema.get("anyOf", schema.get("oneOf"))):
             yield next((each for each in choices if is_object(each) and each.get("type") != "null"), None)
 
 
 def properties_of(schema: Json) -> Json:
-    return given if is_object(given := schema.get("properties")) else {}
+    return object_at(schema, "properties")
 
 
 def required_of(schema: Json) -> list[str]:
-    return [key for key in given if isinstance(key, str)] if is_array(given := schema.get("required")) else []
+    return [key for key in array_at(schema, "required") if isinstance(key, str)]
 
 
 def type_of(schema: Json) -> str:

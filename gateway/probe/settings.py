@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from ..bundle import Rules, rules_for
-from ..core.service import Json, is_object
+from ..core.service import Json, is_object, object_at
 from ..core.tools import is_destructive
 
 _READING = "get list read search find show describe count view lookup"
@@ -72,7 +72,7 @@ def choose(
 
 
 def only_reads(tool: Json, rules: Rules) -> bool:
-    hints: Json = given if is_object(given := tool.get("annotations")) else {}
+    hints = object_at(tool, "annotations")
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool["name"])] or [""]
     if rules.destructive:
         return False

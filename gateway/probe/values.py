@@ -8,7 +8,7 @@ from itertools import count
 from random import Random
 from typing import Any
 
-from ..core.service import Json, is_array
+from ..core.service import Json, array_at, is_array
 from .schemas import InputSchema, number_in, properties_of, required_of, type_of
 
 ATTEMPTS = 4
@@ -63,7 +63,7 @@ class Maker:
         if "const" in schema:
             return schema["const"]
         offered = [schema["default"]] if schema.get("default") is not None else []
-        offered += examples if is_array(examples := schema.get("examples")) else []
+        offered += array_at(schema, "examples")
         if is_array(allowed := schema.get("enum")) and allowed:
             return allowed[turn % len(allowed)]
         if turn < min(len(offered), ATTEMPTS - 2):

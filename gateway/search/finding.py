@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.service import Json, is_object
+from ..core.service import Json, is_object, object_at
 from ..core.tools import Tool, ToolError, whole_sentences
 
 if TYPE_CHECKING:
@@ -60,8 +60,7 @@ def search_entry(server: str, definition: Json) -> "Entry":
     """The text by which a tool is found."""
     from .text import Entry
 
-    schema = definition.get("inputSchema")
-    properties: Json = schema["properties"] if is_object(schema) and is_object(schema.get("properties")) else {}
+    properties = object_at(object_at(definition, "inputSchema"), "properties")
     details = (f"{name} {each.get('description', '') if is_object(each) else ''}" for name, each in properties.items())
     return Entry(definition["name"], server, str(definition.get("description") or ""), " ".join(details))
 

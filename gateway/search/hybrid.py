@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .embeddings import DOWNLOAD_REMEDY, EmbeddingsUnavailable, embedder
-from .text import Entry, Index
+from .text import Entry, Index, words
 from .vectors import cached_vectors
-from .words import words
 
 if TYPE_CHECKING:
     from .embeddings import Vectors

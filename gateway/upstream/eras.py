@@ -4,12 +4,11 @@ import asyncio
 from dataclasses import dataclass
 
 from ..bundle import Era
-from ..core.service import Client, Json, is_array, is_object
-from ..wire.rpc import Peer, RpcError
+from ..core.service import Client, Json, is_array, is_object, object_at
+from ..wire.rpc import UNSUPPORTED_VERSION, Peer, RpcError
 
 MODERN_VERSION, LEGACY_VERSION = "2026-07-28", "2025-11-25"
 META = "io.modelcontextprotocol/"
-UNSUPPORTED_VERSION = -32022
 
 _OWN_INFO = {"name": "agentform", "version": "1"}
 _QUESTIONS = ("elicitation", "sampling", "roots")
@@ -60,10 +59,10 @@ async def initialize(peer: Peer, client: Introduction) -> Greeting:
 
 async def discover(peer: Peer, client: Introduction) -> Greeting:
     result = await peer.request("server/discover", {"_meta": client.meta}, cancellable=False)
-    versions, meta = result.get("supportedVersions"), result.get("_meta")
+    versions = result.get("supportedVersions")
     if not is_array(versions) or MODERN_VERSION not in versions:
         raise RpcError(UNSUPPORTED_VERSION, "Unsupported protocol version", {"supported": versions})
-    info = meta.get(META + "serverInfo") if is_object(meta) else None
+    info = object_at(result, "_meta").get(META + "serverInfo")
     return _greeting("modern", result, info or result.get("serverInfo"))
 
 
@@ -105,11 +104,10 @@ def _succeeded(opening: asyncio.Task[Greeting]) -> bool:
 
 
 def _greeting(era: Era, result: Json, info: object) -> Greeting:
-    capabilities, instructions = result.get("capabilities"), result.get("instructions")
     description: Json = {
-        "capabilities": capabilities if is_object(capabilities) else {},
+        "capabilities": object_at(result, "capabilities"),
         "serverInfo": info if is_object(info) else {"name": "unnamed", "version": "0"},
     }
-    if isinstance(instructions, str):
+    if isinstance(instructions := result.get("instructions"), str):
         description["instructions"] = instructions
     return Greeting(era, description)

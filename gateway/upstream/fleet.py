@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..guards.guards import GuardSet
     from .server import Upstream
 
+
 POLL_SECONDS = 2.0
 NOT_APPLIED = "Nothing has been applied here yet. Run `agentform apply` in the manifest's folder."
 

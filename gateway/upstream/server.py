@@ -7,26 +7,20 @@ from pathlib import Path
 from time import monotonic
 
 from ..bundle import Bundle, ServerSpec
+from ..catalog.catalog import BY_METHOD
 from ..core.masking import Masker
 from ..core.service import Call, Client, Json, is_array, is_object
 from ..wire.frames import MAX_FRAME_BYTES
-from ..wire.rpc import METHOD_NOT_FOUND, ConnectionLost, RpcError
-from .eras import UNSUPPORTED_VERSION, Introduction, explain_refusal
+from ..wire.rpc import METHOD_NOT_FOUND, UNSUPPORTED_VERSION, ConnectionLost, RpcError
+from .eras import Introduction, explain_refusal
 from .failure import LoginNeeded, RemoteFailure, SessionExpired, UpstreamError
 from .launch import ServerLaunch, StartFailure, prepare_launch
 from .session import MAX_INPUT_ROUNDS, Interests, Session, TooManyRounds
-from .start import describe_exit, quote_stderr, start_session
+from .start import connect_session, describe_exit, quote_stderr, start_session
 
 MAX_PAGES = 1000
 
 _FIRST_RESTART_SECONDS = 0.25
-_LISTS = {
-    "tools/list": ("tools", "tools"),
-    "prompts/list": ("prompts", "prompts"),
-    "resources/list": ("resources", "resources"),
-    "resources/templates/list": ("resources", "resourceTemplates"),
-}
-"""For each method, the capability that it needs and the key of its items."""
 
 
 class Upstream:
@@ -109,11 +103,11 @@ class Upstream:
             self._release()
 
     async def list_all(self, method: str, call: Call | None) -> list[Json]:
-        capability, key = _LISTS[method]
+        kind = BY_METHOD[method]
         self._users += 1
         try:
             session = await self._running(call.client if call else None)
-            return await self._read_pages(session, method, key, call) if session.offers(capability) else []
+            return await self._read_pages(session, method, kind.key, call) if session.offers(kind.capability) else []
         except RpcError as problem:
             # Many servers with resources have no list of templates.
             if problem.code == METHOD_NOT_FOUND:
@@ -160,7 +154,7 @@ class Upstream:
             await asyncio.wait(self._stopping)
 
     async def _send(self, session: Session, method: str, params: Json, call: Call | None, again: bool = True) -> Json:
-        name, timeout = self._spec.name, self._spec.start_timeout if method in _LISTS else self._spec.timeout
+        name, timeout = self._spec.name, self._spec.start_timeout if method in BY_METHOD else self._spec.timeout
         try:
             return await session.request(method, params, call, timeout)
         except LoginNeeded as problem:
@@ -279,8 +273,6 @@ class Upstream:
             client = Introduction({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}, client.info)
         if not launch.address:
             return await start_session(spec, launch, client, self._cache, self._new_session)
-        from .start import connect_session
-
         tokens = Path(self.bundle.tokens or self._cache / "tokens")
         return await connect_session(
             spec, launch.address, launch.secrets, client, self._cache, tokens, self._new_session

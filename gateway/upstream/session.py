@@ -13,6 +13,7 @@ from ..wire.frames import FrameReader, encode
 from ..wire.rpc import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
+    LOG_LEVELS,
     METHOD_NOT_FOUND,
     RESOURCE_NOT_FOUND,
     ConnectionLost,
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 MAX_INPUT_ROUNDS = 10
 
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
-_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 _SETUP_SECONDS = 2.0
 """How long a call waits on a log level or a subscription, which some servers never confirm."""
 _LONGEST_PAUSE_SECONDS = 30.0
@@ -54,7 +54,7 @@ class Interests:
 
 
 @dataclass(slots=True)
-class _Flight:
+class _Pending:
     """A request that the server is working on."""
 
     method: str
@@ -63,7 +63,7 @@ class _Flight:
     progress_token: object = None
     open_questions: int = 0
     seconds_left: float | None = None
-    landed: bool = False
+    finished: bool = False
 
     async def ask(self, asker: Call | Client, method: str, params: Json | None) -> Json:
         """The clock stops meanwhile, since a person may be the one who answers."""
@@ -76,7 +76,7 @@ class _Flight:
             return await asker.ask(method, params)
         finally:
             self.open_questions -= 1
-            if self.seconds_left is not None and not (self.open_questions or self.landed or self.deadline.expired()):
+            if self.seconds_left is not None and not (self.open_questions or self.finished or self.deadline.expired()):
                 self.deadline.reschedule(now() + self.seconds_left)
 
 
@@ -91,8 +91,8 @@ class Session:
         self._interests, self._on_notification, self._transparent = interests, on_notification, transparent
         self.stderr = StderrTail(mask)
         self._frames = FrameReader()
-        self._flights: dict[int, _Flight] = {}
-        self._flight_numbers = count(1)
+        self._pending: dict[int, _Pending] = {}
+        self._request_numbers = count(1)
         self._log_level: str | None = None
         self._listener: asyncio.Task[None] | None = None
         self._listening = asyncio.Event()
@@ -127,23 +127,23 @@ class Session:
 
     async def request(self, method: str, params: Json, call: Call | None, timeout: float | None) -> Json:
         """Raises RpcError, ConnectionLost, TimeoutError or TooManyRounds."""
-        number, deadline = next(self._flight_numbers), asyncio.timeout(timeout)
-        flight = self._flights[number] = _Flight(method, call, deadline)
+        number, deadline = next(self._request_numbers), asyncio.timeout(timeout)
+        pending = self._pending[number] = _Pending(method, call, deadline)
         if is_object(meta := params.get("_meta")) and "progressToken" in meta:
-            flight.progress_token = meta["progressToken"]
+            pending.progress_token = meta["progressToken"]
             params = {**params, "_meta": {**meta, "progressToken": number}}
         try:
             async with deadline:
                 if self.greeting.era == "modern":
-                    return await self._request_modern(method, params, flight)
+                    return await self._request_modern(method, params, pending)
                 if call and (level := call.log_level) and not _admits(self._log_level, level):
                     await self.set_log_level(level)
                 return await self.peer.request(method, params)
         finally:
-            flight.landed = True
-            del self._flights[number]
+            pending.finished = True
+            del self._pending[number]
 
-    async def _request_modern(self, method: str, params: Json, flight: _Flight) -> Json:
+    async def _request_modern(self, method: str, params: Json, pending: _Pending) -> Json:
         if method in ("resources/subscribe", "resources/unsubscribe"):
             if not self.offers("resources", "subscribe"):
                 raise RpcError(METHOD_NOT_FOUND, "This server has no resource subscriptions.")
@@ -151,7 +151,7 @@ class Session:
             return {}
         if method == "ping":
             return {}
-        call = flight.call
+        call = pending.call
         client = call.client if call else self._interests.client
         meta = Introduction.of(client, transparent=self._transparent).meta
         if level := (call and call.log_level) or self._interests.log_level:
@@ -172,10 +172,10 @@ class Session:
                 return result
             if rounds == MAX_INPUT_ROUNDS:
                 break
-            attempt = {**params, "_meta": meta, **await self._gather_input(result, flight)}
+            attempt = {**params, "_meta": meta, **await self._gather_input(result, pending)}
         raise TooManyRounds
 
-    async def _gather_input(self, result: Json, flight: _Flight) -> Json:
+    async def _gather_input(self, result: Json, pending: _Pending) -> Json:
         retry: Json = {"requestState": result["requestState"]} if "requestState" in result else {}
         if is_object(questions := result.get("inputRequests")):
             answers = retry["inputResponses"] = dict[str, Json]()
@@ -185,18 +185,18 @@ class Session:
                 params = question.get("params")
                 if is_object(params) and params.get("mode") == "url":
                     # The earlier era requires an id here, which the stateless one dropped.
-                    params = {"elicitationId": f"{key}-{next(self._flight_numbers)}", **params}
-                answers[key] = await flight.ask(flight.call or self._client(), method, params)
+                    params = {"elicitationId": f"{key}-{next(self._request_numbers)}", **params}
+                answers[key] = await pending.ask(pending.call or self._client(), method, params)
         return retry
 
     async def _answer(self, method: str, params: Json, _number: Id) -> Json:
         if method == "ping":
             return {}
         # The request does not say which call caused it. The likeliest is the newest that is not already waiting.
-        suspects = [flight for flight in reversed(self._flights.values()) if flight.call and flight.method in _MAY_ASK]
-        flight = min(suspects, key=lambda flight: flight.open_questions > 0, default=None)
-        if flight and flight.call:
-            return await flight.ask(flight.call, method, params)
+        suspects = [each for each in reversed(self._pending.values()) if each.call and each.method in _MAY_ASK]
+        pending = min(suspects, key=lambda pending: pending.open_questions > 0, default=None)
+        if pending and pending.call:
+            return await pending.ask(pending.call, method, params)
         return await self._client().ask(method, params)
 
     def _client(self) -> Client:
@@ -207,9 +207,9 @@ class Session:
     def _notified(self, method: str, params: Json) -> None:
         if method == "notifications/progress":
             token = params.get("progressToken")
-            flight = self._flights.get(token) if type(token) is int else None
-            if flight and flight.call and flight.progress_token is not None:
-                flight.call.notify(method, {**params, "progressToken": flight.progress_token})
+            pending = self._pending.get(token) if type(token) is int else None
+            if pending and pending.call and pending.progress_token is not None:
+                pending.call.notify(method, {**params, "progressToken": pending.progress_token})
         elif method == "notifications/subscriptions/acknowledged":
             self._listening.set()
         elif method == "notifications/message" and (call := self._call_wanting_logs()):
@@ -219,7 +219,7 @@ class Session:
             self._on_notification(method, _without_meta(params, "subscriptionId"))
 
     def _call_wanting_logs(self) -> Call | None:
-        calls = (flight.call for flight in reversed(self._flights.values()))
+        calls = (pending.call for pending in reversed(self._pending.values()))
         return next((call for call in calls if call and call.log_level), None)
 
     async def _set_up(self, method: str, params: Json) -> None:
@@ -275,9 +275,9 @@ class Session:
 
 
 def _admits(threshold: str | None, level: object) -> bool:
-    if threshold not in _LEVELS or level not in _LEVELS:
+    if threshold not in LOG_LEVELS or level not in LOG_LEVELS:
         return threshold is not None
-    return _LEVELS.index(level) >= _LEVELS.index(threshold)
+    return LOG_LEVELS.index(level) >= LOG_LEVELS.index(threshold)
 
 
 def _without_meta(message: Json, key: str) -> Json:

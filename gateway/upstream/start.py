@@ -3,23 +3,20 @@
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ..bundle import Era, ServerSpec
 from ..core.private_files import read_json, write_json
 from ..wire.rpc import ConnectionLost, RpcError
-from .eras import Greeting, Introduction, discover, initialize
+from .eras import Greeting, Introduction, discover, explain_refusal, initialize, probe
 from .failure import LoginNeeded, RemoteFailure
-from .launch import Address, StartFailure
+from .launch import Address, ServerLaunch, StartFailure, explain_spawn_error
 from .session import Session
 
 if TYPE_CHECKING:
     from .http.client import Http
     from .http.link import RemoteLink
-from typing import Literal
 
-from .eras import explain_refusal, probe
-from .launch import ServerLaunch, explain_spawn_error
 
 _PATIENCE_SECONDS, _PATIENCE_WITH_MODERN_SECONDS = 0.5, 3.0
 
@@ -54,7 +51,7 @@ async def start_session(
             await session.restore_interests()
         except (RpcError, ConnectionLost, TimeoutError) as problem:
             await session.link.stop()
-            reason = explain_failed_start(problem, session, spec) + quote_stderr(session)
+            reason = _explain_failed_start(problem, session, spec) + quote_stderr(session)
             if isinstance(problem, TimeoutError):
                 if not spec.protocol:
                     # It may have hung on this opening, so the next start begins with the other.
@@ -89,7 +86,7 @@ async def _greet(session: Session, opening: _Opening, client: Introduction, pati
     return await (initialize if opening == "legacy" else discover)(session.peer, client)
 
 
-def explain_failed_start(problem: Exception, session: Session, spec: ServerSpec) -> str:
+def _explain_failed_start(problem: Exception, session: Session, spec: ServerSpec) -> str:
     if isinstance(problem, RpcError):
         pinned = f" The manifest pins it to `protocol: {spec.protocol}`." if spec.protocol else ""
         return f"{explain_refusal(problem).rstrip('.')}.{pinned}"
@@ -123,7 +120,7 @@ async def connect_session(
     except BaseException as problem:
         await link.stop()
         if isinstance(problem, RpcError | ConnectionLost | TimeoutError) and not isinstance(problem, LoginNeeded):
-            raise StartFailure(explain_failed_start(problem, session, spec)) from None
+            raise StartFailure(_explain_failed_start(problem, session, spec)) from None
         raise
     link.patience = spec.timeout or _PATIENCE_WITHOUT_TIMEOUT_SECONDS
     return session

@@ -5,8 +5,7 @@ from pathlib import Path
 from ..bundle import Bundle
 from ..catalog.catalog import KINDS, LIST_CHANGES, PROMPTS, TOOLS
 from ..chain.calls import Chain
-from ..chain.connections import Connections
-from ..chain.invocation import Invocation
+from ..chain.connections import Connections, Invocation
 from ..core.service import Call, Client, Json
 from ..core.tools import Tool
 from ..upstream.failure import UpstreamError
@@ -46,9 +45,7 @@ class Wrap:
         self._screening = self._screening_now()
 
     async def open(self, client: Client) -> Json:
-        self.fleet.reload()
-        self.fleet.join(client)
-        self.connections.open()
+        self.connections.join(client)
         if (member := self._member) is None:
             return {
                 "capabilities": {"tools": {"listChanged": True}},
@@ -86,14 +83,10 @@ class Wrap:
             self._member.existing.notify(method, params)
 
     def leave(self, client: Client) -> None:
-        self.fleet.leave(client)
         self.connections.leave(client)
 
     async def close(self) -> None:
-        try:
-            await self.connections.close()
-        finally:
-            await self.fleet.close()
+        await self.connections.close()
 
     def known_schema(self, name: str) -> object:
         """The input schema of a tool that has been listed. Starts nothing."""

@@ -9,13 +9,13 @@ from pathlib import Path
 from time import monotonic
 
 from ...bundle import Bundle
-from ...core.service import Json, is_object
+from ...core.service import Json, is_object, object_at
 from ...hub.hub import Hub
 from ...upstream.fleet import POLL_SECONDS, Fleet
 from ...wire.frames import encode
 from ...wire.rpc import RpcError
 from ...wrap.wrapper import Wrap
-from ..eras import LEGACY_VERSIONS, VERSION_KEY, object_at
+from ..eras import LEGACY_VERSIONS, VERSION_KEY
 from . import status as http_status
 from .access import Gate, HttpOptions
 from .sessions import SESSION_HEADER, Sessions

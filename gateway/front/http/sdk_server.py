@@ -2,9 +2,8 @@
 
 from mcp.shared import inbound
 
-from ...core.service import Json
-from ...wire.rpc import RpcError
-from ..eras import UNSUPPORTED_VERSION, object_at
+from ...core.service import Json, object_at
+from ...wire.rpc import UNSUPPORTED_VERSION, RpcError
 
 
 def check_routing_headers(message: Json, headers: dict[str, str]) -> None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable
 
-from ...core.service import Json
+from ...core.service import Json, object_at
 from ...hub.hub import Hub
 from ...wire.rpc import METHOD_NOT_FOUND, RpcError
 from ...wrap.wrapper import Wrap
 from ..client import FrontClient
 from ..connection import Front, described
-from ..eras import CLIENT_KEY, object_at
+from ..eras import CLIENT_KEY
 from ..rounds import Parking
 from . import sdk_server
 from .sharing import EVERYONE
