@@ -35,7 +35,8 @@ def init(
 ) -> None:
     """Write a commented manifest for the agents that are installed."""
     from ...compiler.apply.outputs import create
-    from ...compiler.commands.editing.starter import SCHEMA_NAME, installed_agents, manifest_text, schema_text
+    from ...compiler.commands.editing.starter import SCHEMA_NAME, manifest_text, schema_text
+    from ...compiler.workspace.machines import installed_agents
 
     with reporting():
         given = Path(os.path.expanduser(manifest or "."))

@@ -1,6 +1,6 @@
 """The command that starts or extends a manifest from what the agents already have."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,9 +67,8 @@ def import_(
     from ..views.importing import ask, can_ask, print_left, print_taken
 
     options = Options(manifest, profile, home)
-    request = Request(
-        file, agents or (), scope.value if scope else None, skills or everything, prefer or (), only or ()
-    )
+    kinds = None if everything else ["skill"] * skills
+    request = Request(file, agents or (), scope.value if scope else None, kinds, prefer or (), only or ())
     with reporting(as_json):
         if write and not as_json and can_ask():
             request = replace(request, picks=ask(plan_import(options, request)))
@@ -78,7 +77,7 @@ def import_(
     diagnostics = [*findings.diagnostics, *plan.diagnostics]
     if as_json:
         facts = {"manifest": str(plan.workspace.manifest_path), "changed": plan.has_work}
-        facts |= {"written": write and plan.has_work, **asdict(findings)}
+        facts |= {"written": write and plan.has_work, **findings.as_json()}
         print_json({"version": REPORT_VERSION, **facts, "diagnostics": describe_diagnostics(diagnostics)})
         return
     print_taken(result, verbose=verbose)

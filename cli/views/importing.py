@@ -52,16 +52,22 @@ def print_taken(result: Import, *, verbose: bool) -> None:
     exports: dict[str, list[str]] = {}
     for each in findings.export:
         exports.setdefault(each.name, []).append(f"{each.place} of {each.server} in {each.file}")
-    skills = _by_agents(findings.skills, result.agents, verbose) if result.takes_skills else []
+    taken = {
+        f"{kind.title()}s": _by_agents(resources, result.agents, verbose or kind == "server")
+        for kind, resources in findings.taken.items()
+        if kind not in result.unasked
+    }
+    if findings.sources:
+        taken["Skills"].append(f"Kept in place, as sources: {_few(findings.sources, verbose)}")
     sections = {
         "Agents": [f"+ {', '.join(findings.agents)}"] if findings.agents else [],
-        "Servers": _by_agents(findings.servers, result.agents, verbose=True),
+        "Servers": taken.pop("Servers"),
         "Policies": [
             f"+ {each.access} {each.match} (from {', '.join(each.agents)}"
             + (f"; now also holds for {', '.join(each.also_holds_for)})" if each.also_holds_for else ")")
             for each in findings.policies
         ],
-        "Skills": skills + [f"Kept in place, as sources: {_few(findings.sources, verbose)}"] * bool(findings.sources),
+        **taken,
         "Settled": [
             f"~ {each.kind} {each.name}: as in {', '.join(each.chosen)}"
             + f"; the next apply changes {', '.join(others)}" * bool(others)
@@ -90,15 +96,15 @@ def print_left(result: Import, again: Sequence[str], only: Sequence[str], *, ver
     findings, rows = result.findings, list[str]()
     if conflicts := _conflicts(result):
         names = _few([f"{each.kind}/{each.name}" for each in conflicts], verbose)
-        kinds = [word for each in only for word in ("--only", each)] or ["--all"] * result.takes_skills
+        kinds = [word for each in only for word in ("--only", each)] or ["--all"] * (not result.unasked)
         rows.append(f"{names}: the definitions differ. Choose at a terminal, or name the agent whose own should win")
         rows.append(command(*kinds, *(word for agent in _settling(conflicts) for word in ("--prefer", agent))))
     left = [each for each in findings.left if verbose or not each.is_expected]
-    if not result.takes_skills:
-        names = [each.name for each in (*findings.skills, *findings.conflicts, *left) if _is_skill(each)]
-        left = [each for each in left if verbose or each.kind != "skill"]
-        if names := sorted(set(names)):
-            rows += [f"{count(len(names), 'skill')}, not asked for: {_few(names, verbose)}", command("--all")]
+    for kind in result.unasked:
+        others = [each for each in (*findings.conflicts, *left) if each.kind == kind]
+        left = [each for each in left if verbose or each.kind != kind]
+        if names := sorted({each.name for each in (*findings.taken[kind], *others)}):
+            rows += [f"{count(len(names), kind)}, not asked for: {_few(names, verbose)}", command("--all")]
     groups: dict[tuple[str, str, str], list[LeftAlone]] = {}
     for each in left:
         groups.setdefault((each.kind, each.reason, each.remedy), []).append(each)
@@ -115,12 +121,8 @@ def print_left(result: Import, again: Sequence[str], only: Sequence[str], *, ver
     _section("Left", rows)
 
 
-def _is_skill(found: Taken | Conflict | LeftAlone) -> bool:
-    return isinstance(found, Taken) or found.kind == "skill"
-
-
 def _conflicts(result: Import) -> list[Conflict]:
-    return [each for each in result.findings.conflicts if result.takes_skills or each.kind != "skill"]
+    return [each for each in result.findings.conflicts if each.kind not in result.unasked]
 
 
 def _settling(conflicts: Sequence[Conflict]) -> Iterator[str]:

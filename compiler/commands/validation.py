@@ -5,7 +5,7 @@ from ...schema.loading.loader import ManifestSource
 from ..kinds.servers.resolve import resolve
 from ..runtime.pin_checks import idle_policies, unguarded_servers, unpinned_packages
 from ..workspace.host import Options
-from ..workspace.variations import machines_for
+from ..workspace.machines import machines_for
 from ..workspace.workspace import choose_profile, open_manifest
 from .content import gather_content
 from .local_file import tracking_warnings

@@ -7,9 +7,9 @@ from functools import reduce
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
-from ...schema.files import encoding_of
+from ...schema.files import as_saved, to_text
 from ...schema.frozen import frozen
-from ...schema.loading.loader import ManifestSource, read_manifest_bytes
+from ...schema.loading.loader import ManifestSource, load_manifest, read_manifest_bytes
 from ...schema.values import Value, is_list, is_map
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Edit
@@ -23,9 +23,7 @@ class ManifestText:
 
     path: Path
     original: bytes
-    encoding: str
     document: Document
-    has_bom: bool
     other_servers: Mapping[str, Location] = field(default_factory=dict[str, Location])
     """The servers that an included file or the local file names, each with its first place there."""
     included_policies: Sequence[Value] = ()
@@ -45,12 +43,10 @@ class ManifestText:
     @classmethod
     def read(cls, path: Path) -> "ManifestText":
         data = read_manifest_bytes(path)
-        encoding = encoding_of(data)
         try:
-            text = data.decode(encoding)
-            return cls(path, data, encoding, Document.parse(text.encode(), "yaml"), text.startswith("\ufeff"))
-        except UnicodeDecodeError:
-            message = f"the manifest is not valid {encoding}"
+            return cls(path, data, Document.parse(to_text(data).encode(), "yaml"))
+        except UnicodeDecodeError as problem:
+            message = f"the manifest is not valid {problem.encoding.upper()}"
             raise Refusal(error("bad-encoding", message, "Save the file as UTF-8.", Location(str(path)))) from None
         except FormatError as problem:
             raise _refusal(path, problem) from None
@@ -61,7 +57,10 @@ class ManifestText:
         return hashlib.sha256(self.original).hexdigest()
 
     def encode(self) -> bytes:
-        return ("\ufeff" * self.has_bom + self.document.text).encode(self.encoding)
+        return as_saved(self.document.text, like=self.original)
+
+    def load(self, *, local: bool = True) -> ManifestSource:
+        return load_manifest(self.path, content=self.encode(), local=local)
 
     def edit(self, edits: Sequence[Edit]) -> "ManifestText":
         """Put and remove members of maps."""

@@ -61,8 +61,9 @@ def absent_agents(prefer: Sequence[str], read: Collection[str]) -> list[Diagnost
     return [warning("absent-agent", message, f"These were read: {', '.join(sorted(read))}.")] if absent else []
 
 
-def named_resources(words: Sequence[str], known: Collection[Resource]) -> frozenset[Resource] | None:
+def named_resources(words: Sequence[str], by_kind: Mapping[str, Iterable[str]]) -> frozenset[Resource] | None:
     """Each word is `KIND/NAME` or `NAME`, and the name may be a glob."""
+    known = {(kind, name) for kind, names in by_kind.items() for name in names}
     chosen: set[Resource] = set()
     for word in words:
         kind, _, name = word.rpartition("/")
@@ -74,9 +75,10 @@ def named_resources(words: Sequence[str], known: Collection[Resource]) -> frozen
         if not found:
             names = sorted({"/".join(each) if kind else each[1] for each in known})
             remedy = suggestion(word, names) if names else "`agentform import --all` shows what there is."
-            raise Refusal(error("unknown-resource", f"no agent has a server or skill {quoted_name(word)}", remedy))
+            message = f"no agent has a {' or '.join(by_kind)} {quoted_name(word)}"
+            raise Refusal(error("unknown-resource", message, remedy))
         if len(exact := sorted(each for each in found if each[1] == name)) > 1:
-            remedy = f"Write {' or '.join(map('/'.join, exact))}."
-            raise Refusal(error("ambiguous-resource", f"{quoted_name(name)} is both a server and a skill", remedy))
+            message = f"{quoted_name(name)} is both a {' and a '.join(kind for kind, _ in exact)}"
+            raise Refusal(error("ambiguous-resource", message, f"Write {' or '.join(map('/'.join, exact))}."))
         chosen |= found
     return frozenset(chosen) if words else None

@@ -1,7 +1,7 @@
 """What an import found and decided, as plain data. None of it holds a secret."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from ...schema.diagnostics import Diagnostic
 from ...schema.frozen import frozen
@@ -10,7 +10,7 @@ from ...schema.values import Value
 
 @frozen
 class Taken:
-    """A server or skill, and the agents that had it."""
+    """A resource, and the agents that had it."""
 
     name: str
     agents: list[str]
@@ -93,9 +93,9 @@ class ImportedPolicy:
 class Findings:
     agents: list[str] = field(default_factory=list[str])
     """Those that the manifest gains."""
-    servers: list[Taken] = field(default_factory=list[Taken])
+    taken: dict[str, list[Taken]] = field(default_factory=dict[str, list[Taken]])
+    """By kind. Of one that was not asked for, what would be taken."""
     policies: list[ImportedPolicy] = field(default_factory=list[ImportedPolicy])
-    skills: list[Taken] = field(default_factory=list[Taken])
     export: list[Export] = field(default_factory=list[Export])
     conflicts: list[Conflict] = field(default_factory=list[Conflict])
     """Those that are still open."""
@@ -104,3 +104,7 @@ class Findings:
     """Folders of skills that stay where they are, and that `skills.sources` gains."""
     left: list[LeftAlone] = field(default_factory=list[LeftAlone])
     diagnostics: list[Diagnostic] = field(default_factory=list[Diagnostic])
+
+    def as_json(self) -> dict[str, Value]:
+        facts = asdict(self)
+        return {"agents": self.agents, **{f"{kind}s": taken for kind, taken in facts.pop("taken").items()}, **facts}

@@ -28,7 +28,7 @@ from ...workspace.git.home_places import SYSTEMS, home_places
 from ...workspace.git.layouts import Layout, home_name
 from ...workspace.git.repository import repository, run
 from ...workspace.host import MANIFEST_NAME, Options, gateway_folder, real
-from ...workspace.variations import machines_for
+from ...workspace.machines import machines_for
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
 from ..content import Content, gather_content
 from ..local_file import tracking_warnings

@@ -43,7 +43,7 @@ def _in_config(subject: Subject, config: Config) -> Iterator[Diagnostic]:
     agent, path = config.agent, config.snapshot.path
     desired = subject.desired
     targets = [each for each in desired.targets if real(each.path) == path] if desired else []
-    ours = {claim.path[-1] for target in targets for claim in target.claims if claim.path[:-1] == agent.key}
+    ours = {claim.path[-1] for target in targets for claim in target.claims if claim.path[:-1] == agent.mcp.key}
     planned = (
         (entry for file in subject.plan.files if file.path == path for entry in file.entries) if subject.plan else ()
     )
@@ -55,13 +55,15 @@ def _in_config(subject: Subject, config: Config) -> Iterator[Diagnostic]:
     }
     seen: dict[Words, list[tuple[str, list[Value]]]] = {}
     for name, written in config.entries.items():
-        entry, switch = unnested(agent, written), agent.dialect.switch
+        entry, switch = unnested(agent, written), agent.mcp.dialect.switch
         is_off = switch is not None and entry.get(switch.key) is (not switch.on)
         if name in ours or name in leaving or is_off or not (words := _entry_words(agent, entry)):
             continue
         # One program with two sets of variables is likely two accounts.
         settings = [
-            entry.get(key) or None for key in (agent.dialect.env, agent.dialect.headers, agent.dialect.cwd) if key
+            entry.get(key) or None
+            for key in (agent.mcp.dialect.env, agent.mcp.dialect.headers, agent.mcp.dialect.cwd)
+            if key
         ]
         equal = (other for other, theirs in seen.setdefault(words, []) if same(theirs, settings))
         if (twin := declared.get(words) or next(equal, None)) not in (None, name):
@@ -75,7 +77,7 @@ def _declared_words(server: ResolvedServer) -> Words:
 
 
 def _entry_words(agent: Agent, entry: dict[str, Value]) -> Words:
-    dialect = agent.dialect
+    dialect = agent.mcp.dialect
     keys = (dialect.command, dialect.args, dialect.url, dialect.http_url, *dialect.other_urls)
     parts = (entry[key] for key in keys if key and entry.get(key))
     return tuple(str(word) for part in parts for word in (part if is_list(part) else [part]))

@@ -45,11 +45,11 @@ class Config:
 
     @property
     def entries(self) -> dict[str, dict[str, Value]]:
-        servers = lookup(self.snapshot.document.value, self.agent.key)
+        servers = lookup(self.snapshot.document.value, self.agent.mcp.key)
         return {name: entry for name, entry in servers.items() if is_map(entry)} if is_map(servers) else {}
 
     def locate(self, name: str) -> Location:
-        return self.snapshot.locate((*self.agent.key, name))
+        return self.snapshot.locate((*self.agent.mcp.key, name))
 
 
 class Subject:
@@ -155,9 +155,9 @@ class Subject:
         for agent, given in self._config_files():
             with self.noting("configs"), suppress(NotADirectoryError):
                 path = follow_links(given)
-                read = planned.get(path) or snapshot(path, agent.format)
+                read = planned.get(path) or snapshot(path, agent.mcp.format)
                 if read.data is not None:
-                    configs.setdefault((path, agent.key), Config(agent, read))
+                    configs.setdefault((path, agent.mcp.key), Config(agent, read))
         self.configs = list(configs.values())
 
     def _config_files(self) -> Iterator[tuple[Agent, Path]]:
@@ -166,5 +166,5 @@ class Subject:
             yield from {each.agent: each.path for each in reversed(self.desired.targets)}.items()
             return
         for agent in self.agents:
-            if path := next(filter(os.path.lexists, agent.user_files(self.machine)), None):
+            if path := next(filter(os.path.lexists, agent.mcp.user_files(self.machine)), None):
                 yield agent, path

@@ -4,14 +4,14 @@ from dataclasses import replace
 from itertools import product
 
 from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors, warning
-from ....schema.loading.loader import ManifestSource, load_manifest
+from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.problems import subject
 from ....schema.values import is_map, lookup
 from ....targets.spec.machine import Machine
 from ...editing.manifest_text import ManifestText
 from ...kinds.servers.editing.policies import part_matches
 from ...kinds.servers.resolve import resolve
-from ...workspace.variations import machines_for
+from ...workspace.machines import machines_for
 
 
 def check_edit(before: ManifestSource, edited: ManifestText, machine: Machine) -> list[Diagnostic]:
@@ -22,7 +22,7 @@ def check_edit(before: ManifestSource, edited: ManifestText, machine: Machine) -
     known = {(each.code, each.message) for each in _diagnose(before, machine)}
     overridden: list[Diagnostic] = []
     try:
-        after = load_manifest(edited.path, content=edited.encode())
+        after = edited.load()
         _refuse_escaping_rules(before, after)
         found, overridden = _diagnose(after, machine), _overridden(before, after)
     except Refusal as refusal:

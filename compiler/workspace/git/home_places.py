@@ -47,7 +47,7 @@ def agent_places(agents: Iterable[Agent], machine: Machine) -> list[Place]:
     return [
         place
         for agent in agents
-        for finder in (agent.user_files, agent.instructions.user, agent.user_skills)
+        for finder in (agent.mcp.user_files, agent.instructions.user, agent.user_skills)
         for place in _places(finder, machine, finder is agent.user_skills)
     ]
 

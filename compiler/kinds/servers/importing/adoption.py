@@ -1,19 +1,17 @@
 """Recording what an import saw as last applied."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from .....schema.secrets import MASK
-from .....schema.stored.ownership import Original, OwnedEntry, OwnedFile, OwnedView, Ownership
+from .....schema.stored.ownership import Original, OwnedEntry
 from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_map, lookup, nest, same
 from .....targets.formats.document import Document
 from .....targets.servers.reading.entry import NotPortable, ReadServer
 from .....targets.servers.reading.text import in_current_words
-from .....targets.spec.agent import Agent
+from .....targets.spec.agent import McpAgent
 from ....engine.diff import converge, respelled
 from ....report.masking import strings
 from ..claims import Claim
-from .sources import AgentFile
 
 
 def adopted_entry(claim: Claim | None, document: Document, read: ReadServer) -> OwnedEntry:
@@ -24,7 +22,7 @@ def adopted_entry(claim: Claim | None, document: Document, read: ReadServer) -> 
     claim = respelled(claim, actual)
     # What the entry says in older words is recorded as it stands, for the next apply to reword.
     now = {field: lookup(actual, field) for field in claim.fields}
-    equal = {f: v for f, v in now.items() if same(in_current_words(claim.agent.dialect, v), claim.fields[f])}
+    equal = {f: v for f, v in now.items() if same(in_current_words(claim.agent.mcp.dialect, v), claim.fields[f])}
     claim = replace(claim, fields={**claim.fields, **equal})
     outcome = converge(claim, None, actual, document.spelling, force=False)
     changed = [each.field for each in outcome.change.fields] if outcome.change else []
@@ -55,10 +53,10 @@ def yielding(owned: OwnedEntry, claim: Claim | None, document: Document) -> Owne
     return owned.model_copy(update={"value": nest(fields)})
 
 
-def is_edited(agent: Agent, owned: OwnedEntry, actual: Value) -> bool:
+def is_edited(agent: McpAgent, owned: OwnedEntry, actual: Value) -> bool:
     """Whether a field that we own has another value than we gave it. Until an apply, `MASK` stands for any."""
     return any(
-        value != MASK and not same(value, agent.implied.get(field, ABSENT) if now is ABSENT else now)
+        value != MASK and not same(value, agent.mcp.implied.get(field, ABSENT) if now is ABSENT else now)
         for field, value in flatten(owned.value or {}).items()
         for now in [lookup(actual, field)]
     )
@@ -66,7 +64,7 @@ def is_edited(agent: Agent, owned: OwnedEntry, actual: Value) -> bool:
 
 def _modelled(claim: Claim, actual: dict[str, object], read: ReadServer) -> list[KeyPath]:
     """The fields that the manifest now speaks for."""
-    permissions = claim.agent.permissions
+    permissions = claim.agent.mcp.permissions
     rules = [place.path[:1] for place in permissions.places.values()] + [(permissions.allow_list or "",)]
     theirs = [*read.left, *(rules if permissions.prefix is None else ())]
     return [
@@ -75,29 +73,7 @@ def _modelled(claim: Claim, actual: dict[str, object], read: ReadServer) -> list
         if field in claim.fields
         or not (
             value in (None, [], {})
-            or same(value, claim.agent.implied.get(field, ABSENT))
+            or same(value, claim.agent.mcp.implied.get(field, ABSENT))
             or any(field[: len(key)] == key for key in theirs)
         )
     ]
-
-
-def with_adopted(
-    owns: Ownership, entries: Iterable[tuple[AgentFile, OwnedEntry]], views: Iterable[OwnedView]
-) -> Ownership:
-    files = list(owns.files)
-    for source, entry in entries:
-        file = next((each for each in files if source.shown in each.paths), None)
-        if file is None:
-            file = OwnedFile(paths=(source.shown,), format=source.snapshot.document.format)
-        else:
-            files.remove(file)
-        kept = sorted([*(each for each in file.entries if each.path != entry.path), entry], key=lambda e: e.path)
-        agents = tuple(sorted({*file.agents, source.agent.id}))
-        files.append(file.model_copy(update={"entries": tuple(kept), "agents": agents}))
-    by_path = {view.path: view for view in (*owns.views, *views)}
-    return owns.model_copy(
-        update={
-            "files": tuple(sorted(files, key=lambda file: file.paths)),
-            "views": tuple(by_path[path] for path in sorted(by_path)),
-        }
-    )

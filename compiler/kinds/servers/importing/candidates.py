@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from .....schema.diagnostics import Refusal
-from .....schema.loading.loader import ManifestSource
 from .....schema.manifest.model import Server
 from .....schema.secrets import mask_text
 from .....schema.stored.ownership import OwnedEntry
@@ -16,14 +15,13 @@ from .....targets.formats.edits import Put
 from .....targets.runtime.entries import is_runtime_entry
 from .....targets.servers.reading.entry import BuiltIn, NotPortable, ReadServer, VariableFor, read_entry
 from ....importing.choices import Choices
-from ....importing.draft import bare, load_draft, new_manifest
-from ....importing.findings import Findings, LeftAlone
-from ....workspace.workspace import Workspace
+from ....importing.findings import LeftAlone
+from ....importing.search import Search, new_manifest
 from ..claims import Claim
 from ..resolve import resolve
 from .adoption import adopted_entry, is_edited
+from .agent_files import AgentFile, only_servers
 from .settings import Settings
-from .sources import AgentFile
 
 _RUNTIME = r"(?:^|[/\\])agentform(?:\.\w+)?$|[/\\]agentform[/\\]gateways[/\\]"
 _REFERENCE = r"(?:\$\{?(?:env:)?|\{env:)(\w+)"
@@ -46,12 +44,12 @@ class Candidate:
 
     @property
     def path(self) -> KeyPath:
-        return (*self.file.agent.key, self.name)
+        return (*self.file.agent.mcp.key, self.name)
 
     @property
     def ties(self) -> Settings:
         """The parts of its command line or request that only this agent can read."""
-        dialect = self.file.agent.dialect
+        dialect = self.file.agent.mcp.dialect
         keys = {dialect.http_url, *dialect.foreign_keys(stdio=True), *dialect.foreign_keys(stdio=False), dialect.env}
         return {key: value for key, value in self.read.extra.items() if key in keys}
 
@@ -82,12 +80,9 @@ class _Variables:
         raise AssertionError
 
 
-@dataclass
 class Reader:
-    source: ManifestSource
-    workspace: Workspace
-    profile: str | None
-    findings: Findings
+    def __init__(self, search: Search) -> None:
+        self.search, self.source, self.workspace = search, search.source, search.workspace
 
     def read(self, files: Sequence[AgentFile], choices: Choices) -> dict[str, list[Candidate]]:
         """By name, the preferred agents first."""
@@ -117,8 +112,8 @@ class Reader:
     def leave(
         self, file: AgentFile, name: str, reason: str, *, kind: str = "server", is_expected: bool = False
     ) -> None:
-        where = f"{file.owner} ({file.shown})"
-        self.findings.left.append(LeftAlone(kind, mask_text(name), where, mask_text(reason), is_expected=is_expected))
+        left = LeftAlone(kind, mask_text(name), file.where, mask_text(reason), is_expected=is_expected)
+        self.search.findings.left.append(left)
 
     def compiled(
         self,
@@ -132,22 +127,22 @@ class Reader:
         """By agent, the entry that these settings would give. Raises `NotPortable`."""
         try:
             text = new_manifest(self.source.path, self.source.manifest.scope, agents)
-            trial = load_draft(text.edit([Put(("servers", name), settings)]), local=False)
+            trial = text.edit([Put(("servers", name), settings)]).load(local=False)
             server = trial.manifest.servers[name]
             if declared is not None:
                 server = server.model_copy(update={"route": declared.route})
-            alone, layout = bare(self.source, agents, servers={name: server}), self.workspace.layout
-            desired = resolve(alone, self.workspace.machine, self.profile, layout=layout if tracked else None)
+            alone, layout = only_servers(self.search, agents, {name: server}), self.workspace.layout
+            desired = resolve(alone, self.workspace.machine, self.search.profile, layout=layout if tracked else None)
         except Refusal as refusal:
             raise NotPortable(refusal.diagnostics[0].message) from None
         for each in (*trial.diagnostics, *desired.diagnostics):
             if each.severity == "error" or (each.code == "literal-secret" and declared is None):
                 raise NotPortable(each.message)
         claims = (claim for target in desired.targets for claim in target.claims)
-        return {claim.agent.id: claim for claim in claims if claim.path == (*claim.agent.key, name)}
+        return {claim.agent.id: claim for claim in claims if claim.path == (*claim.agent.mcp.key, name)}
 
     def _candidate(self, file: AgentFile, name: str, variable_for: VariableFor) -> Candidate | None:
-        agent, entry, path = file.agent, file.entries[name], (*file.agent.key, name)
+        agent, entry, path = file.agent, file.entries[name], (*file.agent.mcp.key, name)
         owned = file.managed.get(path)
         if owned is not None and not (name in self.source.manifest.servers and is_edited(agent, owned, entry)):
             return None

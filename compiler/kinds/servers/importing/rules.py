@@ -12,8 +12,8 @@ from .....schema.secrets import mask_text
 from .....schema.values import Value, lookup, same
 from .....targets.servers.native_rules import Policies, policies_of
 from ....engine.observe import snapshot
-from ....importing.draft import varied
 from ....importing.findings import Findings, ImportedPolicy, LeftAlone
+from ....importing.search import Search, with_sections
 from ....workspace.host import real
 from ....workspace.workspace import Workspace
 from ..claims import RULE
@@ -27,10 +27,9 @@ _Rule = tuple[str, str, str]
 _LATER = "It stays a rule of the agent. With `gateway: {}`, `agentform plan` prints the policy to add."
 
 
-def import_rules(
-    source: ManifestSource, workspace: Workspace, profile: str | None, taken: Sequence[Candidate], findings: Findings
-) -> list[dict[str, Value]]:
+def import_rules(source: ManifestSource, search: Search, taken: Sequence[Candidate]) -> list[dict[str, Value]]:
     """The policies to add to `source`, which already has the imported servers."""
+    workspace, profile, findings = search.workspace, search.profile, search.findings
     holders = _native(workspace, taken, findings)
     policies = list(source.manifest.policies)
     added: list[dict[str, Value]] = []
@@ -38,14 +37,14 @@ def import_rules(
     for (server, tool, access), agents in sorted(holders.items(), key=lambda item: item[0][2] == "deny"):
         if server not in source.manifest.servers:
             continue
-        alone = varied(source, servers={server: source.manifest.servers[server]}, policies=policies)
+        alone = with_sections(source, servers={server: source.manifest.servers[server]}, policies=policies)
         before = resolve(alone, workspace.machine, profile)
         if not is_looser(before.bundle.policies, server, tool, access):
             continue
         policy = {"match": f"{server}/{tool}", "access": access}
         try:
             extended = [*policies, Policy.model_validate(policy)]
-            after = resolve(varied(alone, policies=extended), workspace.machine, profile)
+            after = resolve(with_sections(alone, policies=extended), workspace.machine, profile)
             obstacle = _loosening(before.bundle.policies, after.bundle.policies, server) or _change(before, after)
         except (ValidationError, Refusal):
             extended, after, obstacle = policies, before, "it cannot be checked as a policy"
@@ -72,7 +71,7 @@ def _native(workspace: Workspace, taken: Sequence[Candidate], findings: Findings
             unread = (replace(problem, severity="warning") for problem in refusal.diagnostics)
             findings.diagnostics += [problem for problem in unread if problem not in findings.diagnostics]
             continue
-        allow_list = (*each.path, agent.permissions.allow_list)
+        allow_list = (*each.path, agent.mcp.permissions.allow_list)
         if any(path == allow_list for path, _, _ in rules):
             reason = "as policies, a list of the only tools allowed would need the runtime"
             findings.left.append(LeftAlone("rule", f"{each.name}.{allow_list[-1]}", agent.id, reason, _LATER))
@@ -84,11 +83,11 @@ def _native(workspace: Workspace, taken: Sequence[Candidate], findings: Findings
 
 def _rule_document(workspace: Workspace, candidate: Candidate) -> Value:
     file, project = candidate.file, workspace.places.project
-    permissions = file.agent.permissions
+    permissions = file.agent.mcp.permissions
     if not file.is_live or permissions.user_file is None or permissions.project_file is None:
         return file.snapshot.document.value
     path = permissions.user_file(workspace.machine) if project is None else project / permissions.project_file
-    return snapshot(real(path), file.agent.format).document.value
+    return snapshot(real(path), file.agent.mcp.format).document.value
 
 
 def _loosening(before: Policies, after: Policies, server: str) -> str | None:

@@ -3,16 +3,14 @@
 import glob
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from .....schema.diagnostics import Location, warning
-from .....schema.loading.loader import ManifestSource
 from .....schema.manifest.model import Skills
 from .....schema.stored.format import read_bytes
-from .....schema.stored.ownership import Node, OwnedView
+from .....schema.stored.ownership import Node, OwnedView, Ownership
 from .....schema.values import Value, is_list, is_map, lookup
 from .....targets.formats.edits import Edit, Put
 from .....targets.skill_views import read_folders
@@ -20,36 +18,40 @@ from .....targets.spec.agent import Agent
 from ....editing.manifest_text import ManifestText
 from ....engine.plan import OwnFile
 from ....importing.choices import Choices
-from ....importing.findings import Conflict, Definition, Findings, LeftAlone, Settled, Taken
+from ....importing.findings import Definition, Settled
+from ....importing.importer import Importer
+from ....importing.search import Search
 from ....sources.locate import Locator
 from ....workspace.host import Places, real
 from ....workspace.links import is_link_at, link_text
 from ....workspace.trees import read_tree
-from ....workspace.workspace import Workspace
 from ..discover import Found, discover_skills
 from ..mcptoon import LEDGER_NAME, HandOver
 from ..selection import agents_for, selects
 from ..skill import Skill
 from ..walk import SKILL_FILE, walk_source
-from .originals import Original, Place, differing_files, read_originals
+from .originals import Original, differing_files, read_originals, skill_places
 
 _RUNNABLE = 0o755
 _NONE = {"exclude": ["*"]}
 
 
-@dataclass
-class SkillImport:
-    source: ManifestSource
-    workspace: Workspace
-    profile: str | None
-    findings: Findings
-    choices: Choices
-    chosen: dict[str, list[Original]] = field(default_factory=dict[str, list[Original]])
-    """The first of each becomes the source."""
+class SkillImporter(Importer):
+    kind = "skill"
 
-    def find(self, agents: Sequence[Agent], places: Sequence[Place]) -> None:
-        if not (places := [each for each in places if self.choices.wants("skill", each.folder.name)]):
-            return
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self.chosen: dict[str, list[Original]] = {}
+        """The first of each becomes the source."""
+
+    def names(self) -> Iterable[str]:
+        return (each.folder.name for each in skill_places(self.workspace, self.search.readers))
+
+    def choose(self, choices: Choices) -> Iterable[str]:
+        agents = self.search.readers
+        places = [each for each in skill_places(self.workspace, agents) if choices.wants(self.kind, each.folder.name)]
+        if not places:
+            return ()
         lock = self.workspace.lock_section
         found = discover_skills(self.source, self._locator(), lock).found
         known = {each.name.casefold(): each for each in found if not self._is_passed_over(each)}
@@ -60,7 +62,7 @@ class SkillImport:
             by_name.setdefault(original.folder.name.casefold(), []).append(original)
         for key, originals in by_name.items():
             name = originals[0].folder.name
-            reserved = [each for each in originals if each.reservation and not self.choices.names("skill", name)]
+            reserved = [each for each in originals if each.reservation and not choices.names(self.kind, name)]
             if key in known:
                 self._compare(known[key], originals)
             elif key in map(str.casefold, lock.tombstones):
@@ -69,25 +71,28 @@ class SkillImport:
                 self._leave(originals, "`include` or `exclude` under `skills` leaves this name out")
             elif reserved:
                 self._leave(reserved, reserved[0].reservation or "", on_request=True)
-            elif settled := self._settle(originals, agents):
+            elif settled := self._settle(originals, agents, choices):
                 self.chosen[settled[0].folder.name] = settled
         for name, originals in list(self._copied.items()):
             if os.path.lexists(taken := self._destination()[0] / name):
                 self._leave(originals, f"{self._written(taken)} is in the way of its copy", "Move that away.")
                 del self.chosen[name]
-        self.findings.skills += [Taken(name, self.agents_of(name)) for name in self.chosen]
+        for name in self.chosen:
+            self.take(name, self.agents_of(name))
+        return [agent for name in self.chosen for agent in self.agents_of(name)]
 
     def agents_of(self, name: str) -> list[str]:
         return list(dict.fromkeys(agent for each in self.chosen[name] for agent in each.agents))
 
-    def views(self) -> list[OwnedView]:
+    def adopted(self) -> Ownership:
         """As adopted views the originals go to the archive with the next apply, and `destroy` brings them back."""
-        return [
+        views = [
             OwnedView(path=each.shown, node=_node(each), adopted=True)
             for originals in self.chosen.values()
             for each in originals
             if not each.is_fixed and (each.source is None or each.source != originals[0].source)
         ]
+        return Ownership(views=tuple(views))
 
     def copies(self) -> list[OwnFile]:
         if not self._copied:
@@ -154,7 +159,7 @@ class SkillImport:
         return self.source.manifest.skills or Skills.model_validate({})
 
     def _locator(self) -> Locator:
-        return Locator(self.source, self.workspace.machine, self.profile, self.workspace.lock_section.pins)
+        return Locator(self.source, self.workspace.machine, self.search.profile, self.workspace.lock_section.pins)
 
     @property
     def _copied(self) -> dict[str, list[Original]]:
@@ -162,7 +167,7 @@ class SkillImport:
 
     def _leave(self, originals: Sequence[Original], reason: str, remedy: str = "", *, on_request: bool = False) -> None:
         where = ", ".join(each.shown for each in originals)
-        self.findings.left.append(LeftAlone("skill", originals[0].folder.name, where, reason, remedy, on_request))
+        self.leave(originals[0].folder.name, where, reason, remedy, on_request=on_request)
 
     def _is_passed_over(self, found: Found) -> bool:
         """Only its source's own `include` or `exclude` keeps it from the agents."""
@@ -177,7 +182,7 @@ class SkillImport:
                 reason = f"the manifest has another skill of this name, which differs in {', '.join(names[:5])}"
                 self._leave([each], reason, f"Rename it, or copy it over {self._written(known.folder)}.")
 
-    def _settle(self, originals: list[Original], agents: Sequence[Agent]) -> list[Original]:
+    def _settle(self, originals: list[Original], agents: Sequence[Agent], choices: Choices) -> list[Original]:
         """Those that become one skill. None, if they differ and nothing says which wins."""
         grouped: dict[tuple[str, str], list[Original]] = {}
         # A folder that git has is the best source, and the more links lead to it, the better.
@@ -201,9 +206,8 @@ class SkillImport:
             )
             for index, version in enumerate(versions)
         ]
-        if (winner := self.choices.winner("skill", name, definitions)) is None:
-            rows = differing_files([version[0] for version in versions])
-            self.findings.conflicts.append(Conflict("skill", name, definitions, rows))
+        rows = differing_files([version[0] for version in versions])
+        if (winner := self.winner(choices, name, definitions, rows)) is None:
             return []
         losers = [each for version in versions if version is not versions[winner] for each in version]
         for each in losers:
@@ -215,7 +219,7 @@ class SkillImport:
                 command = f"rm {each.shown}" if is_link and not is_tracked_link else command
                 self._leave([each], reason, f"To give them the chosen one, `{command}` and lift their `exclude`.")
         losers = [each for each in losers if not each.is_fixed]
-        self.findings.settled.append(Settled("skill", name, definitions[winner].where, [o.shown for o in losers]))
+        self.findings.settled.append(Settled(self.kind, name, definitions[winner].where, [o.shown for o in losers]))
         return [*versions[winner], *losers]
 
     @cached_property

@@ -1,20 +1,26 @@
 """From the agents' entries to the manifest's servers: which merge, which win, and which stay as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from .....schema.manifest.model import Server
 from .....schema.secrets import mask_text, mask_value
-from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, lookup, nest, same
+from .....schema.stored.ownership import OwnedFile, Ownership
+from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_map, lookup, nest, same
 from .....targets.formats.edits import Edit, Put, Remove
 from .....targets.servers.reading.entry import NotPortable
+from ....editing.manifest_text import ManifestText
 from ....importing.choices import MANIFEST, Choices
-from ....importing.findings import Conflict, Definition, Export, LeftAlone, Settled, Taken
+from ....importing.findings import Definition, Export, Settled
+from ....importing.importer import Importer
+from ....importing.search import Search
 from .adoption import yielding
+from .agent_files import AgentFile, read_agents
 from .candidates import Candidate, Reader
+from .elsewhere import Elsewhere, project_files_here
+from .rules import import_rules
 from .settings import CONNECTION, Fields, Settings, Speller, differences, shown
-from .sources import AgentFile
 
 
 @dataclass
@@ -37,10 +43,15 @@ class _Version:
         return {**self.meaning, **(flatten(ties) if ties else {})}
 
 
-class ServerImport:
-    def __init__(self, reader: Reader, choices: Choices) -> None:
-        self.reader, self.choices, self.source, self.findings = reader, choices, reader.source, reader.findings
-        self.speller = Speller(self.source, reader.workspace.machine.home, reader.profile)
+class ServerImporter(Importer):
+    kind, is_usual = "server", True
+
+    def __init__(self, search: Search) -> None:
+        super().__init__(search)
+        self.files = read_agents(search)
+        self.strays = Elsewhere(search, self.files).strays() if search.request.file is None else []
+        search.owners.update(file.owner for file in self._all_files)
+        self.reader, self.speller = Reader(search), Speller(self.source, self.workspace.machine.home, search.profile)
         self.taken: list[Candidate] = []
         self._new: dict[str, tuple[Settings, Settings]] = {}
         """Each with its `extra`."""
@@ -48,8 +59,12 @@ class ServerImport:
         self._tied: set[str] = set()
         self._changes: list[Edit] = []
 
-    def run(self, files: Sequence[AgentFile]) -> None:
-        for name, candidates in self.reader.read(files, self.choices).items():
+    def names(self) -> Iterable[str]:
+        return (name for file in self._all_files for name in file.entries)
+
+    def choose(self, choices: Choices) -> Iterable[str]:
+        files = [*self.files, *self._requested(choices)]
+        for name, candidates in self.reader.read(files, choices).items():
             declared = self.source.manifest.servers.get(name)
             if declared is not None:
                 candidates = [each for each in candidates if self._may_join(declared, each)]
@@ -57,9 +72,52 @@ class ServerImport:
             if len(versions) == 1:
                 self._adopt(name, versions[0], versions, declared)
             else:
-                self._settle(name, versions, declared, files)
+                self._settle(name, versions, declared, files, choices)
+        return [each.agent for each in self.taken if each.file.tool is None]
 
-    def edits(self, agents: Sequence[str]) -> list[Edit]:
+    def edit(self, text: ManifestText, newcomers: Sequence[str]) -> ManifestText:
+        listed, declared = list(self.source.manifest.agents), self.source.manifest.servers
+        shared = [layer.data for layer in self.source.layers if layer.role != "local"]
+        for_all = (name for name in declared if newcomers and declared[name].agents is None)
+        tied = [name for name in for_all if any(is_map(lookup(data, ("servers", name))) for data in shared)]
+        text = text.edit([Put(("servers", name, "agents"), listed) for name in tied])
+        text = text.edit(self._edits([*listed, *newcomers]))
+        return text.sort_in("servers", self._new if declared else ())
+
+    def finish(self, text: ManifestText) -> ManifestText:
+        if (request := self.search.request).scope is None and request.file is None and not request.only:
+            self.findings.left += project_files_here(self.workspace)
+        for policy in import_rules(text.load(), self.search, self.taken):
+            text = text.append_item("policies", policy)
+        return text
+
+    def adopted(self) -> Ownership:
+        files = [
+            OwnedFile(paths=(file.shown,), format=file.snapshot.document.format, agents=(file.owner,), entries=(owned,))
+            for each in self.taken
+            if (owned := each.owned) and owned != (file := each.file).managed.get(each.path)
+        ]
+        return Ownership(files=tuple(files))
+
+    @property
+    def _all_files(self) -> list[AgentFile]:
+        return [*self.files, *(file for file, _ in self.strays)]
+
+    def _requested(self, choices: Choices) -> Iterator[AgentFile]:
+        """The strays that `--only` names. The others are reported, unless the manifest has their name."""
+        seen = {name for file in self.files for name in file.entries}
+        for file, reason in self.strays:
+            named = {name: entry for name, entry in file.entries.items() if choices.names(self.kind, name)}
+            yield replace(file, servers={name: entry for name, entry in named.items() if name not in seen})
+            for name in (name for name in file.entries if choices.wants(self.kind, name)):
+                if name in seen or (name in self.source.manifest.servers and name not in named):
+                    twin = "a server of this name is in the manifest, or in a file that counts first"
+                    self.reader.leave(file, name, twin, is_expected=True)
+                elif name not in named:
+                    self.leave(mask_text(name), file.where, reason, on_request=True)
+            seen.update(named)
+
+    def _edits(self, agents: Sequence[str]) -> list[Edit]:
         """For a manifest with these agents. A server that all of them have lists none, so that later ones get it."""
         edits = list(self._changes)
         for name, audience in sorted(self._audiences.items(), key=lambda item: item[0].casefold()):
@@ -112,7 +170,9 @@ class ServerImport:
             if not same(value, lookup(extra, path))
         }
 
-    def _settle(self, name: str, versions: list[_Version], declared: Server | None, files: Sequence[AgentFile]) -> None:
+    def _settle(
+        self, name: str, versions: list[_Version], declared: Server | None, files: Sequence[AgentFile], choices: Choices
+    ) -> None:
         definitions = [
             Definition(each.where, shown(self.speller.portable(nest(dict(each.in_full)) | each.settings)), each.where)
             for each in versions
@@ -121,21 +181,19 @@ class ServerImport:
             differing = {each.agent for version in versions[1:] for each in version.members}
             agreeing = [file.owner for file in files if name in file.entries and file.owner not in differing]
             definitions[0] = Definition(versions[0].where, mask_value(versions[0].settings), [MANIFEST, *agreeing])
-        while (index := self.choices.winner("server", name, definitions)) is not None:
+        rows = differences([each.in_full for each in versions])
+        while (index := self.winner(choices, name, definitions, rows)) is not None:
             winner = versions[index]
             try:
                 self._adopt(name, winner, versions, declared)
             except NotPortable as problem:
-                where = ", ".join(winner.where)
                 reason = mask_text(f"the other agents cannot take this definition: {problem}")
-                self.findings.left.append(LeftAlone("server", name, where, reason))
+                self.leave(name, ", ".join(winner.where), reason)
                 definitions[index] = replace(definitions[index], agents=[])
             else:
                 others = [place for each in versions if each is not winner for place in each.where]
-                self.findings.settled.append(Settled("server", name, winner.where, others))
+                self.findings.settled.append(Settled(self.kind, name, winner.where, others))
                 return
-        rows = differences([each.in_full for each in versions])
-        self.findings.conflicts.append(Conflict("server", name, definitions, rows))
         if declared is not None:
             self._adopt(name, versions[0], versions[:1], declared)
 
@@ -206,7 +264,7 @@ class ServerImport:
     def _take(self, name: str, candidates: list[Candidate], settings: Settings) -> None:
         self.taken += candidates
         if new := [each.agent for each in candidates if each.applied is None]:
-            self.findings.servers.append(Taken(name, new))
+            self.take(name, new)
         for each in candidates:
             self.findings.export += [
                 Export(variable, each.agent, name, _place_of(variable, each), each.file.shown)
