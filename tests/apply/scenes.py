@@ -48,7 +48,8 @@ def tree(root):
         elif entry.is_dir():
             found |= {entry.path: (mode, None), **tree(entry.path)}
         else:
-            found[entry.path] = mode, Path(entry).read_bytes()
+            with open(entry.path, "rb", buffering=0) as file:
+                found[entry.path] = mode, file.read()
     return found
 
 
@@ -67,13 +68,26 @@ def restore(root, saved):
         os.chmod(path, mode)
 
 
-def settled(box):
+def wrecks(box, launcher, *command, before_step=lambda step: None, code=0):
+    """Each step, with the files that a kill there leaves. The command waits at a step, and a kill runs no code of its
+    own, so these are the files as they are at that moment; one run gives them all. A test compares with real kills."""
+    found = []
+
+    def look(step):
+        found.append((step, tree(box.home.parent)))
+        return before_step(step)
+
+    launcher.run(*command, before_step=look, code=code)
+    return found
+
+
+def settled(box, files=None):
     """All that must be equal after equal work: everything but what a state folder always has, and times."""
     fixtures = (state(box) / "apply.lock", state(box) / ".gitignore", state(box), *state(box).parents)
     ignored = set(map(str, fixtures))
     return {
         path: found[0] if path.endswith("generation.json") else found
-        for path, found in tree(box.home.parent).items()
+        for path, found in (files or tree(box.home.parent)).items()
         if path not in ignored
     }
 
@@ -116,6 +130,10 @@ class Scene:
     def commit(self):
         """The number of the step that makes the work stand."""
         return next(s.number for s in self.steps if s.call == "rename" and s.path.parent.name == "generations")
+
+    def wrecks(self):
+        restore(self.box.home.parent, self.start)
+        return wrecks(self.box, self.launcher, *self.command)
 
     def play(self, before_step, code=None):
         restore(self.box.home.parent, self.start)

@@ -5,7 +5,7 @@ import signal
 import tomllib
 
 import pytest
-from apply.scenes import APPLY, Scene, agent_writes, restore, settled, state, tree
+from apply.scenes import APPLY, Scene, agent_writes, restore, settled, state, tree, wrecks
 
 from support.faults import CTRL_C, KILL, NEED_SPACE, at, disk_full_from
 
@@ -24,9 +24,9 @@ def scene(request, box, launcher):
     return Scene.rehearse(box, launcher, *request.param)
 
 
-def visible(scene):
+def visible(scene, now):
     """The files that agents and `plan` read, once it is certain that none is torn."""
-    now, history = settled(scene.box), ("/journal", "/generations")
+    history = ("/journal", "/generations")
     files = {path: now.get(path) for path in scene.old | scene.new if not any(part in path for part in history)}
     for path, found in files.items():
         assert found in (scene.old.get(path), scene.new.get(path)), path
@@ -48,15 +48,25 @@ def test_the_launcher_finds_every_kind_of_step(box, launcher):
     assert calls >= {"create", "write", "chmod", "fsync", "rename", "remove", "mkdir", "rmdir"}
 
 
+@scenes([("user", "first")])
+def test_a_real_kill_leaves_the_files_as_they_were_at_its_step(scene):
+    for step, wreck in scene.wrecks():
+        scene.play(at(step.number, KILL), code=KILLED)
+        real, seen = settled(scene.box), settled(scene.box, wreck)
+        assert real.keys() == seen.keys(), step
+        # A generation has the time in it.
+        assert all(real[path] == seen[path] for path in real if "generation.json" not in path), step
+
+
 @scenes(EVERY_SCENE)
 def test_a_kill_tears_nothing_and_the_next_command_settles_it(scene):
     trees, views = [], []
-    for step in scene.steps:
-        scene.play(at(step.number, KILL), code=KILLED)
-        files, now = visible(scene), settled(scene.box)
+    for step, wreck in scene.wrecks():
+        files = visible(scene, now := settled(scene.box, wreck))
         if step.number > scene.commit:
             assert now == scene.new, step
         elif is_new_sight(trees, (files, now.keys())):
+            restore(scene.box.home.parent, wreck)
             unfinished = (state(scene.box) / "journal/generation.json").exists()
             assert unfinished or files == {path: scene.old.get(path) for path in files}, step
             if unfinished and is_new_sight(views, {path: found for path, found in files.items() if found and found[1]}):
@@ -75,13 +85,14 @@ def test_a_kill_tears_nothing_and_the_next_command_settles_it(scene):
 def test_recovery_can_itself_be_stopped_at_every_step(scene, fault):
     scene.play(at(scene.commit, KILL), code=KILLED)
     wreck = tree(scene.box.home.parent)
-    steps = recover(scene, code=1).steps
+    stops = wrecks(scene.box, scene.launcher, scene.command[0], code=1)
     assert settled(scene.box) == scene.old
     trees = []
-    for step in steps:
-        restore(scene.box.home.parent, wreck)
-        recover(scene, before_step=at(step.number, fault), code=KILLED if fault == KILL else 1)
-        if is_new_sight(trees, (visible(scene), settled(scene.box).keys())):
+    for step, left_by_a_kill in stops:
+        restore(scene.box.home.parent, left_by_a_kill if fault == KILL else wreck)
+        if fault != KILL:
+            recover(scene, before_step=at(step.number, fault), code=1)
+        if is_new_sight(trees, (visible(scene, now := settled(scene.box)), now.keys())):
             recover(scene, code=1)
             assert settled(scene.box) == scene.old, step
 

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from apply.scenes import APPLY, DESTROY, ROLLBACK, restore, settled, tree
+from apply.scenes import APPLY, DESTROY, ROLLBACK, restore, settled, tree, wrecks
 
 from support.faults import KILL
 
@@ -61,8 +61,8 @@ def test_a_kill_or_a_write_error_at_any_step_loses_nothing(box, launcher, work, 
     command = prepare(box, launcher, work)
     usual = other_file_system if disks == 2 else lambda step: None
     start, old = tree(root), settled(box)
-    steps = launcher.run(*command, before_step=usual, code=0).steps
-    new = settled(box)
+    stops = wrecks(box, launcher, *command, before_step=usual)
+    steps, new = [step for step, _ in stops], settled(box)
     commit = next(s.number for s in steps if s.call == "rename" and s.path.parent.name == "generations")
     assert views(box, old) != views(box, new)
     assert (disks == 2) == any(step.path.name.endswith(".agentform-old") for step in steps)
@@ -72,10 +72,10 @@ def test_a_kill_or_a_write_error_at_any_step_loses_nothing(box, launcher, work, 
         return launcher.run(*command, before_step=lambda step: fault if step.number == number else usual(step))
 
     seen = []
-    for step in steps[: commit + 1]:
-        assert play(step.number, KILL).code == -signal.SIGKILL
-        if (wreck := settled(box)) in seen:
+    for step, left in stops[: commit + 1]:
+        if (wreck := settled(box, left)) in seen:
             continue
+        restore(root, left)
         seen.append(wreck)
         for now, before, after in zip(views(box, wreck), views(box, old), views(box, new), strict=True):
             assert now in (before, after, {}), step
@@ -96,9 +96,7 @@ def test_recovery_from_another_file_system_can_itself_be_killed(box, launcher):
         return KILL if step.call == "rename" and step.path.parent.name == "generations" else other_file_system(step)
 
     launcher.run(*APPLY, before_step=kill_at_commit, code=-signal.SIGKILL)
-    wreck = tree(root)
-    for step in launcher.run("apply", before_step=other_file_system, code=1).steps:
+    for step, wreck in wrecks(box, launcher, "apply", before_step=other_file_system, code=1):
         restore(root, wreck)
-        launcher.run("apply", before_step=lambda s, n=step.number: KILL if s.number == n else other_file_system(s))
         launcher.run("apply", before_step=other_file_system, code=1)
         assert settled(box) == old, step

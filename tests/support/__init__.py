@@ -74,8 +74,8 @@ class Sandbox:
             )
             result = Result(done.returncode, done.stdout, done.stderr)
         else:
-            _forker().start(args, cwd=cwd, env=given, stdin=stdin)
-            result = Result(**_forker().receive())
+            forker().start(args, cwd=cwd, env=given, stdin=stdin)
+            result = Result(**forker().receive())
         assert "Traceback" not in result.text, result.text
         assert code is None or result.code == code, result.text
         return result
@@ -106,13 +106,14 @@ def _needs_a_start(args, env):
 
 
 @functools.cache
-def _forker():
+def forker(purpose=None):
     scratch = tempfile.TemporaryDirectory()
     atexit.register(scratch.cleanup)
-    forker = Forker(scratch.name)
-    atexit.register(forker.close)
-    return forker
+    started = Forker(scratch.name)
+    atexit.register(started.close)
+    return started
 
 
 def git(folder, *args):
-    return subprocess.run(["git", *map(str, args)], cwd=folder, check=True, capture_output=True, text=True).stdout
+    command = ["git", "-c", "maintenance.auto=false", "-c", "core.fsync=none", *map(str, args)]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout

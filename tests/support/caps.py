@@ -1,11 +1,12 @@
 """Running a command under a cap on CPU time and address space, which a busy machine does not use up."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
-from . import AGENTFORM, Result
+from . import AGENTFORM, Result, forker
 
 CPU_SECONDS, MEMORY_MIB = 20, 512
 PATIENCE = 120
@@ -20,8 +21,14 @@ def capped(*command):
     return ["sh", "-c", script, "sh", *map(str, command)]
 
 
-def run_capped(*args, code=0, stdin=subprocess.DEVNULL):
-    done = subprocess.run(capped(AGENTFORM, *args), stdin=stdin, capture_output=True, text=True, timeout=PATIENCE)
-    result = Result(done.returncode, done.stdout, done.stderr)
+def run_capped(*args, code=0, stdin=None):
+    if stdin is None:
+        limits = {"RLIMIT_CPU": CPU_SECONDS, "RLIMIT_AS": MEMORY_MIB << 20}
+        # Its forks have run no other command, and so have all of their allowance.
+        (forks := forker("capped")).start(args, cwd=os.getcwd(), env=dict(os.environ), limits=limits)
+        result = Result(**forks.receive())
+    else:
+        done = subprocess.run(capped(AGENTFORM, *args), stdin=stdin, capture_output=True, text=True, timeout=PATIENCE)
+        result = Result(done.returncode, done.stdout, done.stderr)
     assert "Traceback" not in result.text and result.code == code, (result.code, result.text[-3000:])
     return result

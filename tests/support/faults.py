@@ -97,19 +97,25 @@ class _Tripwire:
     def __init__(self, questions, answers):
         self.questions, self.answers, self.names = questions, answers, {}
         self.real_open, self.real_os_open = io.open, os.open
-
-    def install(self):
+        self.is_armed = False
         sys.dont_write_bytecode = True
         sys.addaudithook(self.audit)
         # These raise no audit event.
         builtins.open = io.open = self.open
         os.open = self.os_open
         os.write, os.sendfile = self.announced("write", os.write), self.announced("write", os.sendfile)
-        # A kill cannot tell whether data was synced, and waiting for the disk would be most of a sweep's time.
         os.fsync = os.fdatasync = self.announced("fsync", os.fstat)
         time.sleep = lambda _: self.step("sleep", "")
 
+    def __enter__(self):
+        self.names, self.is_armed = {}, True
+
+    def __exit__(self, *_):
+        self.is_armed = False
+
     def step(self, call, target):
+        if not self.is_armed:
+            return
         path = self.names.get(target, "") if isinstance(target, int) else os.fsdecode(target)
         print(json.dumps({"call": call, "path": path}), file=self.questions, flush=True)
         if (fault := json.loads(self.answers.readline())) is None:
@@ -158,4 +164,4 @@ class _HalvingFile(io.FileIO):
 
 
 if __name__ == "__main__":
-    serve(lambda questions, answers: _Tripwire(questions, answers).install())
+    serve(_Tripwire)

@@ -1,14 +1,18 @@
-"""Runs the real command in a fork of a process that has already imported it, at a tenth of the cost of a start.
+"""Runs the real command in a fork of a process that has already imported it, at a twentieth of the cost of a start.
 
-Run as a script this is that process. `faults.py` builds on it to stop the command between its steps.
+Run as a script this is that process. Half of what a fork costs is copying the memory that it touches, so one that a
+command leaves as it found it takes the next command too. `faults.py` builds on this to stop a command between steps.
 """
 
 import atexit
 import contextlib
+import contextvars
 import gc
+import importlib
 import io
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,19 +22,26 @@ import traceback
 from pathlib import Path
 
 PATIENCE_SECONDS = 120
+SHARE_A_FORK = {"init", "validate", "import", "plan", "check", "history", "apply", "rollback", "destroy"}
+SHARE_A_FORK |= {"skill", "plugin", "server"}
+"""These run no event loop, and keep nothing in their modules, as they also serve the Python API."""
 
 
 class Forker:
     def __init__(self, scratch, script=__file__):
-        pipe, env = subprocess.PIPE, {"HOME": str(scratch), "PATH": os.defpath, "LANG": "C.UTF-8"}
+        # glibc reserves 64 MiB of address space for each thread that gets an arena of its own, which a cap counts.
+        env = {"HOME": str(scratch), "PATH": os.defpath, "LANG": "C.UTF-8", "MALLOC_ARENA_MAX": "1"}
+        pipe = subprocess.PIPE
         self._process = subprocess.Popen([sys.executable, script], stdin=pipe, stdout=pipe, env=env, text=True)
 
     def close(self):
         self._process.communicate()
 
-    def start(self, args, *, cwd, env, stdin=""):
+    def start(self, args, *, cwd, env, stdin="", limits=None):
+        """`limits` are by their names in the `resource` module."""
         os.umask(umask := os.umask(0))
-        self.send({"args": list(map(str, args)), "cwd": str(cwd), "env": env, "stdin": stdin, "umask": umask})
+        request = {"args": list(map(str, args)), "cwd": str(cwd), "env": env, "stdin": stdin, "umask": umask}
+        self.send(request | {"limits": limits or {}})
 
     def send(self, message):
         print(json.dumps(message, default=str), file=self._process.stdin, flush=True)
@@ -44,6 +55,10 @@ def _warm_up():
     """Do once what every command would repeat: imports, and building models and patterns."""
     from agentform.cli import main
 
+    for name in ("agentform.cli.entry", "git", "resource"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
+
     app = main.command_line()
     with tempfile.TemporaryDirectory() as home, contextlib.redirect_stdout(io.StringIO()):
         manifest = {"version": 1, "agents": ["claude-code", "codex", "goose"], "servers": {"a": {"command": "a"}}}
@@ -54,28 +69,45 @@ def _warm_up():
         for command in ("apply -y", "plan --diff", "check", "import", "destroy -y", "rollback -y"):
             with contextlib.redirect_stderr(io.StringIO()):
                 app([*command.split(), "--home", home, "-f", home], standalone_mode=False)
-    gc.collect()
-    gc.freeze()
 
 
-def _become_command(request, streams, prepare):
-    from agentform.cli.entry import main
+def _enter(request, streams):
+    """Make this process what a new one would be."""
+    import resource
 
-    questions, answers = os.fdopen(os.dup(1), "w"), os.fdopen(os.dup(0))
-    for descriptor, stream in enumerate(streams):
-        os.dup2(stream.fileno(), descriptor)
+    for stream, data in zip(streams, (request["stdin"].encode(), b"", b""), strict=True):
+        os.ftruncate(stream, 0)
+        os.pwrite(stream, data, 0)
+        os.lseek(stream, 0, os.SEEK_SET)
+    for descriptor, (name, stream) in enumerate(zip(("stdin", "stdout", "stderr"), streams, strict=True)):
+        os.dup2(stream, descriptor)
+        raw = io.FileIO(descriptor, "w" if descriptor else "r", closefd=False)
+        buffer = io.BufferedWriter(raw) if descriptor else io.BufferedReader(raw)
+        errors = "backslashreplace" if name == "stderr" else "surrogateescape"
+        text = io.TextIOWrapper(buffer, "utf-8", errors, "\n", line_buffering=name == "stderr")
+        setattr(sys, name, text)
+        setattr(sys, f"__{name}__", text)
     os.environ.clear()
     os.environ.update(request["env"])
     os.chdir(request["cwd"])
     os.umask(request["umask"])
+    for name, most in request["limits"].items():
+        resource.setrlimit(getattr(resource, name), (most, most))
+    if not shutil.which("git"):  # GitPython looks for it as it is imported.
+        for name in [name for name in sys.modules if name.partition(".")[0] == "git"]:
+            del sys.modules[name]
     tempfile.tempdir = None
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.alarm(PATIENCE_SECONDS)
     sys.argv = [str(Path(sys.executable).with_name("agentform")), *request["args"]]
-    prepare(questions, answers)
+
+
+def _run_command():
+    from agentform.cli.entry import main
+
     code = 0
     try:
-        main()
+        contextvars.Context().run(main)
     except SystemExit as stop:
         code = stop.code or 0
     except BaseException:
@@ -84,30 +116,75 @@ def _become_command(request, streams, prepare):
     if not isinstance(code, int):
         print(code, file=sys.stderr)
         code = 1
-    # What Python does on its way out, less freeing every module.
-    threading._shutdown()
-    atexit._run_exitfuncs()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(code)
+    return code
 
 
-def serve(prepare=lambda questions, answers: None):
-    """`prepare` runs in each fork, with its own line to the test."""
+def _traces():
+    """What a command could leave for the next."""
+    return os.listdir("/dev/fd"), threading.active_count(), atexit._ncallbacks(), sys.modules.get("git")
+
+
+def _report(code, streams, to):
+    out, err = (io.TextIOWrapper(io.BytesIO(_content(stream)), "utf-8").read() for stream in streams[1:])
+    print(json.dumps({"code": code, "out": out, "err": err}), file=to, flush=True)
+
+
+def _content(stream):
+    return os.pread(stream, os.fstat(stream).st_size, 0)
+
+
+def _take_commands(streams, notes, watcher):
+    """The fork. It reports a command's end itself if it goes on, and otherwise exits as the command would."""
+    questions, answers = os.fdopen(os.dup(1), "w"), os.fdopen(os.dup(0))
+    # No test can tell whether data was synced, and a real exit is what freezing the collector is for.
+    os.fsync, os.fdatasync, gc.freeze = os.fstat, os.fstat, lambda: None
+    watching, clean, known = watcher(questions, answers), _traces(), set(sys.modules)
+    for line in iter(answers.readline, ""):
+        _enter(request := json.loads(line), streams)
+        with watching:
+            code = _run_command()
+        goes_on = "".join(request["args"][:1]) in SHARE_A_FORK and not request["limits"]
+        if goes_on:
+            gc.collect()
+        if not goes_on or _traces() != clean:
+            os.write(notes, " ".join(name for name in list(sys.modules) if name not in known).encode())
+            # What Python does on its way out, less freeing every module.
+            threading._shutdown()
+            atexit._run_exitfuncs()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(code)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        signal.alarm(0)
+        _report(code, streams, questions)
+    os.write(notes, b".")
+    os._exit(0)
+
+
+def serve(watcher=lambda questions, answers: contextlib.nullcontext()):
+    """`watcher` is called in each fork with its line to the test, and gives a context for each command to run in."""
     sys.path.remove(os.path.dirname(os.path.abspath(sys.argv[0])))
     _warm_up()
-    for line in sys.stdin:
-        request = json.loads(line)
+    gc.collect()
+    while True:
+        gc.freeze()
         with contextlib.ExitStack() as files:
-            given, out, err = streams = [files.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3)]
-            given.write(request["stdin"])
-            given.seek(0)
+            *streams, notes = [files.enter_context(tempfile.TemporaryFile()).fileno() for _ in range(4)]
             if (child := os.fork()) == 0:
-                _become_command(request, streams, prepare)
+                try:
+                    _take_commands(streams, notes, watcher)
+                except BaseException:
+                    traceback.print_exc()
+                    os._exit(70)
             code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-            out.seek(0)
-            err.seek(0)
-            print(json.dumps({"code": code, "out": out.read(), "err": err.read()}), flush=True)
+            if (imported := _content(notes).decode()) == ".":
+                os._exit(0)
+            _report(code, streams, sys.stdout)
+        # Later forks need not import these again.
+        for name in imported.split():
+            if name.startswith("agentform."):
+                importlib.import_module(name)
 
 
 if __name__ == "__main__":

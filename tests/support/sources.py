@@ -23,8 +23,10 @@ def shown(module):
 
 
 def strings(module):
-    """With their lines. Docstrings are prose, and are left out."""
+    """With their lines. Docstrings and `examples=` are prose, and are left out."""
     prose = {node.value for node in nodes(module) if isinstance(node, ast.Expr)}
+    examples = (node for node in nodes(module) if isinstance(node, ast.keyword) and node.arg == "examples")
+    prose |= {part for node in examples for part in ast.walk(node)}
     constants = (node for node in nodes(module) if isinstance(node, ast.Constant) and node not in prose)
     return [(node.value, node.lineno) for node in constants if isinstance(node.value, str)]
 
