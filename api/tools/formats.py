@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...gateway.core.service import Json
-from ...gateway.wire.rpc import is_array, is_object
+from ...gateway.core.service import Json, is_array, is_object
 
 _MAX_SHOWN_CHOICES = 6
 _MAX_TYPE_DEPTH = 3

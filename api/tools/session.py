@@ -21,7 +21,7 @@ from ...compiler.workspace.host import (
 from ...gateway.bundle import BUNDLE_FILE, BadBundle, Bundle, Rules
 from ...gateway.catalog.catalog import TOOLS
 from ...gateway.chain.consent import Question
-from ...gateway.chain.policy import Denied
+from ...gateway.core.policy import Denied
 from ...gateway.core.service import Json
 from ...gateway.core.tools import Tool, ToolError, Withheld
 from ...gateway.hub.hub import Hub

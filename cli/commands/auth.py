@@ -136,7 +136,7 @@ def _with_account(bundle: "Bundle", spec: "ServerSpec", work: Callable[["Account
     import asyncio
     import logging
 
-    from ...gateway.upstream.http.sdk_oauth import OAuthFailure
+    from ...gateway.upstream.http.oauth import OAuthFailure
     from ...gateway.upstream.http.sdk_oauth_account import open_account
     from ...gateway.upstream.launch import StartFailure
 

@@ -11,8 +11,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ...api.tools.formats import properties_of, required_of, type_name
-from ...gateway.core.service import Json
-from ...gateway.wire.rpc import is_array, is_object
+from ...gateway.core.service import Json, is_array, is_object
 from ...schema.diagnostics import Refusal, error
 from .terminal import note
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from ...api.tools.formats import description_of, signature
-from ...gateway.core.service import Json
-from ...gateway.wire.rpc import is_array, is_object
+from ...gateway.core.service import Json, is_array, is_object
 from .terminal import line, note
 
 _SUMMARY_LENGTH = 100

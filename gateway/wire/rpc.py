@@ -7,7 +7,6 @@ from itertools import count
 from typing import Any, TypeGuard
 
 from ..core.service import Json, is_object
-from ..core.service import is_array as is_array
 from .frames import MAX_FRAME_BYTES, BadFrame
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603

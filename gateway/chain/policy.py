@@ -1,3 +1,0 @@
-"""Moved to core."""
-
-from ..core.policy import Denied as Denied

@@ -1,3 +1,0 @@
-"""Moved to oauth."""
-
-from .oauth import OAuthFailure as OAuthFailure
