@@ -8,19 +8,31 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-__all__ = ["Applied", "Diagnostic", "Error", "Manifest", "Plan", "apply", "load", "plan"]
+__all__ = ["Applied", "Diagnostic", "Error", "Manifest", "Plan", "Report", "apply", "load", "plan"]
 
 if TYPE_CHECKING:
-    from ._operations import apply, load, plan
-    from ._values import Applied, Diagnostic, Error, Manifest, Plan
+    from ..compiler.report.shapes import Report
+    from . import auth as auth
+    from . import editing as editing
+    from . import health as health
+    from . import lock as lock
+    from . import models as models
+    from . import plugins as plugins
+    from . import probe as probe
+    from . import reading as reading
+    from . import serving as serving
+    from . import skills as skills
+    from . import stats as stats
+    from . import writing as writing
+    from ._promised import Applied, Diagnostic, Error, Manifest, Plan, apply, load, plan
 else:
 
     def __getattr__(name: str) -> object:
         if name in __all__:
-            return getattr(import_module("._operations", __name__), name)
+            return getattr(import_module("._promised", __name__), name)
         if name.isidentifier() and find_spec(f".{name}", __name__):
             return import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return __all__

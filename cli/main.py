@@ -11,9 +11,9 @@ import typer
 
 from ..compiler.workspace.host import on_last_applied
 from ..schema.diagnostics import error, out_of_memory
-from .options import CHANGES_FOUND, ChangesFound, examples, print_diagnostics_json
+from .options import CHANGES_FOUND, ChangesFound, examples
 from .pipes import outlast_readers
-from .views.terminal import note, print_diagnostics, wants_colour
+from .views.terminal import note, print_diagnostics, print_document, wants_colour
 
 _MODULES = {
     "authoring": ("init", "validate", "schema"),
@@ -27,8 +27,7 @@ _MODULES = {
     "doctor": ("doctor",),
     "probe": ("probe",),
     "stats": ("stats", "resume", "dashboard"),
-    "demo": ("demo",),
-    "demo_server": ("demo-server",),
+    "demo": ("demo", "demo-server"),
 }
 _GROUPS = {
     "skills": "skill",
@@ -59,10 +58,7 @@ def command_line(command: str | None = None) -> typer.Typer:
     app.callback()(_root)
     modules = _MODULES | {module: (group,) for module, group in _GROUPS.items()}
     for module in [module for module, names in modules.items() if command in names] or modules:
-        commands = import_module(f".commands.{module}", __package__).commands
-        if module == "tools":
-            commands.add_typer(import_module(".commands.tool_policies", __package__).commands)
-        app.add_typer(commands, name=_GROUPS.get(module))
+        app.add_typer(import_module(f".commands.{module}", __package__).commands, name=_GROUPS.get(module))
     return app
 
 
@@ -110,7 +106,7 @@ def main() -> None:
         # Typer exits 2 on a usage error, and that is our code for drift.
         if "--json" in sys.argv:
             message = str(stop.__context__ or "") or "the command line is not valid"
-            print_diagnostics_json([error("usage", message, "Run the command with --help.")])
+            print_document([error("usage", message, "Run the command with --help.")])
         sys.exit(1)
     except MemoryError:
         print_diagnostics([out_of_memory()])

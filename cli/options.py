@@ -1,14 +1,17 @@
 """Options that several commands share, and the one way in which any command fails."""
 
-from collections.abc import Generator, Iterable
+import inspect
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ..schema.diagnostics import Diagnostic, Refusal, refusing_system_errors
-from .views.terminal import print_diagnostics, print_json
+from ..compiler.workspace.host import Options
+from ..schema.diagnostics import Refusal, error, refusing_system_errors
+from .views.terminal import print_diagnostics, print_document
 
 CHANGES_FOUND = 2
 
@@ -64,11 +67,35 @@ def reporting(as_json: bool = False) -> Generator[None]:
     except Refusal as refusal:
         print_diagnostics(refusal.diagnostics)
         if as_json:
-            print_diagnostics_json(refusal.diagnostics)
+            print_document(refusal.diagnostics)
         raise typer.Exit(1) from None
 
 
-def print_diagnostics_json(diagnostics: Iterable[Diagnostic]) -> None:
-    from ..compiler.report.document import REPORT_VERSION, describe_diagnostics
+class Commands(typer.Typer):
+    def define(
+        self, *sample: str, name: str | None = None, manifest: object = ManifestOption, **settings: Any
+    ) -> Callable[[Callable[..., None]], Callable[..., None]]:
+        """A command with these examples. Its first parameter gets -f, --profile and --home. It may raise `Refusal`."""
+        shared = {"manifest": manifest, "profile": ProfileOption, "home": HomeOption}
 
-    print_json({"version": REPORT_VERSION, "diagnostics": describe_diagnostics(diagnostics)})
+        def register(function: Callable[..., None]) -> Callable[..., None]:
+            @wraps(function)
+            def run(**given: Any) -> None:
+                with reporting(given.get("as_json") or given.get("format") == "json"):
+                    function(Options(*map(given.pop, shared)), **given)
+
+            _, *parameters = inspect.signature(function).parameters.values()
+            for key, annotation in shared.items():
+                parameters.append(
+                    inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+                )
+            run.__annotations__ = {each.name: each.annotation for each in parameters}
+            vars(run)["__signature__"] = inspect.Signature(parameters)
+            return self.command(name, epilog=examples(*sample), **settings)(run)
+
+        return register
+
+
+def refuse_together(message: str, *given: object) -> None:
+    if sum(map(bool, given)) > 1:
+        raise Refusal(error("usage", f"{message} exclude each other", "Give one of them."))

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from ...cli.views.context import some_names
-from ...cli.views.plan.rows import Report, profile_note
 from ...compiler.commands.loadouts import Loadout, loadouts, present_loadouts
 from ...compiler.engine.plan import Plan, Setup
+from ...compiler.report.shapes import AgentBudget, AgentContext, BudgetReport, ContextReport
+from ...compiler.report.wording import profile_note, some_names
 from ...gateway.bundle import rules_for
 from ...gateway.core.service import Json
 from ...gateway.core.tools import compact
 from ...schema.diagnostics import Diagnostic, warning
 from ...schema.stored.lock import LockSection
-from .tokens import ESTIMATE, Tokenizer, best_tokenizer
+from .tokens import ENCODING, ESTIMATE, Tokenizer, best_tokenizer
 
 Catalog = Mapping[str, list[Json]]
 
@@ -65,23 +65,25 @@ def pinned_catalog(lock: LockSection) -> dict[str, list[Json]]:
     }
 
 
-def plan_context(plan: Plan) -> Report:
+def plan_context(plan: Plan) -> ContextReport:
     tokenizer = best_tokenizer(plan.workspace.machine)
     old, new = (Meter(pinned_catalog(lock), tokenizer) for lock in (plan.workspace.lock_section, plan.lock))
     new.text = old.text
     before = {agent: each and old.cost(agent, each) for agent, each in present_loadouts(plan).items()}
     after = {agent: new.cost(agent, each) for agent, each in loadouts(plan.setups[0]).items()}
-    rows: list[Report] = []
+    rows: list[AgentContext] = []
     for agent in {**after, **before}:
         was, will_be = before.get(agent, Cost()), after.get(agent, Cost())
         unknown = will_be.unknown | (was.unknown if was else set[str]())
         rows.append(
             {"agent": agent, "before": was and was.tokens, "after": will_be.tokens, "unpinned": sorted(unknown)}
         )
-    return {**tokenizer.describe(), "agents": rows}
+    return {"exact": tokenizer.exact, "encoding": ENCODING, "agents": rows}
 
 
-def judge_budget(plan: Plan, limit: int, severity: Literal["error", "warning"]) -> tuple[Report, list[Diagnostic]]:
+def judge_budget(
+    plan: Plan, limit: int, severity: Literal["error", "warning"]
+) -> tuple[BudgetReport, list[Diagnostic]]:
     """Always by the estimate and the lock, so that every machine gives the same verdict."""
     at, meter = plan.setups[0].source.locate("budget", "tokens"), Meter(pinned_catalog(plan.lock), ESTIMATE)
     dearest: dict[str, tuple[Cost, Setup]] = {}
@@ -111,7 +113,7 @@ def judge_budget(plan: Plan, limit: int, severity: Literal["error", "warning"]) 
     if unpinned:
         message = f"not pinned, so not counted against the budget: {some_names(unpinned)}"
         diagnostics.append(warning("unpinned-budget", message, "Run `agentform lock`, and commit the lock.", at))
-    agents = [{"agent": agent, "tokens": cost.tokens} for agent, (cost, _) in dearest.items()]
+    agents: list[AgentBudget] = [{"agent": agent, "tokens": cost.tokens} for agent, (cost, _) in dearest.items()]
     return {"tokens": limit, "exceeded": bool(excesses), "agents": agents, "unpinned": sorted(unpinned)}, diagnostics
 
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ...compiler.workspace.host import cache_folder
+from ...gateway.core.private_files import make_private_folder
 from ...schema.diagnostics import Refusal, error
 from ...schema.frozen import frozen
 from ...targets.spec.machine import Machine
@@ -25,9 +26,6 @@ class Tokenizer:
     exact: bool = False
     hint: str | None = None
     """How to get exact counts."""
-
-    def describe(self) -> dict[str, object]:
-        return {"exact": self.exact, "encoding": ENCODING}
 
 
 def estimate(text: str) -> int:
@@ -59,6 +57,8 @@ def download_tokenizer(machine: Machine) -> Tokenizer:
         return httpx2.get(url, timeout=_DOWNLOAD_SECONDS, follow_redirects=True).raise_for_status().content
 
     try:
+        if not machine.env.get(_FOLDER_VARIABLE):
+            make_private_folder(cache_folder(machine))
         return _exact(_vocabulary_folder(machine), download)
     except (httpx2.HTTPError, OSError, ImportError, ValueError) as problem:
         cause = str(problem).partition("\n")[0] or type(problem).__name__
@@ -79,7 +79,14 @@ def _exact(folder: Path, fetch: Callable[[str], bytes]) -> Tokenizer:
     import tiktoken.load
 
     # tiktoken downloads whatever its cache lacks, unasked and with no timeout, and has no setting for either.
-    os.environ[_FOLDER_VARIABLE] = str(folder)
-    tiktoken.load.read_file = fetch
-    encoding = tiktoken.get_encoding(ENCODING)
+    folder_before, fetch_before = os.environ.get(_FOLDER_VARIABLE), tiktoken.load.read_file
+    os.environ[_FOLDER_VARIABLE], tiktoken.load.read_file = str(folder), fetch
+    try:
+        encoding = tiktoken.get_encoding(ENCODING)
+    finally:  # A program that uses the API may use tiktoken too.
+        tiktoken.load.read_file = fetch_before
+        if folder_before is None:
+            del os.environ[_FOLDER_VARIABLE]
+        else:
+            os.environ[_FOLDER_VARIABLE] = folder_before
     return Tokenizer(lambda text: len(encoding.encode_ordinary(text)), exact=True)

@@ -4,10 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
-from ...cli.views.questions import Answers
-from ...cli.views.tools import print_notification
 from ...compiler.workspace.host import (
     Options,
     Places,
@@ -23,14 +21,25 @@ from ...gateway.catalog.catalog import TOOLS
 from ...gateway.chain.consent import Question
 from ...gateway.core.policy import Denied
 from ...gateway.core.service import Json
-from ...gateway.core.tools import Tool, ToolError, Withheld
+from ...gateway.core.tools import Tool as Tool
+from ...gateway.core.tools import ToolError, Withheld
 from ...gateway.hub.hub import Hub
 from ...gateway.hub.surfaces import CALL, CALL_DESTRUCTIVE, FIND
 from ...gateway.wire.rpc import METHOD_NOT_FOUND, RpcError
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, suggestion, warning
 from ...targets.spec.machine import Machine
 
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
+
+
+class Caller(Protocol):
+    """Whoever calls a tool. Either question may raise `Refusal`, if nobody is there to answer it."""
+
+    def notify(self, method: str, params: Json) -> None: ...
+
+    async def consent(self, question: Json) -> Json: ...
+
+    async def to(self, question: Json) -> Json: ...
 
 
 class Shell:
@@ -39,7 +48,7 @@ class Shell:
     modern = False
     log_level = "warning"
 
-    def __init__(self, answers: Answers) -> None:
+    def __init__(self, answers: Caller) -> None:
         self.capabilities: Json = {"elicitation": {"form": {}, "url": {}}}
         self.info: Json = {"name": "agentform-tool", "version": "1"}
         self.unanswered: asyncio.Future[Refusal] = asyncio.get_running_loop().create_future()
@@ -50,7 +59,7 @@ class Shell:
         return self
 
     def notify(self, method: str, params: Json | None = None) -> None:
-        print_notification(method, params or {})
+        self._answers.notify(method, params or {})
 
     async def ask(self, method: str, params: Json | None = None) -> Json:
         if method != "elicitation/create":
@@ -68,7 +77,7 @@ class Shell:
             return await asyncio.Future[Json]()
 
 
-class Session:
+class ToolSession:
     def __init__(self, hub: Hub, shell: Shell) -> None:
         self._hub, self._shell = hub, shell
 
@@ -124,23 +133,20 @@ class Session:
 def run(
     options: Options,
     agent: str | None,
-    work: Callable[[Session], Awaitable[Outcome]],
-    answers: Answers | None = None,
+    work: Callable[[ToolSession], Awaitable[Result]],
+    answers: Caller,
     output: str | None = None,
-) -> Outcome:
+) -> Result:
     """Every server that the work starts has stopped when this returns or raises, on Ctrl-C too."""
-    machine = this_machine(options.home)
-    manifest = find_manifest(options.manifest, machine)
-    bundle = applied_bundle(machine, manifest)
-    refuse_other_profile(machine, manifest, options.profile)
+    bundle, cache = last_applied(options), cache_folder(this_machine(options.home))
     _refuse_unserved_agent(bundle, agent)
     if output is not None:
         bundle = replace(bundle, policies=[*bundle.policies, {"match": "*", "output": output}])
 
-    async def serve() -> Outcome:
-        hub, shell = Hub(bundle, agent, cache_folder(machine), in_shell=True), Shell(answers or Answers())
+    async def serve() -> Result:
+        hub, shell = Hub(bundle, agent, cache, in_shell=True), Shell(answers)
         # The hub is not opened, since that would start every eager server for one command.
-        task = asyncio.ensure_future(work(Session(hub, shell)))
+        task = asyncio.ensure_future(work(ToolSession(hub, shell)))
         try:
             await asyncio.wait([task, shell.unanswered], return_when=asyncio.FIRST_COMPLETED)
             if shell.unanswered.done():
@@ -175,7 +181,15 @@ def _decisions(rules: Rules, bundle: Bundle) -> Json:
     }
 
 
-def applied_bundle(machine: Machine, manifest: Path) -> Bundle:
+def last_applied(options: Options) -> Bundle:
+    machine = this_machine(options.home)
+    manifest = find_manifest(options.manifest, machine)
+    bundle = _read_bundle(machine, manifest)
+    _refuse_other_profile(machine, manifest, options.profile)
+    return bundle
+
+
+def _read_bundle(machine: Machine, manifest: Path) -> Bundle:
     path = gateway_folder(machine, manifest) / BUNDLE_FILE
     try:
         return Bundle.parse(path.read_bytes())
@@ -187,7 +201,7 @@ def applied_bundle(machine: Machine, manifest: Path) -> Bundle:
     raise Refusal(problem)
 
 
-def refuse_other_profile(machine: Machine, manifest: Path, asked: str | None) -> None:
+def _refuse_other_profile(machine: Machine, manifest: Path, asked: str | None) -> None:
     if asked is None:
         return
     from ...compiler.workspace.store import Store

@@ -1,4 +1,4 @@
-"""`demo`: the real commands, run against a scratch home that is thrown away."""
+"""`demo`: the real commands, run against a scratch home that is thrown away. And its server."""
 
 import json
 import re
@@ -6,13 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import typer
-
+from ... import api
+from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import CHANGES_FOUND, HomeOption, ManifestOption, ProfileOption, examples, reporting
-from ..views.terminal import line
+from ..options import CHANGES_FOUND, Commands
+from ..views.terminal import line, note
 
-commands = typer.Typer()
+commands = Commands()
 
 _MANIFEST = """\
 version: 1
@@ -42,16 +42,27 @@ _LIVED_IN = {
 }
 
 
-@commands.command(epilog=examples("demo"))
-def demo(manifest: ManifestOption = None, profile: ProfileOption = None, home: HomeOption = None) -> None:
+@commands.define("demo")
+def demo(options: Options) -> None:
     """Take a tour in a scratch home.
 
     It plans, applies, drifts, checks, calls a tool through the gateway and rolls back. Your own files are not touched.
     """
     import tempfile
 
-    with reporting(), tempfile.TemporaryDirectory(prefix="agentform-demo-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="agentform-demo-") as scratch:
         _tour(Path(scratch))
+
+
+@commands.define("demo-server", "wrap -- agentform demo-server", name="demo-server")
+def demo_server(options: Options) -> None:
+    """Run a small, harmless MCP server on stdio.
+
+    Its tools are echo, add, count (reports progress), greet (asks a question) and erase_notes (only pretends to).
+    """
+    if sys.stdin.isatty():
+        note("Waiting for an MCP client on stdin. Ctrl-C ends it.")
+    api.serving.serve_demo()
 
 
 def _tour(home: Path) -> None:

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from ...gateway.core.service import Json
 from ...schema.diagnostics import Refusal, error
+from ..views.terminal import Json
 
 _DEADLINE_SECONDS = 60
 _NEEDED_TO_START = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "LD_LIBRARY_PATH")

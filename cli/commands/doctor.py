@@ -2,34 +2,26 @@
 
 from typing import TYPE_CHECKING
 
-import typer
-
 from ...compiler.workspace.host import Options, own_folders, real, this_machine
-from ..options import ChangesFound, HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
+from ..options import ChangesFound, Commands, JsonOption
 from ..views.terminal import count, line, print_diagnostics, print_json
 
 if TYPE_CHECKING:
     from ...compiler.commands.doctor.examination import Check
 
-commands = typer.Typer()
+commands = Commands()
 
 _COLOURS = {"ok": "green", "skipped": "dim", "partial": "dim", "warning": "yellow", "error": "red"}
 
 
-@commands.command(epilog=examples("doctor", "doctor --json"))
-def doctor(
-    as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
-) -> None:
+@commands.define("doctor", "doctor --json")
+def doctor(options: Options, as_json: JsonOption = False) -> None:
     """Check the manifest, state, launchers and files, and exit 2 on an error. Starts no server."""
     from ...compiler.commands.doctor.examination import examine
     from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
 
-    with reporting(as_json):
-        checks = examine(Options(manifest, profile, home))
-        folders = {name: str(real(path)) for name, path in own_folders(this_machine(home)).items()}
+    checks = examine(options)
+    folders = {name: str(real(path)) for name, path in own_folders(this_machine(options.home)).items()}
     severities = [each.severity for check in checks for each in check.diagnostics]
     errors, warnings = severities.count("error"), severities.count("warning")
     if as_json:

@@ -2,34 +2,29 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ... import api
 from ...compiler.workspace.host import Options, Places, real
-from ..options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
-from ..views.terminal import note, print_diagnostics, print_json
+from ..options import Commands, JsonOption
+from ..views.terminal import Notices, note, print_diagnostics, print_document
 from .authoring import Scope
-from .writing import report_recovery
 
-if TYPE_CHECKING:
-    from ...compiler.commands.importing import Import, Request
-    from ...compiler.engine.plan import Plan
-
-commands = typer.Typer()
+commands = Commands()
 
 
-@commands.command(
+@commands.define(
     "import",
-    epilog=examples(
-        "import",
-        "import --all --prefer claude-code --write",
-        "import --only server/github --write",
-        "import --scope project --from claude-code --from cursor --write",
-        "import old-laptop/mcp.json --from cursor",
-    ),
+    "import --all --prefer claude-code --write",
+    "import --only server/github --write",
+    "import --scope project --from claude-code --from cursor --write",
+    "import old-laptop/mcp.json --from cursor",
+    name="import",
 )
 def import_(
+    options: Options,
     file: Annotated[
         Path | None, typer.Argument(metavar="FILE", help="A config file to read instead of the agents' own.")
     ] = None,
@@ -53,9 +48,6 @@ def import_(
     write: Annotated[bool, typer.Option("--write", help="Write the manifest. Without it, only preview.")] = False,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Name everything, built-in tools too.")] = False,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Start or extend the manifest from what the agents already have.
 
@@ -63,27 +55,38 @@ def import_(
     which definition wins where agents differ.
     """
     from ...compiler.commands.importing import Request, plan_import
-    from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
     from ..views.importing import ask, can_ask, print_left, print_taken
 
-    options = Options(manifest, profile, home)
-    kinds = None if everything else ["skill"] * skills
-    request = Request(file, agents or (), scope.value if scope else None, kinds, prefer or (), only or ())
-    with reporting(as_json):
-        if write and not as_json and can_ask():
-            request = replace(request, picks=ask(plan_import(options, request)))
-        result = _write(options, request) if write else plan_import(options, request)
+    request = Request(
+        file,
+        agents or (),
+        scope.value if scope else None,
+        None if everything else ["skill"] * skills,
+        prefer or (),
+        only or (),
+    )
+    if write and not as_json and can_ask():
+        request = replace(request, picks=ask(plan_import(options, request)))
+    result = api.writing.import_(options, Notices(), request) if write else plan_import(options, request)
     plan, findings = result.plan, result.findings
     diagnostics = [*findings.diagnostics, *plan.diagnostics]
     if as_json:
-        facts = {"manifest": str(plan.workspace.manifest_path), "changed": plan.has_work}
-        facts |= {"written": write and plan.has_work, **findings.as_json()}
-        print_json({"version": REPORT_VERSION, **facts, "diagnostics": describe_diagnostics(diagnostics)})
+        facts = {
+            "manifest": str(plan.workspace.manifest_path),
+            "changed": plan.has_work,
+            "written": write and plan.has_work,
+        }
+        print_document(diagnostics, **facts, **findings.as_json())
         return
     print_taken(result, verbose=verbose)
     print_diagnostics(diagnostics)
     again = ["agentform", "import", *([str(file)] if file else [])]
-    given = {"--scope": scope and scope.value, "-f": manifest, "--profile": profile, "--home": home}
+    given = {
+        "--scope": scope and scope.value,
+        "-f": options.manifest,
+        "--profile": options.profile,
+        "--home": options.home,
+    }
     again += [str(word) for flag, value in given.items() if value for word in (flag, value)]
     again += [word for agent in agents or () for word in ("--from", agent)]
     again += [word for agent in request.prefer for word in ("--prefer", agent)]
@@ -97,20 +100,3 @@ def import_(
         note((done, "green"), f" {name}. No agent's file changed. Next: agentform plan")
     else:
         note(f"This is a preview. Add --write to {'create' if result.creates else 'update'} {name}.")
-
-
-def _write(options: Options, request: "Request") -> "Import":
-    from ...compiler.apply.session import writing
-    from ...compiler.apply.transaction import execute
-    from ...compiler.commands.importing import plan_import
-
-    results: list[Import] = []
-
-    def make_plan() -> "Plan":
-        results.append(plan_import(options, request))
-        return results[-1].plan
-
-    with writing(options, make_plan, report_recovery) as plan:
-        if plan.has_work:
-            execute(plan)
-    return results[-1]

@@ -1,19 +1,21 @@
 """`lock`: pin the servers' tools, and see what has changed since."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import ChangesFound, HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
-from ..views.terminal import print_diagnostics, print_json
+from ..options import ChangesFound, Commands, JsonOption, refuse_together
+from ..views.terminal import Notices, note, print_diagnostics, print_document
 
-commands = typer.Typer()
+commands = Commands()
 
 
-@commands.command(epilog=examples("lock", "lock --check", "lock --update github", "lock --keep theirs"))
+@commands.define("lock", "lock --check", "lock --update github", "lock --keep theirs")
 def lock(
+    options: Options,
     servers: Annotated[list[str] | None, typer.Argument(metavar="SERVER", help="Only these. Default: all.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing, and exit 2 if a tool has changed.")] = False,
     update: Annotated[bool, typer.Option("--update", help="Accept the changes to servers that are pinned.")] = False,
@@ -22,31 +24,26 @@ def lock(
         typer.Option(metavar="[NAME=]SIDE", help="Settle a merge's clashes for ours or theirs. Starts no server."),
     ] = None,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Pin each server's tools in agentform.lock.
 
     It starts the servers. Changes to those that are pinned already are shown, and accepted only by --update.
     """
     if keep:
-        from .lock_settling import settle
-
-        with reporting(as_json):
-            if check or update or servers:
-                raise Refusal(error("usage", "--keep takes no server, --check or --update", "Run it on its own."))
-            settle(Options(manifest, profile, home), keep, as_json)
+        if check or update or servers:
+            raise Refusal(error("usage", "--keep takes no server, --check or --update", "Run it on its own."))
+        api.lock.settle(options, notices := Notices(), dict(map(_choice, keep)))
+        if as_json:
+            print_document(generation=notices.generation)
+        else:
+            note(("Merged", "green"), " agentform.lock. Run `agentform apply`, and then `git add` the lock.")
         return
-    from ...api.lock import run_lock
-    from ..views.lock import describe, print_outcome
+    from ..views.lock import print_as_json, print_outcome, print_progress
 
-    with reporting(as_json):
-        if check and update:
-            raise Refusal(error("usage", "--check and --update exclude each other", "Give one of them."))
-        outcome = run_lock(Options(manifest, profile, home), servers or [], check=check, update=update)
+    refuse_together("--check and --update", check, update)
+    outcome = api.lock.pin(options, Notices(), print_progress, servers or [], check=check, update=update)
     if as_json:
-        print_json(describe(outcome))
+        print_as_json(outcome)
     else:
         print_outcome(outcome)
     print_diagnostics(outcome.failures)
@@ -54,3 +51,10 @@ def lock(
         raise typer.Exit(1)
     if check and outcome.pending:
         raise ChangesFound
+
+
+def _choice(given: str) -> tuple[str, Literal["ours", "theirs"]]:
+    name, _, side = given.rpartition("=")
+    if side not in ("ours", "theirs"):
+        raise Refusal(error("usage", "--keep takes ours or theirs", "Write `--keep ours`, or `--keep NAME=theirs`."))
+    return name, side

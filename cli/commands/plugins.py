@@ -8,28 +8,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...compiler.workspace.host import Options, Places, data_folder, this_machine
+from ... import api
+from ...compiler.workspace.host import Options, this_machine
 from ...schema.diagnostics import Diagnostic
-from ..options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
-from ..views.terminal import line, note, print_diagnostics, print_json
+from ..options import Commands, JsonOption
+from ..views.editing import APPLY_NEXT
+from ..views.terminal import line, note, print_diagnostics, print_document
 
 if TYPE_CHECKING:
-    from ...compiler.engine.plan import Plan
-    from ...compiler.kinds.plugins.operations import Update
     from ...compiler.kinds.plugins.package import Plugin
 
-commands = typer.Typer(help="Add, inspect, update and remove Agent Plugins packages.", no_args_is_help=True)
-
-_NEXT = "Run `agentform apply` to pass this on to the agents."
+commands = Commands(help="Add, inspect, update and remove Agent Plugins packages.", no_args_is_help=True)
 
 
-@commands.command(epilog=examples("plugin scan ./plugins", "plugin scan ~/Downloads/review --json"))
+@commands.define("plugin scan ./plugins", "plugin scan ~/Downloads/review --json")
 def scan(
+    options: Options,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A plugin, or a folder with plugins under it.")],
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Validate the plugins in a folder, and show what each would run.
 
@@ -37,117 +33,79 @@ def scan(
     """
     from ...compiler.kinds.plugins.scan import scan as scan_folder
 
-    with reporting(as_json):
-        plugins, diagnostics = scan_folder(Path(os.path.expanduser(folder)), this_machine(home))
+    plugins, diagnostics = scan_folder(Path(os.path.expanduser(folder)), this_machine(options.home))
     _report(plugins, diagnostics, as_json)
 
 
-@commands.command(
-    epilog=examples(
-        "plugin add ./plugins/review",
-        "plugin add https://git.example.com/team/plugins --ref v2 --path deploy --agent codex",
-    )
+@commands.define(
+    "plugin add ./plugins/review",
+    "plugin add https://git.example.com/team/plugins --ref v2 --path deploy --agent codex",
 )
 def add(
+    options: Options,
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A folder, or a git URL.")],
     ref: Annotated[str | None, typer.Option("--ref", metavar="REF", help="A branch, tag or commit.")] = None,
     path: Annotated[str | None, typer.Option(metavar="DIR", help="The plugin's folder inside SOURCE.")] = None,
     agent: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only for this agent. Repeatable.")] = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Instead of the plugin's own.")] = None,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Validate a plugin, and add it to the manifest."""
-    from ...compiler.apply.outputs import replace
-    from ...compiler.kinds.plugins.operations import DeclaredPlugins
-
-    with reporting(as_json):
-        declared = DeclaredPlugins.open(Options(manifest, profile, home))
-        text, plugin = declared.add(source, ref=ref, path=path, name=name, agents=agent or ())
-        replace(text.path, text.original, text.encode())
+    manifest, plugin = api.plugins.add(options, source, ref=ref, path=path, name=name, agents=agent or ())
     _report([plugin], plugin.warnings, as_json=as_json)
-    note(("Added", "green"), f" {plugin.name} to {text.path.name}. {_NEXT}")
+    note(("Added", "green"), f" {plugin.name} to {manifest.name}. {APPLY_NEXT}")
 
 
-@commands.command("list", epilog=examples("plugin list", "plugin list --json"))
-def list_plugins(
-    as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
-) -> None:
+@commands.define("plugin list", "plugin list --json", name="list")
+def list_plugins(options: Options, as_json: JsonOption = False) -> None:
     """Show the manifest's plugins, with their servers and skills."""
     from ...compiler.kinds.plugins.operations import DeclaredPlugins
 
-    with reporting(as_json):
-        declared = DeclaredPlugins.open(Options(manifest, profile, home))
-        found = declared.gather()
+    declared = DeclaredPlugins.open(options)
+    found = declared.gather()
     _report(found.plugins, found.diagnostics, as_json)
     if not declared.source.manifest.plugins:
         note("The manifest has no plugins. Add one with `agentform plugin add SOURCE`.")
 
 
-@commands.command(epilog=examples("plugin update", "plugin update review"))
+@commands.define("plugin update", "plugin update review")
 def update(
+    options: Options,
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="Default: every git plugin.")] = None,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Move a git plugin's pin in the lock to the newest commit of its ref."""
-    from ...compiler.kinds.plugins.operations import DeclaredPlugins
-    from .writing import carry_out
+    from ..views.plan.review import Review
 
-    options = Options(manifest, profile, home)
-    updates: list[Update] = []
-
-    def make_plan() -> "Plan":
-        updates.append(DeclaredPlugins.open(options).update(name))
-        return updates[-1].plan
-
-    with reporting():
-        carry_out(options, make_plan, yes=True, diff=False, as_json=False)
-    results = updates[-1].plugins
+    with Review(yes=True).shown() as review:
+        results = api.plugins.update(options, review, name).plugins
     for plugin, before, after in results:
         state = "is up to date at" if before == after else f"moved from {before[:12]} to" if before else "is pinned to"
         line((plugin.name, "bold"), f" {state} {after[:12]}")
     if not results:
         note("The manifest has no git plugins.")
     elif any(before != after for _, before, after in results):
-        note(_NEXT)
+        note(APPLY_NEXT)
 
 
-@commands.command(epilog=examples("plugin remove review", "plugin remove ./plugins/gone"))
+@commands.define("plugin remove review", "plugin remove ./plugins/gone")
 def remove(
+    options: Options,
     name: Annotated[str, typer.Argument(metavar="NAME", help="Its name, or its path or URL as in the manifest.")],
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Take a plugin out of the manifest. Its folder and its data stay."""
-    from ...compiler.apply.outputs import replace
-    from ...compiler.kinds.plugins.operations import DeclaredPlugins
     from ...schema.secrets import mask_text
 
-    with reporting():
-        declared = DeclaredPlugins.open(Options(manifest, profile, home))
-        text, plugin = declared.remove(name)
-        replace(text.path, text.original, text.encode())
-    machine = declared.workspace.machine
-    data = Places(machine.home).name(plugin.data_folder if plugin else data_folder(machine) / "plugins")
-    note(("Removed", "green"), f" {mask_text(name)} from {text.path.name}. {_NEXT}")
+    manifest, data = api.plugins.remove(options, name)
+    note(("Removed", "green"), f" {mask_text(name)} from {manifest.name}. {APPLY_NEXT}")
     note(f"Its data, if any, stays in {data}.")
 
 
 def _report(plugins: Sequence["Plugin"], diagnostics: Sequence[Diagnostic], as_json: bool) -> None:
     from ...compiler.kinds.plugins.report import describe_plugin
-    from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
 
     described = [describe_plugin(plugin) for plugin in plugins]
     if as_json:
-        print_json({"version": REPORT_VERSION, "plugins": described, "diagnostics": describe_diagnostics(diagnostics)})
+        print_document(diagnostics, plugins=described)
     for plugin in () if as_json else described:
         line((" ".join(filter(None, (plugin["name"], plugin["version"]))), "bold"), (f"  {plugin['origin']}", "dim"))
         if plugin["description"]:

@@ -6,22 +6,24 @@ from typing import Annotated
 
 import typer
 
+from ... import api
+from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import ChangesFound, HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
+from ..options import ChangesFound, Commands, JsonOption, reporting
+from ..views.terminal import note
 
-commands = typer.Typer()
+commands = Commands()
 
 
-@commands.command(
-    epilog=examples(
-        "probe notes",
-        "probe --all --output probe.xml --output probe.json",
-        """probe notes --tool search --args '{"query": "plan"}' --compare probe.json""",
-        "probe --format markdown -- python server.py",
-        "probe http://127.0.0.1:8000/mcp",
-    )
+@commands.define(
+    "probe notes",
+    "probe --all --output probe.xml --output probe.json",
+    """probe notes --tool search --args '{"query": "plan"}' --compare probe.json""",
+    "probe --format markdown -- python server.py",
+    "probe http://127.0.0.1:8000/mcp",
 )
 def probe(
+    options: Options,
     targets: Annotated[
         list[str] | None, typer.Argument(metavar="SERVER | URL | -- CMD", help="What to probe.", show_default=False)
     ] = None,
@@ -43,44 +45,37 @@ def probe(
         list[Path] | None, typer.Option("--output", "-o", metavar="PATH", help="Also write a .json, .xml or .md file.")
     ] = None,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Score a server's reliability from 0 to 100.
 
     It times read-only tools, sends them bad arguments, and injects faults.
     Exits 0 on a pass, 2 on a failure, and 1 if the result is inconclusive.
     """
-    from ...api.probe.comparison import compared, read_earlier
-    from ...api.probe.run import Request, run_probes
-    from ...compiler.workspace.host import Options
     from ..views.probe_formats import check_outputs, print_report, write_outputs
     from ..views.questions import parse_object
 
-    with reporting(as_json or format == "json"):
-        if as_json and format not in (None, "json"):
-            raise Refusal(error("usage", f"--json and --format {format} exclude each other", "Give one."))
-        format = "json" if as_json else format or "text"
-        check_outputs(format, output or [])
-        earlier = read_earlier(compare) if compare else None
-        # The parser drops `--`, which alone tells a command from a server's name.
-        command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-        words = targets or []
-        request = Request(
-            names=words[: len(words) - len(command)],
-            command=command,
-            every=every,
-            tools=tool or [],
-            arguments=None if args is None else parse_object(args, "--args"),
-            allow_mutating=allow_mutating,
-            consents=yes,
-            seed=seed if seed is not None else earlier.seed if earlier else 1,
-        )
-        report = run_probes(request, Options(manifest, profile, home))
-        if earlier:
-            report = compared(report, earlier)
-        print_report(report, format)
+    if as_json and format not in (None, "json"):
+        raise Refusal(error("usage", f"--json and --format {format} exclude each other", "Give one."))
+    format = "json" if as_json else format or "text"
+    check_outputs(format, output or [])
+    earlier = api.probe.read_earlier(compare) if compare else None
+    # The parser drops `--`, which alone tells a command from a server's name.
+    command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    words = targets or []
+    request = api.probe.ProbeRequest(
+        names=words[: len(words) - len(command)],
+        command=command,
+        every=every,
+        tools=tool or [],
+        arguments=None if args is None else parse_object(args, "--args"),
+        allow_mutating=allow_mutating,
+        consents=yes,
+        seed=seed if seed is not None else earlier.seed if earlier else 1,
+    )
+    report = api.probe.run_probes(request, options, lambda name: note((f"Probing {name} ...", "dim")))
+    if earlier:
+        report = api.probe.compared(report, earlier)
+    print_report(report, format)
     with reporting():
         write_outputs(report, output or [])
     if report["verdict"] == "fail":

@@ -1,45 +1,35 @@
 """The commands that change nothing: plan, check and history."""
 
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from ... import api
+from ...compiler.report.wording import profile_note, some_names
 from ...compiler.workspace.host import Options
-from ...schema.diagnostics import refuse_on_errors
 from ..options import (
     ChangesFound,
+    Commands,
     DiffOption,
     ForceOption,
-    HomeOption,
     JsonOption,
     KeepOption,
-    ManifestOption,
     OverwriteOption,
-    ProfileOption,
     VerboseOption,
-    examples,
-    reporting,
 )
-from ..views.context import some_names
 from ..views.plan.layout import print_plan
-from ..views.plan.rows import Report, print_no_changes, profile_note, summary
-from ..views.plan.verdict import fails, unmanaged_rows, verdicts
+from ..views.plan.verdict import fails, print_no_changes, summary, unmanaged_rows, verdicts
 from ..views.terminal import line, note, print_diagnostics, print_json
 from .report_output import report_output
 
-if TYPE_CHECKING:
-    from ...compiler.engine.plan import Plan
-
-commands = typer.Typer()
+commands = Commands()
 
 
-@commands.command(
-    epilog=examples("plan", "plan --diff --profile work", "plan --out next.plan", "plan --format markdown")
-)
+@commands.define("plan", "plan --diff --profile work", "plan --out next.plan", "plan --format markdown")
 def plan(
+    options: Options,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the plan, for `apply FILE`.")] = None,
     detailed_exitcode: Annotated[
         bool, typer.Option("--detailed-exitcode", help="Exit 2 if there are changes.")
@@ -53,36 +43,18 @@ def plan(
         Literal["text", "json", "markdown"] | None, typer.Option(help="markdown is a pull-request comment.")
     ] = None,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Show the edits that apply would make."""
-    from ...compiler.commands.planner import plan_apply
-    from ...compiler.report.document import describe
-
-    options = Options(manifest, profile, home)
     with report_output("plan", format, as_json=as_json, verbose=verbose) as output:
-        planned = plan_apply(options, force=force, overwrite=overwrite or (), keep=keep or ())
-        refuse_on_errors(planned.diagnostics)
-        if out is not None:
-            from ...compiler.apply.outputs import save_plan
-            from ...compiler.commands.saved_plans import dump_plan
-
-            save_plan(out, dump_plan(planned, options))
-        context = budget = None
-        if planned.lock.servers and any(planned.summary().values()):
-            from ...api.context.cost import plan_context
-
-            context = plan_context(planned)
-            planned, budget = _with_budget(planned, "warning")
-        output.report = report = describe(planned, diff=diff)
-        report.update(context=context, budget=budget)
+        planned, report = api.reading.plan(
+            options, force=force, diff=diff, overwrite=overwrite or (), keep=keep or (), out=out
+        )
+        output.report = report
         print_diagnostics(planned.diagnostics)
         if output.is_text:
             print_plan(report, verbose=verbose)
             if any(report["summary"].values()):
-                line((f"Plan{profile_note(report)}:", "bold"), f" {summary(report)}.")
+                line((f"Plan{profile_note(report)}:", "bold"), f" {summary(report['summary'])}.")
             else:
                 print_no_changes(report, owns=bool(planned.record.owns))
         if out is not None:
@@ -91,8 +63,9 @@ def plan(
         raise ChangesFound
 
 
-@commands.command(epilog=examples("check", "check --repo", "check --format github"))
+@commands.define("check", "check --repo", "check --format github")
 def check(
+    options: Options,
     repo: Annotated[
         bool, typer.Option("--repo", help="Compare the files that git tracks, in any layout; never the home's own.")
     ] = False,
@@ -106,19 +79,11 @@ def check(
         typer.Option(help="markdown is a pull-request comment; github is text with annotations."),
     ] = None,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Exit 2 if the agents' files differ from the manifest, or its budget is exceeded."""
-    from ...compiler.commands.checking.checker import plan_check
-    from ...compiler.report.document import describe
-
     with report_output("check", format, as_json=as_json, verbose=verbose) as output:
-        planned = plan_check(Options(manifest, profile, home), repo=repo, base=base)
-        planned, budget = _with_budget(planned, "error")
-        output.report = report = describe(planned, diff=diff, lines=True)
-        report.update(budget=budget)
+        planned, report = api.reading.check(options, repo=repo, base=base, diff=diff)
+        output.report = report
         print_diagnostics(planned.diagnostics)
         if output.is_text:
             print_plan(report, verbose=verbose)
@@ -130,31 +95,11 @@ def check(
         raise ChangesFound
 
 
-def _with_budget(plan: "Plan", severity: Literal["error", "warning"]) -> "tuple[Plan, Report | None]":
-    budget = plan.setups[0].source.manifest.budget
-    if budget is None or budget.tokens is None:
-        return plan, None
-    from ...api.context.cost import judge_budget
-
-    verdict, diagnostics = judge_budget(plan, budget.tokens, severity)
-    return replace(plan, diagnostics=(*plan.diagnostics, *diagnostics)), verdict
-
-
-@commands.command(epilog=examples("history", "history --json"))
-def history(
-    as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
-) -> None:
+@commands.define("history", "history --json")
+def history(options: Options, as_json: JsonOption = False) -> None:
     """List what was applied on this machine, newest first."""
-    from ...compiler.report.document import describe_history
-    from ...compiler.workspace.workspace import open_history
-
-    with reporting(as_json):
-        workspace = open_history(Options(manifest, profile, home))
-        report = describe_history(workspace)
-    print_diagnostics(workspace.notices())
+    report, notices = api.reading.history(options)
+    print_diagnostics(notices)
     if as_json:
         print_json(report)
         return
@@ -164,7 +109,11 @@ def history(
         what = f"rollback of {each['undoes']}" if each["undoes"] else each["command"] + profile_note(each)
         state = "  (rolled back)" if each["rolled_back"] else "  <- rollback undoes this" if each["current"] else ""
         when = each["at"].replace("T", " ").replace("+00:00", " UTC")
-        line((f"{each['number']:>3}", "bold"), f"  {when}  {what}: {summary(each, done=True)}", (state, "cyan"))
+        line(
+            (f"{each['number']:>3}", "bold"),
+            f"  {when}  {what}: {summary(each['summary'], done=True)}",
+            (state, "cyan"),
+        )
         for file in each["files"]:
             line((f"       {file['path']}: {', '.join(file['entries'])}", "dim"))
         for folder, views in groupby(each["views"], key=lambda view: view.rpartition("/")[0]):

@@ -5,9 +5,9 @@ from collections.abc import Generator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
+from ...compiler.report.shapes import Refused, Report
 from ...schema.diagnostics import Refusal, error, refusing_system_errors
 from ..options import reporting
-from ..views.plan.rows import Report
 from ..views.progress import showing_progress
 from ..views.runner_log import defusing, on_runner
 from ..views.terminal import print_json
@@ -18,7 +18,7 @@ class ReportOutput:
     command: str
     format: str
     verbose: bool
-    report: Report | None = None
+    report: Report | Refused | None = None
 
     @property
     def is_text(self) -> bool:
@@ -48,7 +48,7 @@ def report_output(command: str, format: str | None, *, as_json: bool, verbose: b
             _print_for_github(output, output.report)
 
 
-def _print_for_github(output: ReportOutput, report: Report) -> None:
+def _print_for_github(output: ReportOutput, report: Report | Refused) -> None:
     if output.format == "markdown":
         from ..views.plan.markdown import markdown
 

@@ -1,19 +1,15 @@
 """`serve` and `wrap`: the commands that speak MCP on stdin and stdout, or over HTTP."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ... import api
+from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..entry import applied_bundle, chosen_breakers, stdio_runtime, wrapping_bundle
-from ..options import HomeOption, ManifestOption, ProfileOption, examples, reporting
+from ..options import Commands
 
-if TYPE_CHECKING:
-    from ...gateway.bundle import Bundle
-    from ...gateway.front.http.access import HttpOptions
-
-commands = typer.Typer()
+commands = Commands()
 
 HttpOption = Annotated[bool, typer.Option("--http", help="Serve many clients over HTTP, at /mcp.")]
 ListenOption = Annotated[
@@ -25,8 +21,9 @@ HostOption = Annotated[list[str] | None, typer.Option(metavar="H", help="With --
 OriginOption = Annotated[list[str] | None, typer.Option(metavar="O", help="With --http, also accept this Origin.")]
 
 
-@commands.command(epilog=examples("serve", "serve --agent codex", "serve --server notes", "serve --http"))
+@commands.define("serve", "serve --agent codex", "serve --server notes", "serve --http")
 def serve(
+    options: Options,
     agent: Annotated[str | None, typer.Option(metavar="ID", help="Serve only this agent's servers.")] = None,
     server: Annotated[str | None, typer.Option(metavar="NAME", help="Serve this one server, unchanged.")] = None,
     launcher: Annotated[
@@ -41,30 +38,30 @@ def serve(
     no_sessions: NoSessionsOption = False,
     allow_host: HostOption = None,
     allow_origin: OriginOption = None,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Run the gateway on stdin and stdout, or over HTTP.
 
     It serves what was last applied, and follows later applies. It never reads the manifest itself.
     """
-    with reporting():
-        if profile is not None:
-            remedy = "Choose the profile with `agentform apply --profile NAME`, then serve without it."
-            raise Refusal(error("usage", "`serve` takes no profile: it serves what was last applied", remedy))
-        options = _http_options(http, listen, no_auth, no_sessions, allow_host, allow_origin, home)
-        bundle = applied_bundle(manifest, home, launcher)
-        if print_token is not None:
-            return typer.echo(_token_of(print_token, bundle, options))
-    return _run(bundle, options, home, agent, server)
+    if options.profile is not None:
+        remedy = "Choose the profile with `agentform apply --profile NAME`, then serve without it."
+        raise Refusal(error("usage", "`serve` takes no profile: it serves what was last applied", remedy))
+    front = api.serving.http_options(
+        options.home, http, listen, no_auth, no_sessions, allow_host or (), allow_origin or ()
+    )
+    bundle = api.serving.bundle_path(options.manifest, options.home, launcher)
+    if print_token is not None:
+        return typer.echo(api.serving.token_of(print_token, bundle, front))
+    return api.serving.serve(bundle, front, options.home, agent, server)
 
 
-@commands.command(
-    epilog=examples("wrap -- notes-mcp --read-only", "wrap --timeout 30 --protocol legacy -- python server.py"),
+@commands.define(
+    "wrap -- notes-mcp --read-only",
+    "wrap --timeout 30 --protocol legacy -- python server.py",
     context_settings={"allow_interspersed_args": False},
 )
 def wrap(
+    options: Options,
     command: Annotated[list[str], typer.Argument(metavar="CMD", help="After --, the program and its arguments.")],
     timeout: Annotated[float | None, typer.Option(metavar="S", help="Seconds that one call may take.")] = None,
     protocol: Annotated[
@@ -92,85 +89,25 @@ def wrap(
     no_sessions: NoSessionsOption = False,
     allow_host: HostOption = None,
     allow_origin: OriginOption = None,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Run one MCP server for a client of either protocol era.
 
     Its tools, prompts and resources pass unchanged, but breakers stop a client that loops. No manifest is needed.
     """
-    with reporting():
-        if manifest is not None or profile is not None:
-            remedy = "To wrap a server of the manifest, run `agentform serve --server NAME`."
-            raise Refusal(error("usage", "`wrap` takes no manifest and no profile", remedy))
-        thresholds = {
-            "--echo-repeats": echo_repeats,
-            "--echo-reset-after": echo_reset_after,
-            "--cycle-window": cycle_window,
-            "--stagnation-repeats": stagnation_repeats,
-        }
-        off = [
-            name for name, is_off in (("echo", no_echo), ("cycle", no_cycle), ("stagnation", no_stagnation)) if is_off
-        ]
-        options = _http_options(http, listen, no_auth, no_sessions, allow_host, allow_origin, home)
-        bundle = wrapping_bundle(command, timeout, protocol, debug, chosen_breakers(thresholds, off))
-    _run(bundle, options, home, None, bundle.servers[0].name)
-
-
-def _http_options(
-    http: bool,
-    listen: str | None,
-    no_auth: bool,
-    no_sessions: bool,
-    hosts: list[str] | None,
-    origins: list[str] | None,
-    home: Path | None,
-) -> "HttpOptions | None":
-    if not http:
-        if listen is not None or no_auth or no_sessions or hosts or origins:
-            raise Refusal(error("usage", "An option for HTTP was given without --http", "Add --http."))
-        return None
-    from ...compiler.workspace.host import state_folder, this_machine
-    from ...gateway.front.http.access import HttpOptions
-
-    return HttpOptions(
-        token_folder=state_folder(this_machine(home)) / "tokens",
-        listen=listen,
-        auth=not no_auth,
-        sessions=not no_sessions,
-        hosts=hosts or (),
-        origins=origins or (),
+    if options.manifest is not None or options.profile is not None:
+        remedy = "To wrap a server of the manifest, run `agentform serve --server NAME`."
+        raise Refusal(error("usage", "`wrap` takes no manifest and no profile", remedy))
+    thresholds = {
+        "--echo-repeats": echo_repeats,
+        "--echo-reset-after": echo_reset_after,
+        "--cycle-window": cycle_window,
+        "--stagnation-repeats": stagnation_repeats,
+    }
+    off = [name for name, is_off in (("echo", no_echo), ("cycle", no_cycle), ("stagnation", no_stagnation)) if is_off]
+    front = api.serving.http_options(
+        options.home, http, listen, no_auth, no_sessions, allow_host or (), allow_origin or ()
     )
-
-
-def _token_of(agent: str, path: Path, options: "HttpOptions | None") -> str:
-    from ...gateway.bundle import BadBundle, Bundle
-    from ...gateway.front.http.tokens import DEFAULT_HOLDER, take_given_token, token_for
-
-    if options is None:
-        raise Refusal(error("usage", "--print-token was given without --http", "Add --http."))
-    try:
-        bundle = Bundle.parse(path.read_bytes()) if path.exists() else Bundle()
-        if agent not in (holders := bundle.agents or [DEFAULT_HOLDER]):
-            remedy = f"Give one of: {', '.join(holders)}. A new agent needs `agentform apply` first."
-            raise Refusal(error("usage", f"The last apply has no agent named {agent!r}", remedy))
-        return take_given_token() or token_for(options.tokens_in(bundle), agent)
-    except (BadBundle, OSError) as problem:
-        raise Refusal(error("usage", "The token cannot be read", str(problem))) from None
-
-
-def _run(
-    bundle: "Path | Bundle", options: "HttpOptions | None", home: Path | None, agent: str | None, server: str | None
-) -> None:
-    if options is None:
-        return stdio_runtime(bundle, home, agent, server)()
-    from ...compiler.workspace.host import cache_folder, this_machine
-    from ...gateway.front.http.access import CannotServe
-    from ...gateway.front.http.main import serve_http
-
-    with reporting():
-        try:
-            return serve_http(bundle, options, cache=cache_folder(this_machine(home)), agent=agent, server=server)
-        except CannotServe as refusal:
-            raise Refusal(error("usage", refusal.problem, refusal.remedy)) from None
+    bundle = api.serving.wrapping_bundle(
+        command, timeout, protocol, debug, api.serving.chosen_breakers(thresholds, off)
+    )
+    api.serving.serve(bundle, front, options.home, None, bundle.servers[0].name)

@@ -3,20 +3,18 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ...compiler.workspace.host import Options, cache_folder, find_manifest, this_machine
+from ... import api
+from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import HomeOption, JsonOption, ProfileOption, examples, reporting
-from ..views.stats import gateway_name, milliseconds, pause_name, tool_name
-from ..views.terminal import count, line, note, print_json
+from ..options import Commands, JsonOption
+from ..views.stats import gateway_name, pause_name, print_usage
+from ..views.terminal import count, has_terminal, line, note, print_document
 
-if TYPE_CHECKING:
-    from ...gateway.core.service import Json
-
-commands = typer.Typer()
+commands = Commands()
 
 OnlyManifestOption = Annotated[
     Path | None,
@@ -25,11 +23,12 @@ OnlyManifestOption = Annotated[
     ),
 ]
 
-_HEADINGS = ("CALLS", "ERRORS", "REFUSED", "TRIPS", "MEAN", "P95<=", "~TOKENS SAVED")
 
-
-@commands.command(epilog=examples("stats", "stats --context", "stats -f agentform.yaml --json", "stats --reset"))
+@commands.define(
+    "stats", "stats --context", "stats -f agentform.yaml --json", "stats --reset", manifest=OnlyManifestOption
+)
 def stats(
+    options: Options,
     reset: Annotated[bool, typer.Option("--reset", help="Forget the counts.")] = False,
     context: Annotated[
         bool, typer.Option("--context", help="Instead, compare the tokens that each way of listing your tools takes.")
@@ -38,52 +37,50 @@ def stats(
         bool, typer.Option("--download", help="With --context: get tiktoken's vocabulary (4 MB), for exact counts.")
     ] = False,
     as_json: JsonOption = False,
-    manifest: OnlyManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Show calls, errors, latency, trips and tokens saved.
 
     By server, by tool and by way of calling. A running gateway adds its counts within 5 seconds.
     """
     if context or download:
-        _show_context(Options(manifest, profile, home), context and not reset, download=download, as_json=as_json)
-        return
-    from ...gateway.monitoring.usage import read_usage, reset_usage
-    from ...gateway.monitoring.usage_report import usage_report
+        from ...api.context.listings import context_report
+        from ..views.context import print_context
 
-    with reporting(as_json):
-        cache, only = _scope(manifest, profile, home)
-        forgotten = reset_usage(cache, only) if reset else None
-    if forgotten is not None:
+        if reset or not context:
+            message = "--download needs --context, and neither goes with --reset"
+            raise Refusal(error("usage", message, "Run `agentform stats --context [--download]`."))
+        report = context_report(options, download=download)
         if as_json:
-            _print_document(forgotten_calls=forgotten)
+            print_document(**report)
+        else:
+            print_context(report)
+        return
+    _note_profile(options)
+    if reset:
+        forgotten = api.stats.reset(options)
+        if as_json:
+            print_document(forgotten_calls=forgotten)
         else:
             line(f"Forgot the counts of {count(forgotten, 'call')}.")
         return
-    report = usage_report(read_usage(cache, only), histograms=True)
+    report = api.stats.usage(options)
     if as_json:
-        _print_document(manifest=only, **report)
+        print_document(**report)
     elif report["total"]["calls"]:
-        _print_report(report)
+        print_usage(report)
     else:
         note("No calls are counted yet. Those through the gateway, a wrapper or `agentform tool call` will be.")
 
 
-@commands.command(epilog=examples("resume", "resume -f agentform.yaml --json"))
-def resume(
-    as_json: JsonOption = False,
-    manifest: OnlyManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
-) -> None:
+@commands.define("resume", "resume -f agentform.yaml --json", manifest=OnlyManifestOption)
+def resume(options: Options, as_json: JsonOption = False) -> None:
     """Let gateways go on that a breaker has paused."""
     import asyncio
 
-    with reporting(as_json):
-        running, resumed, silent = asyncio.run(_resume_all(*_scope(manifest, profile, home)))
+    _note_profile(options)
+    running, resumed, silent = asyncio.run(api.stats.resume(options))
     if as_json:
-        _print_document(running=running, resumed=resumed, not_answering=silent)
+        print_document(running=running, resumed=resumed, not_answering=silent)
     else:
         for each in resumed:
             pauses = ", ".join(map(pause_name, each["pauses"]))
@@ -96,17 +93,17 @@ def resume(
         raise typer.Exit(1)
 
 
-@commands.command(epilog=examples("dashboard", "dashboard -f agentform.yaml"))
-def dashboard(manifest: OnlyManifestOption = None, profile: ProfileOption = None, home: HomeOption = None) -> None:
+@commands.define("dashboard", "dashboard -f agentform.yaml", manifest=OnlyManifestOption)
+def dashboard(options: Options) -> None:
     """Watch the running gateways: servers, calls, latency and breakers.
 
     Keys: r resumes what is paused, q quits.
     """
-    with reporting():
-        cache, only = _scope(manifest, profile, home)
-        if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
-            remedy = "Run it in one. For scripts there are `agentform stats --json` and `agentform resume`."
-            raise Refusal(error("no-terminal", "the dashboard needs a terminal", remedy))
+    _note_profile(options)
+    cache, only = api.stats.scope(options)
+    if not (has_terminal() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        remedy = "Run it in one. For scripts there are `agentform stats --json` and `agentform resume`."
+        raise Refusal(error("no-terminal", "the dashboard needs a terminal", remedy))
     from ..views.dashboard import Dashboard
 
     app = Dashboard(cache, only)
@@ -114,64 +111,6 @@ def dashboard(manifest: OnlyManifestOption = None, profile: ProfileOption = None
     raise typer.Exit(app.return_code or 0)
 
 
-def _show_context(options: Options, is_valid: bool, *, download: bool, as_json: bool) -> None:
-    from ...api.context.listings import context_report, print_context
-
-    with reporting(as_json):
-        if not is_valid:
-            message = "--download needs --context, and neither goes with --reset"
-            raise Refusal(error("usage", message, "Run `agentform stats --context [--download]`."))
-        report = context_report(options, download=download)
-    if as_json:
-        _print_document(**report)
-    else:
-        print_context(report)
-
-
-def _scope(manifest: Path | None, profile: str | None, home: Path | None) -> tuple[Path, str | None]:
-    machine = this_machine(home)
-    if profile is not None:
+def _note_profile(options: Options) -> None:
+    if options.profile is not None:
         note("--profile changes nothing here: gateways and their counts belong to a manifest, whatever its profile.")
-    return cache_folder(machine), None if manifest is None else str(find_manifest(manifest, machine))
-
-
-async def _resume_all(cache: Path, manifest: str | None) -> "tuple[int, list[Json], int]":
-    """How many gateways run, those that were resumed, and how many did not answer."""
-    from ...gateway.monitoring.control_client import ask, survey
-
-    gateways = await survey(cache, manifest)
-    answers = [status and await ask(card, "resume") for card, status in gateways.items()]
-    resumed = [
-        {"label": each["label"], "pid": each["pid"], "pauses": each["status"].get("pauses", [])}
-        for each in answers
-        if each and each["resumed"]
-    ]
-    return len(gateways), resumed, answers.count(None)
-
-
-def _print_document(**fields: object) -> None:
-    from ...compiler.report.document import REPORT_VERSION
-
-    print_json({"version": REPORT_VERSION, **fields, "diagnostics": []})
-
-
-def _print_report(report: "Json") -> None:
-    sections = {
-        "SERVER": [_cells(each["server"] or "(no server)", each) for each in report["servers"]],
-        "TOOL": [_cells(tool_name(each), each) for each in report["tools"]],
-        "WAY": [*(_cells(each["way"], each) for each in report["ways"]), _cells("(all)", report["total"])],
-    }
-    tables = [[(title, *_HEADINGS), *rows] for title, rows in sections.items()]
-    widths = [max(map(len, column)) for column in zip(*(row for table in tables for row in table), strict=True)]
-    for table in tables:
-        for index, (name, *numbers) in enumerate(table):
-            text = "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])])
-            line((text, "" if index else "bold"))
-        line()
-    line((report["estimate"], "dim"))
-
-
-def _cells(name: str, row: "Json") -> tuple[str, ...]:
-    counted = (f"{row[key]:,}" for key in ("calls", "errors", "refused", "trips"))
-    times = (milliseconds(row[key]) for key in ("mean_ms", "p95_ms_at_most"))
-    return name, *counted, *times, f"{row['estimated_tokens_saved']:,}"

@@ -1,21 +1,21 @@
 """`agentform tool`: list, search, show and call the tools of the servers that were last applied."""
 
 import sys
-from collections.abc import Iterable
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ... import api
 from ...compiler.workspace.host import Options
-from ...schema.diagnostics import Diagnostic, Refusal, error
-from ..options import HomeOption, JsonOption, ManifestOption, ProfileOption, examples, reporting
-from ..views.terminal import line, note, print_diagnostics, print_json, read_stdin
+from ..options import Commands, JsonOption, examples, refuse_together
+from ..views.editing import print_edit
+from ..views.terminal import line, note, print_diagnostics, print_document, print_json, read_stdin
 
 if TYPE_CHECKING:
-    from ...gateway.core.tools import Tool
+    from ...api.tools.session import Tool
 
-commands = typer.Typer(
+commands = Commands(
     help="List, search, show, call, enable and disable tools.",
     epilog=examples("tool list", "tool search read a file", """tool call echo '{"text": "hi"}'"""),
 )
@@ -23,6 +23,9 @@ commands = typer.Typer(
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="server__tool, or a name that one server has.")]
 AgentOption = Annotated[
     str | None, typer.Option(metavar="ID", help="Only what this agent reaches through the gateway.")
+]
+ToolsArgument = Annotated[
+    list[str], typer.Argument(metavar="TOOL", help="server/tool or server__tool. Either part may be a glob.")
 ]
 
 
@@ -39,36 +42,33 @@ class Output(StrEnum):
     auto = "auto"
 
 
-@commands.command("list", epilog=examples("tool list", "tool list files --slim", "tool list --format openai"))
+@commands.define("tool list", "tool list files --slim", "tool list --format openai", name="list")
 def list_tools(
+    options: Options,
     server: Annotated[str | None, typer.Argument(metavar="SERVER", help="Only this server's tools.")] = None,
     slim: Annotated[bool, typer.Option("--slim", help="A one-line signature for each.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Descriptions and schemas too.")] = False,
     form: Annotated[Format | None, typer.Option("--format", help="JSON for this consumer.")] = None,
     agent: AgentOption = None,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """List the tools' names."""
     from ...api.tools.formats import as_mcp, as_openai, as_openapi, signature
     from ...api.tools.session import run
+    from ..views.questions import Answers
     from ..views.tools import print_tool
 
-    with reporting(as_json):
-        if slim + full + (form is not None) > 1:
-            raise Refusal(error("usage", "--slim, --full and --format exclude each other", "Give one of them."))
-        tools, failures = run(Options(manifest, profile, home), agent, lambda session: session.tools(server))
+    refuse_together("--slim, --full and --format", slim, full, form)
+    tools, failures = run(options, agent, lambda session: session.tools(server), Answers())
     if form is not None:
         convert = {Format.mcp: as_mcp, Format.openai: as_openai, Format.openapi: as_openapi}[form]
         document = convert([tool.typed for tool in tools])
         if as_json:
-            _print_document(failures, format=form, document=document)
+            print_document(failures, format=form, document=document)
         else:
             print_json(document)
     elif as_json:
-        _print_document(failures, tools=[_described(tool, slim=slim, full=full) for tool in tools])
+        print_document(failures, tools=[_described(tool, slim=slim, full=full) for tool in tools])
     else:
         for tool in tools:
             if full:
@@ -82,26 +82,23 @@ def list_tools(
         raise typer.Exit(1)
 
 
-@commands.command(epilog=examples("tool search read a file", "tool search issues --server github --limit 3 --json"))
+@commands.define("tool search read a file", "tool search issues --server github --limit 3 --json")
 def search(
+    options: Options,
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="Words, or a tool's name.")],
     server: Annotated[str | None, typer.Option(metavar="NAME", help="Only this server's tools.")] = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most tools to show.")] = 12,
     agent: AgentOption = None,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Find tools as an agent does, best first."""
     from ...api.tools.session import run
+    from ..views.questions import Answers
     from ..views.tools import print_matches
 
-    with reporting(as_json):
-        options = Options(manifest, profile, home)
-        found, remarks = run(options, agent, lambda session: session.search(" ".join(query), server))
+    found, remarks = run(options, agent, lambda session: session.search(" ".join(query), server), Answers())
     if as_json:
-        _print_document(remarks, tools=[_described(tool, full=True) for tool in found[:limit]], total=len(found))
+        print_document(remarks, tools=[_described(tool, full=True) for tool in found[:limit]], total=len(found))
     elif found:
         print_matches([tool.typed for tool in found[:limit]])
     else:
@@ -109,23 +106,16 @@ def search(
     print_diagnostics(remarks)
 
 
-@commands.command(epilog=examples("tool show files__read_file", "tool show read_file --json"))
-def show(
-    name: NameArgument,
-    agent: AgentOption = None,
-    as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
-) -> None:
+@commands.define("tool show files__read_file", "tool show read_file --json")
+def show(options: Options, name: NameArgument, agent: AgentOption = None, as_json: JsonOption = False) -> None:
     """Show one tool, with its schemas and the policies that decide its settings."""
     from ...api.tools.session import run
+    from ..views.questions import Answers
     from ..views.tools import print_decisions, print_tool
 
-    with reporting(as_json):
-        tool, decisions = run(Options(manifest, profile, home), agent, lambda session: session.explain(name))
+    tool, decisions = run(options, agent, lambda session: session.explain(name), Answers())
     if as_json:
-        _print_document(tool=_described(tool, full=True), policies=decisions)
+        print_document(tool=_described(tool, full=True), policies=decisions)
         return
     if tool.rules.access == "deny":
         line((tool.name, "bold"))
@@ -136,14 +126,13 @@ def show(
         note("This tool is destructive: calling it takes --destructive.")
 
 
-@commands.command(
-    epilog=examples(
-        """tool call demo__add '{"a": 1, "b": 2}'""",
-        "tool call write_file --stdin --destructive < arguments.json",
-        """tool call greet --answer '{"name": "Ada"}'""",
-    )
+@commands.define(
+    """tool call demo__add '{"a": 1, "b": 2}'""",
+    "tool call write_file --stdin --destructive < arguments.json",
+    """tool call greet --answer '{"name": "Ada"}'""",
 )
 def call(
+    options: Options,
     name: NameArgument,
     arguments: Annotated[str | None, typer.Argument(metavar="JSON", help="The arguments, as one object.")] = None,
     from_stdin: Annotated[bool, typer.Option("--stdin", help="Read the arguments from stdin.")] = False,
@@ -157,37 +146,43 @@ def call(
     ] = None,
     agent: AgentOption = None,
     as_json: JsonOption = False,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Call a tool, and print its result. Exits 1 if the tool reports an error."""
     from ...api.tools.session import run
     from ..views.questions import Answers, parse_object
     from ..views.tools import print_result
 
-    with reporting(as_json):
-        if from_stdin and arguments is not None:
-            raise Refusal(error("usage", "JSON and --stdin exclude each other", "Give one of them."))
-        text = read_stdin() if from_stdin else "{}" if arguments is None else arguments
-        given, answers = parse_object(text, "the arguments"), Answers(answer or (), consents=yes)
-        options = Options(manifest, profile, home)
-        tool, result = run(
-            options,
-            agent,
-            lambda session: session.call(name, given, destructive=destructive),
-            answers,
-            output and output.value,
-        )
+    refuse_together("JSON and --stdin", from_stdin, arguments is not None)
+    text = read_stdin() if from_stdin else "{}" if arguments is None else arguments
+    given, answers = parse_object(text, "the arguments"), Answers(answer or (), consents=yes)
+    tool, result = run(
+        options,
+        agent,
+        lambda session: session.call(name, given, destructive=destructive),
+        answers,
+        output and output.value,
+    )
     failed = bool(result.get("isError"))
     if as_json:
-        _print_document(name=tool.name, result=result)
+        print_document(name=tool.name, result=result)
     elif envelope:
         print_json(result)
     else:
         print_result(result, sys.stderr if failed else sys.stdout)
     if failed:
         raise typer.Exit(1)
+
+
+@commands.define("tool enable github/delete_repo", "tool enable 'github/get_*' files__read_file")
+def enable(options: Options, tools: ToolsArgument, as_json: JsonOption = False) -> None:
+    """Lift the manifest's denial of tools."""
+    _switch(options, tools, as_json, enabled=True)
+
+
+@commands.define("tool disable github/delete_repo", "tool disable '*/delete_*'")
+def disable(options: Options, tools: ToolsArgument, as_json: JsonOption = False) -> None:
+    """Deny tools in the manifest's policies."""
+    _switch(options, tools, as_json, enabled=False)
 
 
 def _described(tool: "Tool", *, slim: bool = False, full: bool = False) -> dict[str, object]:
@@ -202,7 +197,6 @@ def _described(tool: "Tool", *, slim: bool = False, full: bool = False) -> dict[
     }
 
 
-def _print_document(diagnostics: Iterable[Diagnostic] = (), **fields: object) -> None:
-    from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
-
-    print_json({"version": REPORT_VERSION, **fields, "diagnostics": describe_diagnostics(diagnostics)})
+def _switch(options: Options, tools: list[str], as_json: bool, *, enabled: bool) -> None:
+    edit, globs = api.editing.Editor.open(options).switch_tools(tools, enabled=enabled)
+    print_edit(edit, "Enabled" if enabled else "Disabled", ", ".join(globs), as_json)

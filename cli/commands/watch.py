@@ -9,27 +9,25 @@ import typer
 
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import HomeOption, ManifestOption, ProfileOption, examples, reporting
+from ..options import Commands, refuse_together
 from ..views.terminal import line
 
 if TYPE_CHECKING:
     from ...compiler.commands.watching.poll import Event, Watcher
 
-commands = typer.Typer()
+commands = Commands()
 
 MAX_FAILURES = 5
 _NAP_SECONDS = 0.2
 _STYLES = {"restored": "green", "applied": "green", "failed": "red", "watching": "bold"}
 
 
-@commands.command(epilog=examples("watch", "watch --strict", "watch --auto-apply --interval 5"))
+@commands.define("watch", "watch --strict", "watch --auto-apply --interval 5")
 def watch(
+    options: Options,
     strict: Annotated[bool, typer.Option("--strict", help="Only report; write nothing.")] = False,
     auto_apply: Annotated[bool, typer.Option("--auto-apply", help="Also apply a changed manifest.")] = False,
     interval: Annotated[float, typer.Option(metavar="S", help="Seconds between looks.")] = 1.0,
-    manifest: ManifestOption = None,
-    profile: ProfileOption = None,
-    home: HomeOption = None,
 ) -> None:
     """Restore what was last applied whenever it drifts.
 
@@ -41,12 +39,10 @@ def watch(
         signal.signal(number, lambda received, _: stops.append(received))
     from ...compiler.commands.watching.poll import Watcher
 
-    with reporting():
-        if strict and auto_apply:
-            raise Refusal(error("usage", "--strict and --auto-apply exclude each other", "Give one of them."))
-        if not 0.01 <= interval <= 86_400:
-            raise Refusal(error("usage", "--interval is out of range", "Give 0.01 to 86400 seconds."))
-        _run(Watcher(Options(manifest, profile, home), _log, strict=strict, auto_apply=auto_apply), interval, stops)
+    refuse_together("--strict and --auto-apply", strict, auto_apply)
+    if not 0.01 <= interval <= 86_400:
+        raise Refusal(error("usage", "--interval is out of range", "Give 0.01 to 86400 seconds."))
+    _run(Watcher(options, _log, strict=strict, auto_apply=auto_apply), interval, stops)
 
 
 def _run(watcher: "Watcher", interval: float, stops: list[int]) -> None:

@@ -10,10 +10,9 @@ from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.widgets import DataTable, Footer, Static
 
-from ...gateway.core.service import Json
-from ...gateway.monitoring.control_client import ask, gateway_cards
+from ...api.stats import ask, gateway_cards
 from .stats import gateway_name, milliseconds, pause_name, tool_name
-from .terminal import count
+from .terminal import Json, count
 
 POLL_SECONDS = 0.5
 KEPT_ROWS = 100

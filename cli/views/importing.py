@@ -12,7 +12,7 @@ from ...compiler.commands.importing import Import
 from ...compiler.importing.choices import MANIFEST, Resource
 from ...compiler.importing.findings import Conflict, Definition, LeftAlone, Taken
 from ...schema.diagnostics import Refusal, error
-from .terminal import count, line, note
+from .terminal import count, has_terminal, line, note
 
 _FEW = 6
 """How many names, or differences, are shown without --verbose."""
@@ -20,7 +20,7 @@ _NARROWEST_COLUMN = 16
 
 
 def can_ask() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty() and sys.stdout.isatty()
+    return has_terminal() and sys.stdout.isatty()
 
 
 def ask(preview: Import) -> dict[Resource, Definition]:

@@ -3,22 +3,30 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from ...api.lock import Outcome, Verdict
-from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
+from ...api.health import Finding
+from ...api.lock import LockRun, ServerPins
 from ...compiler.runtime.pinning import FieldDifference
 from ...schema.stored.lock import LOCK_NAME, visible
 from ...schema.values import ABSENT, Value
-from .terminal import Span, count, line, note
+from .terminal import Span, count, line, note, print_document
 
 _MARKS = {"added": ("+", "green"), "removed": ("-", "red"), "reworded": ("~", "yellow")}
 _MOST_WORDS = 2000
 """Matching words takes quadratic time."""
 
 
-def describe(outcome: Outcome) -> dict[str, Value]:
+def print_progress(names: Sequence[str], findings: Sequence[Finding]) -> None:
+    if findings:
+        result = count(len(findings[-1].tools), "tool") if findings[-1].problem is None else "failed"
+        note((f"[{len(findings)}/{len(names)}] {findings[-1].server}: {result}", "dim"))
+    elif names:
+        note((f"Starting {count(len(names), 'server')}...", "dim"))
+
+
+def print_as_json(outcome: LockRun) -> None:
     servers = [
         {
             "name": each.server,
@@ -32,11 +40,10 @@ def describe(outcome: Outcome) -> dict[str, Value]:
         }
         for each in outcome.verdicts
     ]
-    facts = {"written": bool(outcome.accepted), "pending": bool(outcome.pending), "servers": servers}
-    return {"version": REPORT_VERSION, **facts, "diagnostics": describe_diagnostics(outcome.failures)}
+    print_document(outcome.failures, written=bool(outcome.accepted), pending=bool(outcome.pending), servers=servers)
 
 
-def print_outcome(outcome: Outcome) -> None:
+def print_outcome(outcome: LockRun) -> None:
     for each in outcome.verdicts:
         if heading := _heading(each):
             line((each.server, "bold"), f": {heading}")
@@ -54,7 +61,7 @@ def _described(field: FieldDifference) -> dict[str, Value]:
     return {"path": field.path, **{side: value for side, value in sides.items() if value is not ABSENT}}
 
 
-def _heading(verdict: Verdict) -> str | None:
+def _heading(verdict: ServerPins) -> str | None:
     tools = count(len(verdict.pins.tools) if verdict.pins else 0, "tool")
     kinds = [change.change for change in verdict.changes]
     changes = ", ".join(f"{kinds.count(kind)} {kind}" for kind in _MARKS if kind in kinds)
@@ -67,7 +74,7 @@ def _heading(verdict: Verdict) -> str | None:
     }.get(verdict.state)
 
 
-def _print_next_steps(outcome: Outcome) -> None:
+def _print_next_steps(outcome: LockRun) -> None:
     if outcome.accepted:
         apply = " Run `agentform apply` to serve these tools." * outcome.needs_apply
         note(("Wrote", "green"), f" {LOCK_NAME}. Review it, and commit it.{apply}")

@@ -3,9 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from ...gateway.core.service import Json
-from ...gateway.probe.checks import duration
-from .terminal import count, line
+from ...api.probe import duration
+from .terminal import Json, count, line
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "skipped": "dim"}
 _SHOWN_EXAMPLES, _SHOWN_NAMES = 3, 6

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ...gateway.core.service import Json
 from ...schema.diagnostics import Location, Refusal, error, suggestion
 from .probe import advice_for, basis, comparison, example_line, print_scorecards, standing
 from .runner_log import inert_line
+from .terminal import Json
 
 _SUFFIXES = {".json": "json", ".xml": "junit", ".md": "markdown"}
 _FIXES = {

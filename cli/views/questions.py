@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ...api.tools.formats import properties_of, required_of, type_name
-from ...gateway.core.service import Json, is_array, is_object
 from ...schema.diagnostics import Refusal, error
-from .terminal import note
+from ...schema.values import is_list, is_map
+from .terminal import Json, has_terminal, note
 
 _ACTIONS = ("accept", "decline", "cancel")
 _QUOTING = """Write one object with double quotes, inside single quotes for the shell: '{"text": "hi"}'."""
@@ -30,7 +30,7 @@ def parse_object(text: str | bytes, what: str) -> Json:
     except (ValueError, RecursionError):
         remedy = "Use UTF-8, finite numbers and moderate nesting."
         raise Refusal(error("bad-json", f"{what} cannot be read as JSON", remedy)) from None
-    if not is_object(value):
+    if not is_map(value):
         raise Refusal(error("bad-json", f"{what} must be a JSON object", _QUOTING))
     return value
 
@@ -52,11 +52,19 @@ class Answers:
         )
         self._one_at_a_time = asyncio.Lock()
 
+    def notify(self, method: str, params: Json) -> None:
+        if method == "notifications/progress":
+            done = "/".join(str(params[key]) for key in ("progress", "total") if params.get(key) is not None)
+            note((f"progress: {done} {params.get('message') or ''}".rstrip(), "dim"))
+        elif method == "notifications/message":
+            data = params.get("data")
+            note((f"{params.get('level')}: {data if isinstance(data, str) else json.dumps(data)}", "dim"))
+
     async def consent(self, question: Json) -> Json:
         """For an `ask` policy. `--answer` is for the server's questions, and does not count here."""
         if self._consents:
             return {"action": "accept"}
-        if not (sys.stdin and sys.stdin.isatty()):
+        if not has_terminal():
             message = "a policy asks before each call of this tool, and there is no terminal to answer on"
             raise Refusal(error("needs-consent", message, "If the call is intended, add --yes."))
         for each in str(question["message"]).splitlines():
@@ -70,7 +78,7 @@ class Answers:
         schema = question.get("requestedSchema")
         if self._given:
             return _completed(self._given.popleft(), schema)
-        if not (sys.stdin and sys.stdin.isatty()):
+        if not has_terminal():
             message = f"the server asks a question, and there is no terminal to answer on: {_wording(question)}"
             remedy = f"Run it again with --answer {_example(schema)}, or --answer decline; once for each question."
             raise Refusal(error("unanswered", message, remedy))
@@ -132,7 +140,7 @@ def _value_for(field: Json, text: str) -> object:
         case "array":
             return [part.strip() for part in text.split(",")]
         case _:
-            if is_array(choices := field.get("enum")) and text not in choices:
+            if is_list(choices := field.get("enum")) and text not in choices:
                 raise ValueError
             return text
 

@@ -4,10 +4,10 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import typer
 
@@ -20,6 +20,8 @@ _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 Span = str | tuple[str, str]
 """Text, or text and its style: a colour, `bold` or `dim`."""
+Row = tuple[Span, ...]
+Json = dict[str, Any]
 
 
 def line(*spans: Span, stream: TextIO | None = None) -> None:
@@ -37,8 +39,69 @@ def note(*spans: Span) -> None:
     line(*spans, stream=sys.stderr)
 
 
+class Notices:
+    """Listens to an operation that writes, and says only that a killed command was undone."""
+
+    generation: int | None = None
+
+    def recovered(self, notice: str) -> None:
+        note(("Recovered:", "yellow"), f" {notice}.")
+
+    def planned(self, plan: Any) -> None:
+        pass
+
+    def written(self, generation: int) -> None:
+        self.generation = generation
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def print_document(diagnostics: Iterable[Diagnostic] = (), /, **fields: object) -> None:
+    from ...compiler.report.document import REPORT_VERSION, describe_diagnostics
+
+    print_json({"version": REPORT_VERSION, **fields, "diagnostics": describe_diagnostics(diagnostics)})
+
+
+def aligned(rows: Sequence[Sequence[str]], *, numbers: bool = False) -> list[list[str]]:
+    """Each cell padded to its column. With `numbers`, all columns but the first are set to the right.
+
+    rich measures the cells. Its `Table` would take seconds over a few thousand skills.
+    """
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        room = " " * (widths[column] - cell_len(cell))
+        return room + cell if numbers and column else cell + room
+
+    return [[padded(*each) for each in enumerate(row)] for row in rows]
+
+
+def print_table(rows: Sequence[Sequence[str]], *, numbers: bool = False, remarks: Sequence[str] = ()) -> None:
+    """A table of text has bold names. One of numbers has bold headings, at the top and after each empty row."""
+    is_heading, notes = True, iter(remarks)
+    for name, *cells in aligned(rows, numbers=numbers):
+        text = "  ".join([name, *cells]).rstrip()
+        if not numbers:
+            line((name, "bold"), "  ", "  ".join(cells).rstrip())
+        elif is_heading:
+            line((text, "bold"))
+        else:
+            line(text, (f"  {remark}" if (remark := next(notes, "")) else "", "dim"))
+        is_heading = not text
+
+
+def clipped(text: str, length: int) -> str:
+    """On one line."""
+    text = " ".join(text.split())
+    return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def has_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic], *, as_data: bool = False) -> None:
@@ -53,7 +116,7 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], *, as_data: bool = Fals
 
 
 def confirm(question: str, *, instead: str) -> None:
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not has_terminal():
         raise Refusal(error("unconfirmed", "there is no terminal to confirm on; nothing was changed", instead))
     sys.stdout.flush()
     print(f"\n{question} [y/N] ", end="", file=sys.stderr, flush=True)

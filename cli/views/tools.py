@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from ...api.tools.formats import description_of, signature
-from ...gateway.core.service import Json, is_array, is_object
-from .terminal import line, note
+from ...schema.values import is_list, is_map
+from .terminal import Json, clipped, line, note
 
 _SUMMARY_LENGTH = 100
 
@@ -20,8 +20,8 @@ def print_text(text: str, *, indent: str = "", stream: TextIO | None = None) -> 
 def print_matches(tools: Sequence[Json]) -> None:
     for tool in tools:
         line((signature(tool), "bold"))
-        if summary := " ".join(description_of(tool).split()):
-            line("  ", summary if len(summary) <= _SUMMARY_LENGTH else f"{summary[: _SUMMARY_LENGTH - 3]}...")
+        if summary := clipped(description_of(tool), _SUMMARY_LENGTH):
+            line("  ", summary)
 
 
 def print_tool(tool: Json) -> None:
@@ -43,9 +43,9 @@ def print_decisions(decisions: Json) -> None:
 
 
 def print_result(result: Json, stream: TextIO | None = None) -> None:
-    blocks = [block for block in content if is_object(block)] if is_array(content := result.get("content")) else []
+    blocks = [block for block in content if is_map(block)] if is_list(content := result.get("content")) else []
     for block in blocks:
-        part = resource if is_object(resource := block.get("resource")) else block
+        part = resource if is_map(resource := block.get("resource")) else block
         if isinstance(text := part.get("text"), str):
             print_text(text, stream=stream)
         elif block.get("type") == "resource_link":
@@ -55,12 +55,3 @@ def print_result(result: Json, stream: TextIO | None = None) -> None:
             note(f"A block of {kind} is not shown. --envelope prints the whole result.")
     if not blocks and "structuredContent" in result:
         print_text(json.dumps(result["structuredContent"], indent=2, ensure_ascii=False), stream=stream)
-
-
-def print_notification(method: str, params: Json) -> None:
-    if method == "notifications/progress":
-        done = "/".join(str(params[key]) for key in ("progress", "total") if params.get(key) is not None)
-        note((f"progress: {done} {params.get('message') or ''}".rstrip(), "dim"))
-    elif method == "notifications/message":
-        data = params.get("data")
-        note((f"{params.get('level')}: {data if isinstance(data, str) else json.dumps(data)}", "dim"))

@@ -7,14 +7,14 @@ makes the new plan the one that was reviewed.
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.frozen import frozen
 from ...schema.stored.format import Since, Stored, dump, parse, read_bytes
 from ...schema.values import ABSENT, Value, is_list, is_map, lookup
 from ..engine.plan import FileChange, Plan
-from ..report.document import Report, describe
+from ..report.document import describe
 from ..workspace.host import Options, real
 from ..workspace.store import digest
 from .planner import plan_apply
@@ -30,7 +30,7 @@ class SavedPlan(Stored):
     overwrite: Annotated[tuple[str, ...], Since(2)] = ()
     keep: Annotated[tuple[str, ...], Since(2)] = ()
     inputs: dict[str, str | None]
-    plan: Report
+    plan: dict[str, Any]
 
 
 def dump_plan(plan: Plan, options: Options) -> bytes:
@@ -47,7 +47,7 @@ def _saved(plan: Plan, options: Options) -> SavedPlan:
         overwrite=tuple(plan.forcing.named),
         keep=plan.keep,
         inputs=_inputs(plan),
-        plan=describe(plan),
+        plan=dict(describe(plan)),
     )
 
 

@@ -1,5 +1,6 @@
 """A plan as a versioned JSON document with secrets masked. Every view of a plan is built from this."""
 
+import json
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,13 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from ...schema.diagnostics import Diagnostic
+from ...schema.secrets import mask_text, mask_value
 from ...schema.stored.format import Stored
 from ...schema.stored.lock import PinnedTools
-from ...schema.values import ABSENT, Value, dotted, element_of, flatten, is_list, is_map, lookup, same
+from ...schema.values import ABSENT, Value, dotted, element_of, flatten, is_element, is_list, is_map, lookup, same
+from ...targets.formats.markdown import TEXT
 from ..engine.plan import EntryChange, FieldChange, FileChange, Plan
 from ..engine.unmanaged import Unmanaged
 from ..workspace.workspace import Workspace
 from .masking import masked
+from .shapes import (
+    DiagnosticReport,
+    EntryReport,
+    FieldReport,
+    FileReport,
+    FolderReport,
+    LockReport,
+    Report,
+    SkippedReport,
+    UnmanagedReport,
+)
 
 REPORT_VERSION = 1
 
@@ -27,20 +41,17 @@ _UNDELIVERED = frozenset(
 )
 """Warnings that an agent does not get something that the manifest asks for."""
 
-Report = dict[str, Any]
-
 
 def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
     """`lines` adds where each entry is, which costs another pass over its file."""
     skipped = _skipped(plan)
-    return {
+    report: Report = {
         "version": REPORT_VERSION,
         "command": plan.command,
         "manifest": str(plan.workspace.manifest_path),
         "name": plan.record.name,
         "scope": plan.record.scope,
         "profile": plan.record.profile,
-        **({"system": plan.system} if plan.system else {}),
         "undoes": plan.undoes,
         "has_changes": plan.has_changes,
         "summary": plan.summary(),
@@ -52,10 +63,7 @@ def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
         ],
         "bundle": [_entry(entry) for entry in plan.served],
         "renews_launcher": plan.renews_launcher,
-        "lock": [
-            {"table": table, "name": key, **_lock_change(before, after)}
-            for table, key, before, after in plan.workspace.lock_section.differences(plan.lock)
-        ],
+        "lock": [_lock_change(*each) for each in plan.workspace.lock_section.differences(plan.lock)],
         "skipped": skipped,
         "compared": len(plan.files),
         "compared_skills": _compared_skills(plan),
@@ -64,10 +72,15 @@ def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
         "verdict": _verdict(plan, skipped),
         "diagnostics": describe_diagnostics(plan.diagnostics),
     }
+    if plan.system:
+        report["system"] = plan.system
+    return report
 
 
-def _skipped(plan: Plan) -> list[Report]:
-    rows = [{"path": path, "reason": reason, "code": "not-compared"} for path, reason in plan.skipped]
+def _skipped(plan: Plan) -> list[SkippedReport]:
+    rows: list[SkippedReport] = [
+        {"path": path, "reason": reason, "code": "not-compared"} for path, reason in plan.skipped
+    ]
     manifest = plan.workspace.manifest_path
     places = replace(plan.workspace.places, project=manifest.parent)
     for each in plan.diagnostics:
@@ -85,7 +98,7 @@ def _policy(plan: Plan) -> str:
     return plan.setups[0].source.manifest.unmanaged if plan.setups else "note"
 
 
-def _verdict(plan: Plan, skipped: list[Report]) -> str:
+def _verdict(plan: Plan, skipped: list[SkippedReport]) -> str:
     if plan.has_changes or any(each.code == "interrupted" for each in plan.diagnostics):
         return "out-of-sync"
     if plan.unmanaged and _policy(plan) == "fail":
@@ -95,13 +108,19 @@ def _verdict(plan: Plan, skipped: list[Report]) -> str:
     return "partial" if skipped else "in-sync"
 
 
-def _unmanaged(found: Unmanaged, lines: bool) -> Report:
+def _unmanaged(found: Unmanaged, lines: bool) -> UnmanagedReport:
     position = found.entry[0].document.position(found.entry[1]) if lines and found.entry else None
-    where = {"path": str(found.path), "shown": found.shown, "line": position and position[0]}
-    return {"kind": found.kind, "name": found.name, "agents": list(found.agents), **where}
+    return {
+        "kind": found.kind,
+        "name": found.name,
+        "agents": list(found.agents),
+        "path": str(found.path),
+        "shown": found.shown,
+        "line": position and position[0],
+    }
 
 
-def describe_history(workspace: Workspace) -> Report:
+def describe_history(workspace: Workspace) -> dict[str, Any]:
     generations = workspace.store.generations(workspace.owner)
     undone = {generation.undoes for generation in generations}
     return {
@@ -116,7 +135,9 @@ def describe_history(workspace: Workspace) -> Report:
                     {
                         "path": write.path,
                         "entries": list(
-                            dict.fromkeys(dotted(s.path[s.depth - 1 : s.depth]).strip('"') for s in write.steps)
+                            dict.fromkeys(
+                                mask_text(dotted(s.path[s.depth - 1 : s.depth])).strip('"') for s in write.steps
+                            )
                         ),
                     }
                     for write in each.writes
@@ -129,7 +150,7 @@ def describe_history(workspace: Workspace) -> Report:
     }
 
 
-def describe_diagnostics(diagnostics: Iterable[Diagnostic]) -> list[Report]:
+def describe_diagnostics(diagnostics: Iterable[Diagnostic]) -> list[DiagnosticReport]:
     return [
         {
             "severity": each.severity,
@@ -144,8 +165,8 @@ def describe_diagnostics(diagnostics: Iterable[Diagnostic]) -> list[Report]:
     ]
 
 
-def _lock_change(before: Stored | None, after: Stored | None) -> Report:
-    change: Report = {"before": _lock_row(before), "after": _lock_row(after)}
+def _lock_change(table: str, name: str, before: Stored | None, after: Stored | None) -> LockReport:
+    change: LockReport = {"table": table, "name": name, "before": _lock_row(before), "after": _lock_row(after)}
     if isinstance(before, PinnedTools) and isinstance(after, PinnedTools):
         old, new = before.tools, after.tools
         change["tools"] = {
@@ -156,22 +177,28 @@ def _lock_change(before: Stored | None, after: Stored | None) -> Report:
     return change
 
 
-def _lock_row(row: Stored | None) -> Report | None:
+def _lock_row(row: Stored | None) -> dict[str, Any] | None:
     if isinstance(row, PinnedTools):
         return {"tools": len(row.tools)}
     return row and row.model_dump(exclude={"files"}, exclude_none=True)
 
 
-def _folders(plan: Plan) -> list[Report]:
+def _folders(plan: Plan) -> list[FolderReport]:
     places = plan.workspace.places
-    folders: dict[Path, Report] = {}
+    folders: dict[Path, FolderReport] = {}
     for node in plan.nodes:
-        empty: Report = {"shown": node.shown.rpartition("/")[0] or ".", "agents": [], "changes": []}
-        folder = folders.setdefault(node.path.parent, {"path": str(node.path.parent), **empty})
+        empty: FolderReport = {
+            "path": str(node.path.parent),
+            "shown": node.shown.rpartition("/")[0] or ".",
+            "agents": [],
+            "changes": [],
+        }
+        folder = folders.setdefault(node.path.parent, empty)
         folder["agents"] = folder["agents"] or list(node.agents)
         folder["changes"].append(
             {
                 "name": node.path.name,
+                "kind": "skill",
                 "action": node.action,
                 "cause": node.cause,
                 "before": node.before and node.before.model_dump(),
@@ -182,15 +209,15 @@ def _folders(plan: Plan) -> list[Report]:
                 "moves_from": node.arrives_from and places.name(node.arrives_from),
             }
         )
-    made: list[Report] = [
+    made: list[FolderReport] = [
         {"path": str(p), "shown": places.name(p), "agents": [], "changes": []} for p in plan.data_folders
     ]
     return [*folders.values(), *made]
 
 
-def _file(file: FileChange, diff: bool, lines: bool) -> Report:
+def _file(file: FileChange, diff: bool, lines: bool) -> FileReport:
     action = "create" if file.before.data is None else "delete" if file.after is None else "update"
-    report: Report = {
+    report: FileReport = {
         "path": str(file.path),
         "shown": file.shown,
         "agents": list(file.agents),
@@ -213,13 +240,20 @@ def _line(file: FileChange, entry: EntryChange) -> int | None:
     return next((position[0] for position in positions if position), None)
 
 
-def _entry(entry: EntryChange) -> Report:
-    if (rule := element_of(entry.path)) is not None:
+def _entry(entry: EntryChange) -> EntryReport:
+    if is_element(entry.path):
+        rule = mask_value(element_of(entry.path))
+        name = rule if isinstance(rule, str) else json.dumps(_plain(rule), ensure_ascii=False)
         fields = tuple(replace(each, field=entry.path) for each in entry.fields)
-        entry = replace(entry, path=(*entry.path[:-1], rule), fields=fields)
+        entry = replace(entry, path=(*entry.path[:-1], name), fields=fields)
     leaves = [leaf for field in entry.fields for leaf in _leaves(field)]
-    described: Report = {
+    described: EntryReport = {
         "name": entry.path[-1],
+        "kind": "instructions"
+        if entry.path[0] == "instructions"
+        else "skill"
+        if entry.path[-1].startswith("(skill ")
+        else "server",
         "key": list(entry.path),
         "action": entry.action,
         "cause": entry.cause,
@@ -243,14 +277,21 @@ def _leaves(change: FieldChange) -> list[FieldChange]:
     return [change]
 
 
-def _field(change: FieldChange, entry: EntryChange) -> Report:
+def _field(change: FieldChange, entry: EntryChange) -> FieldReport:
     action = "add" if change.before is ABSENT else "remove" if change.after is ABSENT else "change"
-    if (text := element_of(change.field)) is not None:
-        side = "after" if action == "add" else "before"
-        return {"field": list(change.field[:-1]), "action": action, "cause": change.cause, side: text, "element": True}
-    sides = {"before": change.before, "after": change.after}
-    shown = {side: _plain(masked(v, change.field, entry.ours)) for side, v in sides.items() if v is not ABSENT}
-    return {"field": list(change.field), "action": action, "cause": change.cause, **shown}
+    report: FieldReport = {"field": list(change.field), "action": action, "cause": change.cause}
+    if is_element(change.field):
+        report["field"].pop()
+        report["after" if action == "add" else "before"] = _plain(mask_value(element_of(change.field)))
+        report["element"] = True
+        return report
+    if change.before is not ABSENT:
+        report["before"] = _plain(masked(change.before, change.field, entry.ours))
+    if change.after is not ABSENT:
+        report["after"] = _plain(masked(change.after, change.field, entry.ours))
+    if change.field == (TEXT,) and entry.path[0] == "instructions":
+        report["text"] = True
+    return report
 
 
 def _plain(value: Value) -> Value:

@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 
 from agentform.api.context.tokens import estimate
-from agentform.cli.views.plan.rows import plan_rows, row_text
+from agentform.cli.views.plan.layout import shown_rows
+from agentform.cli.views.plan.rows import row_text
 from agentform.compiler.commands.planner import plan_apply
 from agentform.compiler.report.document import describe
 from agentform.compiler.workspace.host import Options
@@ -176,7 +177,7 @@ def test_a_change_of_pinned_tools_is_told_by_their_names(box):
     plan = plan_apply(Options(None, None, None))
     files = PinnedTools(tools={"read": {"description": "Reworded."}, "write": {}, "move": {}})
     report = describe(replace(plan, lock=plan.lock.replacing(servers={"files": files})))
-    assert [row_text(row).strip() for row in plan_rows(report)][-6:-1] == [
+    assert [row_text(row).strip() for row in shown_rows(report, verbose=True)][-6:-1] == [
         "- tools of db  1 tool",
         "~ tools of files  2 tools -> 3 tools",
         "added: move, write",

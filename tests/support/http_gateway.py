@@ -8,7 +8,7 @@ import re
 import subprocess
 from urllib.parse import urlsplit
 
-from agentform.cli.entry import applied_bundle
+from agentform.api.serving import bundle_path
 
 from .mcp_client import COMMAND_LINE, LEGACY_VERSION, META, MODERN_VERSION, PATIENCE
 from .warm_start import popen
@@ -16,7 +16,7 @@ from .warm_start import popen
 
 def install_bundle(box, bundle):
     """Put it where `serve` looks when there is no manifest."""
-    path = applied_bundle(None, box.home)
+    path = bundle_path(None, box.home)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.with_suffix(".new").write_bytes(bundle.dump())
     path.with_suffix(".new").replace(path)

@@ -3,30 +3,32 @@
 import re
 from collections.abc import Iterator
 
+from ....compiler.report.shapes import EntryReport, FieldReport
 from ....schema.values import Value, is_list
 from ....targets.servers.respelling import type_key
-from ....targets.spec.agent import Agent
+from ....targets.spec.agent import McpAgent
 from ....targets.spec.dialect import Dialect
-from .rows import Report
 
 LAUNCH = ("command", "args", "url")
 _MOST_PASSED = 3
 
 
-def in_common_words(agent: Agent, entry: Report) -> list[Report]:
+def in_common_words(agent: McpAgent, entry: EntryReport) -> list[FieldReport]:
     """Its fields. One that the manifest has no word for keeps the agent's, so nothing is hidden."""
     fields: list[tuple[list[str], Value]] = []
     for field in entry["fields"]:
-        if not _goes_without_saying(agent, entry["name"], field["field"], field["after"]):
-            fields += _translated(agent.dialect, field["field"], _with_references(agent.dialect, field["after"]))
+        if not _goes_without_saying(agent, entry["name"], field["field"], field.get("after")):
+            fields += _translated(
+                agent.mcp.dialect, field["field"], _with_references(agent.mcp.dialect, field.get("after"))
+            )
     passed = [each for each in fields if each[0][:-1] == ["env"] and each[1] == f"${{{each[0][-1]}}}"]
     if len(passed) > _MOST_PASSED:
         fields = [*(each for each in fields if each not in passed), (["env"], [path[-1] for path, _ in passed])]
     return [{"field": path, "action": "add", "cause": entry["cause"], "after": value} for path, value in fields]
 
 
-def _goes_without_saying(agent: Agent, name: str, path: list[str], value: Value) -> bool:
-    dialect = agent.dialect
+def _goes_without_saying(agent: McpAgent, name: str, path: list[str], value: Value) -> bool:
+    dialect = agent.mcp.dialect
     usual: dict[str | None, list[Value]] = {
         type_key(agent): [dialect.types.get("stdio"), dialect.types.get("http")],
         dialect.name: [name],

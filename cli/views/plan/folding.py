@@ -4,8 +4,7 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ..terminal import Span
-from .rows import Row
+from ..terminal import Row, Span
 
 _FEWEST_FOLDED = 3
 _MOST_NAMES = 8
@@ -35,6 +34,11 @@ class Change:
     def key(self) -> Hashable:
         return self.mark, self.name, self.what, self.note, self.likeness or self.shared_details
 
+    def rows(self, width: int = 0) -> Iterator[Row]:
+        sign, colour = self.mark
+        yield "  ", (f"{sign} {self.name:<{width}}", colour), f"  {self.what}" if self.what else "", self.note
+        yield from self.details
+
 
 @dataclass(frozen=True, eq=False)
 class Place:
@@ -45,11 +49,14 @@ class Place:
     agents: Sequence[str]
     changes: Sequence[Change]
 
+    @property
+    def heading(self) -> Row:
+        return (self.shown, "bold"), (f"  ({self.about})" if self.about else "", "dim")
+
 
 def folded_rows(places: Sequence[Place]) -> Iterator[Row]:
     for section in _sections(places):
-        for place in section:
-            yield (place.shown, "bold"), (f"  ({place.about})" if place.about else "", "dim")
+        yield from (place.heading for place in section)
         found: dict[Hashable, dict[Place, Change]] = {}
         for place in section:
             for change in place.changes:
@@ -107,7 +114,7 @@ def change_rows(changes: Sequence[Change]) -> Iterator[Row]:
     width = max((len(change.name) for change in alone if change.what), default=0)
     for change in changes:
         if change in alone:
-            yield from _rows(change, [change.name.ljust(width) if change.what else change.name])
+            yield from change.rows(width if change.what else 0)
         elif change in folded:
             pattern, group = folded[change]
             names = [each.name for each in group]
@@ -138,5 +145,4 @@ def _rows(change: Change, names: list[str]) -> Iterator[Row]:
             text = name
         else:
             text += f", {name}"
-    yield "  ", (f"{sign} {text}", colour), f"  {change.what}" if change.what else "", change.note
-    yield from change.details
+    yield from replace(change, name=text).rows()

@@ -6,13 +6,15 @@ Users' text goes only into fenced blocks, where GitHub reads no markup, mention 
 import re
 from collections.abc import Iterable, Iterator
 
+from ....compiler.report.shapes import Refused, Report
+from ....compiler.report.wording import profile_note
 from ..context import context_rows
 from ..runner_log import inert_line
-from ..terminal import count
-from .checkout_paths import in_checkout
+from ..terminal import Row, count
+from .github import in_checkout
 from .layout import shown_rows
-from .rows import Report, Row, profile_note, row_text, summary
-from .verdict import unmanaged_rows, verdicts
+from .rows import row_text
+from .verdict import summary, unmanaged_rows, verdicts
 
 # GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a workflow's own words.
 MOST_BYTES = 60_000
@@ -20,8 +22,7 @@ _WIDEST = 1_000
 _FRAME_BYTES = 200
 
 
-def markdown(command: str, report: Report, *, verbose: bool = False) -> str:
-    """`report` may hold only diagnostics, as after a refusal."""
+def markdown(command: str, report: Report | Refused, *, verbose: bool = False) -> str:
     text = f"### agentform {command}\n\n{_verdict(command, report)}\n"
     changes: list[str] = []
     if "summary" in report:
@@ -29,25 +30,25 @@ def markdown(command: str, report: Report, *, verbose: bool = False) -> str:
         changes += map(_with_mark_first, shown_rows({**report, "context": None}, verbose=verbose))
         changes += map(row_text, unmanaged_rows(report, verbose=verbose) if command == "check" else ())
     # It comes first here, so that a long list of changes cannot push it out.
-    if report.get("context"):
-        text += _block("text", map(row_text, context_rows(report["context"])), MOST_BYTES // 8)
+    if "summary" in report and (context := report.get("context")):
+        text += _block("text", map(row_text, context_rows(context)), MOST_BYTES // 8)
     # However many warnings there are, they leave room for the changes.
     text += _block("text", _diagnostic_lines(report), MOST_BYTES // 4 if changes else MOST_BYTES - _size(text))
     return text + _block("diff", changes, MOST_BYTES - _size(text))
 
 
-def _verdict(command: str, report: Report) -> str:
+def _verdict(command: str, report: Report | Refused) -> str:
     if "summary" not in report:
         errors = sum(each["severity"] == "error" for each in report["diagnostics"])
         return f"**Failed** with {count(errors, 'error')}."
     if command == "plan":
-        return f"**Plan:** {summary(report)}." if any(report["summary"].values()) else "**No changes.**"
+        return f"**Plan:** {summary(report['summary'])}." if any(report["summary"].values()) else "**No changes.**"
     # The profile's name is the user's text, so it stands in the fenced block.
-    lines = verdicts({**report, "profile": None, "system": None})
+    lines = verdicts({**report, "profile": None, "system": ""})
     return "\n\n".join(f"**{title}** {text}" for title, _, text in lines)
 
 
-def _diagnostic_lines(report: Report) -> Iterator[str]:
+def _diagnostic_lines(report: Report | Refused) -> Iterator[str]:
     for each in sorted(report["diagnostics"], key=lambda each: each["severity"] != "error"):
         file = each["file"] and (in_checkout(each["file"]) or each["file"])
         place = ":".join(str(part) for part in (file, each["line"], each["column"]) if part)

@@ -1,19 +1,79 @@
-"""The steps of `agentform plan --out FILE` and `agentform apply FILE`, without the file or the terminal."""
+"""The promised API. It has types of its own, so that the compiler's stay free to change."""
 
 import os
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from ..compiler.apply.session import writing
 from ..compiler.apply.transaction import execute
-from ..compiler.commands.planner import plan_apply
 from ..compiler.commands.saved_plans import Replay
-from ..compiler.report.document import describe, describe_diagnostics
+from ..compiler.report.document import describe_diagnostics
+from ..compiler.report.shapes import Report
 from ..compiler.workspace.host import Options
 from ..compiler.workspace.workspace import open_manifest
 from ..schema import diagnostics as internal
-from ._values import Applied, Diagnostic, Error, Manifest, Plan
+from .reading import plan as plan_and_report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnostic:
+    """One problem. `code` is for programs; the wording of `message` and `remedy` may change."""
+
+    severity: Literal["error", "warning"]
+    code: str
+    message: str
+    remedy: str
+    file: str | None
+    line: int | None
+    column: int | None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
+        return ": ".join(filter(None, (place, self.severity, f"{self.message}. {self.remedy}")))
+
+
+class Error(Exception):
+    """The work was refused, or failed. `diagnostics` holds every reason, and any warnings."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics: tuple[Diagnostic, ...] = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """A manifest that `load` found and checked."""
+
+    path: Path
+    profiles: tuple[str, ...]
+    home: Path | None
+    """The stand-in for the home folder, if one was given."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plan:
+    """The edits that `apply` would make."""
+
+    has_changes: bool
+    report: Report = field(repr=False)
+    """The document of `agentform plan --json`, with secrets masked."""
+    diagnostics: tuple[Diagnostic, ...]
+    _replay: Replay = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applied:
+    """What `apply` did."""
+
+    generation: int | None
+    """Its number in `agentform history`; None if there was nothing to write."""
+    diagnostics: tuple[Diagnostic, ...]
 
 
 def load(path: str | os.PathLike[str] | None = None, *, home: str | os.PathLike[str] | None = None) -> Manifest:
@@ -31,11 +91,10 @@ def plan(manifest: Manifest, *, profile: str | None = None, force: bool = False,
     """Compare the manifest, as it is on disk now, with the agents' files, and change neither. Raises `Error`."""
     options = Options(manifest.path, profile, manifest.home)
     with _raising_error():
-        planned = plan_apply(options, force=force)
-        internal.refuse_on_errors(planned.diagnostics)
+        planned, report = plan_and_report(options, force=force, diff=diff)
         return Plan(
             has_changes=planned.has_changes,
-            report=describe(planned, diff=diff),
+            report=report,
             diagnostics=_public(planned.diagnostics),
             _replay=Replay.of(planned, options),
         )

@@ -1,0 +1,36 @@
+"""The operations on plugins. They change the manifest or the lock, never an agent's files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..compiler.apply.outputs import replace
+from ..compiler.kinds.plugins.operations import DeclaredPlugins, Update
+from ..compiler.kinds.plugins.package import Plugin
+from ..compiler.workspace.host import Options, Places, data_folder
+
+if TYPE_CHECKING:
+    from .writing import Listener
+
+
+def add(
+    options: Options, source: str, *, ref: str | None, path: str | None, name: str | None, agents: Sequence[str]
+) -> tuple[Path, Plugin]:
+    text, plugin = DeclaredPlugins.open(options).add(source, ref=ref, path=path, name=name, agents=agents)
+    replace(text.path, text.original, text.encode())
+    return text.path, plugin
+
+
+def remove(options: Options, name: str) -> tuple[Path, str]:
+    """Gives the manifest, and where the plugin's data stays."""
+    declared = DeclaredPlugins.open(options)
+    text, plugin = declared.remove(name)
+    replace(text.path, text.original, text.encode())
+    machine = declared.workspace.machine
+    return text.path, Places(machine.home).name(plugin.data_folder if plugin else data_folder(machine) / "plugins")
+
+
+def update(options: Options, listener: "Listener", name: str | None) -> Update:
+    from .writing import carry_out_result
+
+    return carry_out_result(options, listener, lambda: DeclaredPlugins.open(options).update(name), lambda it: it.plan)

@@ -1,1 +1,0 @@
-"""Scoring a server's reliability."""

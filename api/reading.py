@@ -1,0 +1,62 @@
+"""The operations that change nothing: plan, check and history."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ..compiler.engine.plan import Plan
+from ..compiler.report.document import describe, describe_history
+from ..compiler.report.shapes import BudgetReport, Report
+from ..compiler.workspace.host import Options
+from ..compiler.workspace.workspace import open_history
+from ..schema.diagnostics import Diagnostic, refuse_on_errors
+
+
+def plan(
+    options: Options,
+    *,
+    force: bool,
+    diff: bool,
+    overwrite: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    out: Path | None = None,
+) -> tuple[Plan, Report]:
+    from ..compiler.commands.planner import plan_apply
+
+    planned = plan_apply(options, force=force, overwrite=overwrite, keep=keep)
+    refuse_on_errors(planned.diagnostics)
+    if out is not None:
+        from ..compiler.apply.outputs import save_plan
+        from ..compiler.commands.saved_plans import dump_plan
+
+        save_plan(out, dump_plan(planned, options))
+    context = budget = None
+    if planned.lock.servers and any(planned.summary().values()):
+        from .context.cost import plan_context
+
+        context = plan_context(planned)
+        planned, budget = _with_budget(planned, "warning")
+    return planned, {**describe(planned, diff=diff), "context": context, "budget": budget}
+
+
+def check(options: Options, *, repo: bool, base: str | None, diff: bool) -> tuple[Plan, Report]:
+    from ..compiler.commands.checking.checker import plan_check
+
+    planned, budget = _with_budget(plan_check(options, repo=repo, base=base), "error")
+    return planned, {**describe(planned, diff=diff, lines=True), "budget": budget}
+
+
+def history(options: Options) -> tuple[dict[str, Any], list[Diagnostic]]:
+    workspace = open_history(options)
+    return describe_history(workspace), workspace.notices()
+
+
+def _with_budget(plan: Plan, severity: Literal["error", "warning"]) -> tuple[Plan, BudgetReport | None]:
+    budget = plan.setups[0].source.manifest.budget
+    if budget is None or budget.tokens is None:
+        return plan, None
+    from .context.cost import judge_budget
+
+    verdict, diagnostics = judge_budget(plan, budget.tokens, severity)
+    return replace(plan, diagnostics=(*plan.diagnostics, *diagnostics)), verdict

@@ -1,0 +1,83 @@
+"""The operations that write through a plan: apply, rollback, destroy and import."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from ..compiler.apply.session import writing
+from ..compiler.apply.transaction import execute
+from ..compiler.engine.plan import Plan
+from ..compiler.workspace.host import Options
+
+if TYPE_CHECKING:
+    from ..compiler.commands.importing import Import, Request
+
+Result = TypeVar("Result")
+
+
+class Listener(Protocol):
+    def recovered(self, notice: str) -> None:
+        """What a killed command left has been undone."""
+
+    def planned(self, plan: Plan) -> None:
+        """Nothing is written yet, so raising `Refusal` calls it off."""
+
+    def written(self, generation: int) -> None: ...
+
+
+def carry_out(options: Options, listener: Listener, make_plan: Callable[[], Plan]) -> Plan:
+    with writing(options, make_plan, listener.recovered) as plan:
+        listener.planned(plan)
+        if plan.has_work:
+            listener.written(execute(plan).number)
+    return plan
+
+
+def carry_out_result(
+    options: Options, listener: Listener, make: Callable[[], Result], plan_of: Callable[[Result], Plan]
+) -> Result:
+    """For a planner that gives more than the plan. It may run twice, and the last run counts."""
+    results: list[Result] = []
+
+    def make_plan() -> Plan:
+        results.append(make())
+        return plan_of(results[-1])
+
+    carry_out(options, listener, make_plan)
+    return results[-1]
+
+
+def apply(
+    options: Options,
+    listener: Listener,
+    saved: Path | None,
+    *,
+    force: bool,
+    overwrite: Sequence[str],
+    keep: Sequence[str],
+) -> Plan:
+    from ..compiler.commands.planner import plan_apply
+    from ..compiler.commands.saved_plans import Replay
+
+    if saved is None:
+        return carry_out(options, listener, lambda: plan_apply(options, force=force, overwrite=overwrite, keep=keep))
+    replay = Replay.open(saved, options, force=force, overwrite=overwrite, keep=keep)
+    return carry_out(replay.options, listener, replay.plan)
+
+
+def rollback(options: Options, listener: Listener, *, force: bool) -> Plan:
+    from ..compiler.commands.rollback import plan_rollback
+
+    return carry_out(options, listener, lambda: plan_rollback(options, force=force))
+
+
+def destroy(options: Options, listener: Listener) -> Plan:
+    from ..compiler.commands.planner import plan_destroy
+
+    return carry_out(options, listener, lambda: plan_destroy(options))
+
+
+def import_(options: Options, listener: Listener, request: "Request") -> "Import":
+    from ..compiler.commands.importing import plan_import
+
+    return carry_out_result(options, listener, lambda: plan_import(options, request), lambda result: result.plan)
