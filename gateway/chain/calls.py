@@ -6,7 +6,7 @@ nobody is asked about a call that would be stopped anyway.
 
 import asyncio
 from time import perf_counter
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ..bundle import Rules
 from ..core.service import Call, Json, array_at, is_object
@@ -16,6 +16,9 @@ from ..upstream.fleet import Fleet
 from ..wire.rpc import URL_REQUIRED, RpcError
 from .arguments import as_arguments, check
 from .connections import Connection, Connections, Invocation
+
+if TYPE_CHECKING:
+    from ..monitoring.monitor import CallRecord
 
 _ONLY_ANOTHER_CALL = Rules(echo=False, cycle=False, stagnation=False)
 """The gateway's own functions trip no breaker, but they do break a run of identical calls."""
@@ -56,13 +59,7 @@ class Chain:
                 is_over = result.get("resultType") != "input_required"
                 # The breakers judge the whole result, and no limit may cut their notice off.
                 notices = await self._observe(invocation, result, connection)
-                if tool.rules.output != "raw" or tool.rules.limit:
-                    whole, result = result, connection.shaped(result, tool.rules)
-                    if result is not whole:
-                        record.characters_before, record.characters_after = _text_length(whole), _text_length(result)
-                if notices:
-                    record.trip = "stagnation"
-                    result = {**result, "content": [*result.get("content", ()), *notices]}
+                result = _shaped(result, notices, tool.rules, connection, record)
             record.outcome = "error" if result.get("isError") else "ok"
             return result
         except ToolError as problem:
@@ -132,6 +129,17 @@ class Chain:
             return []
         noted = await breakers.after(invocation.key, invocation.params.get("arguments"), result, bundle, rules)
         return [] if noted is result else noted["content"][len(result.get("content", ())) :]
+
+
+def _shaped(whole: Json, notices: list[Json], rules: Rules, connection: Connection, record: "CallRecord") -> Json:
+    """The last change to a server's result: its form, its size and the breakers' notices."""
+    result = connection.shaped(whole, rules) if rules.output != "raw" or rules.limit else whole
+    if result is not whole:
+        record.characters_before, record.characters_after = _text_length(whole), _text_length(result)
+    if notices:
+        record.trip = "stagnation"
+        result = {**result, "content": [*result.get("content", ()), *notices]}
+    return result
 
 
 def _permit(invocation: Invocation) -> None:

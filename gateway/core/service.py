@@ -86,7 +86,7 @@ def array_at(holder: Json, key: str) -> list[Any]:
     return value if is_array(value := holder.get(key)) else []
 
 
-class Errand:
+class BackgroundCall:
     """A request of our own on a client's behalf, which may outlast the call that caused it."""
 
     log_level: str | None = None

@@ -26,13 +26,8 @@ class GuardSet:
     def __init__(self, settings: Mapping[str, str]) -> None:
         self._credentials, self._injection = settings.get("credentials"), settings.get("injection")
 
-    def __bool__(self) -> bool:
-        return bool(self._credentials or self._injection)
-
     def result(self, result: Json, secrets: Sequence[str]) -> Json:
         """Of `tools/call`, `prompts/get` or `resources/read`. A clean one is returned as the same object."""
-        if not self:
-            return result
         visible = {key: value for key, value in result.items() if key != _OPAQUE} if _OPAQUE in result else result
         guarded, refusal, warning = self._judge(visible, secrets)
         if refusal:
@@ -67,8 +62,6 @@ class GuardSet:
 
     def _judge(self, value: Any, secrets: Sequence[str]) -> tuple[Any, str, str]:
         """The value to pass on, the notice that replaces it if it is blocked, and the warning that goes with it."""
-        if not self:
-            return value, "", ""
         # One scan of all the strings costs far less than one for each, and nearly all values are clean.
         text = _all_text(value)
         warnings: list[str] = []

@@ -5,11 +5,11 @@ from typing import NoReturn
 
 from ..bundle import qualified, room_beside, unqualified
 from ..catalog.catalog import PROMPTS, RESOURCES, TEMPLATES, ListKind
-from ..core.service import Call, Client, Errand, Json, is_object, object_at
+from ..core.service import BackgroundCall, Call, Client, Json, is_object, object_at
 from ..core.tools import nearest, some
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
-from ..wire.rpc import INVALID_PARAMS, METHOD_NOT_FOUND, RESOURCE_NOT_FOUND, RpcError
+from ..wire.rpc import INVALID_PARAMS, METHOD_NOT_FOUND, RESOURCE_NOT_FOUND, RESOURCE_UPDATED, RpcError
 from .directory import Directory
 from .listings import Listings
 
@@ -52,7 +52,7 @@ class Aggregate:
         for (owner, uri), subscribers in self._subscribers.items():
             if owner is member and changed.startswith(uri):
                 for client, asked in subscribers:
-                    client.notify("notifications/resources/updated", {**params, "uri": asked + changed[len(uri) :]})
+                    client.notify(RESOURCE_UPDATED, {**params, "uri": asked + changed[len(uri) :]})
 
     def leave(self, client: Client) -> None:
         self._drop(client, None)
@@ -183,7 +183,7 @@ def _is_awake(member: Member) -> bool:
 
 async def _resubscribe(member: Member, uri: str, client: Client) -> None:
     try:
-        await member.upstream.request("resources/subscribe", {"uri": uri}, Errand(client))
+        await member.upstream.request("resources/subscribe", {"uri": uri}, BackgroundCall(client))
     except (RpcError, UpstreamError):
         client.notify("notifications/resources/list_changed")
 

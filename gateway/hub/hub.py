@@ -13,7 +13,7 @@ from ..core.service import Call, Client, Json
 from ..core.tools import OwnTool, Tool, ToolError, compact, text_result
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member, UpstreamPool
-from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, RpcError
+from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_UPDATED, RpcError
 from .directory import Directory
 from .listings import Listings
 from .surfaces import CALL, CALL_DESTRUCTIVE, DEFAULT_LIMIT, FIND, MAX_LIMIT, SEARCH_SURFACE, instructions, notice
@@ -305,7 +305,7 @@ class Hub:
     def _relay(self, member: Member, method: str, params: Json) -> None:
         if method in LIST_CHANGES:
             self.listings.changed(member, method)
-        elif method == "notifications/resources/updated":
+        elif method == RESOURCE_UPDATED:
             self._aggregate.updated(member, params)
         else:
             self.fleet.broadcast(method, params)

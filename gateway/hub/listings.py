@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from ..catalog.catalog import KINDS, TOOLS, CatalogEntry, ListKind
-from ..core.service import Client, Errand, Json, object_at
+from ..core.service import BackgroundCall, Client, Json, object_at
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
 from ..wire.rpc import METHOD_NOT_FOUND, RpcError
@@ -196,7 +196,7 @@ class Listings:
         session = upstream.session
         if kind not in listed:
             try:
-                listed[kind] = await upstream.list_all(kind.method, Errand(client))
+                listed[kind] = await upstream.list_all(kind.method, BackgroundCall(client))
             except RpcError as problem:
                 if problem.code != METHOD_NOT_FOUND and kind.capability in offered:
                     raise

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .evidence import Observations
-from .replies import Attempt
 from .settings import Thresholds
+from .subject import Attempt
 
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
 Verdict = Literal["pass", "fail", "inconclusive"]

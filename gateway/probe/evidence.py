@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from ..core.masking import Masker
 from ..core.service import Json
 from .faults import Recovery
-from .replies import Attempt
 from .schemas import InputSchema
+from .subject import Attempt
 from .values import Case
 
 

@@ -13,8 +13,7 @@ from ..upstream.child import Child
 from ..upstream.eras import Introduction
 from ..upstream.failure import UpstreamError
 from ..upstream.session import Session
-from .replies import Attempt
-from .subject import ProbedServer, request_for
+from .subject import Attempt, ProbedServer, request_for
 
 FAULTS = ("timeout", "cancellation", "malformed frame", "dropped connection", "restart")
 

@@ -4,8 +4,8 @@ from ..core.masking import Masker, masked
 from ..core.service import Json
 from .checks import WEIGHTS, ProbeCheck, conclude, judge, percentile, saturation, timings
 from .evidence import Observations
-from .replies import Attempt
 from .settings import Thresholds
+from .subject import Attempt
 from .values import LONG
 
 _MOST_EXAMPLES = 8

@@ -13,10 +13,9 @@ from ..upstream.failure import UpstreamError
 from ..wire.rpc import RpcError
 from .evidence import Level, Observations, PickedTool
 from .faults import faults_for, recover_from
-from .replies import Attempt
 from .schemas import InputSchema, properties_of
 from .settings import CannotProbe, Settings, choose, only_reads
-from .subject import LISTING, OutOfTime, ProbedServer
+from .subject import LISTING, Attempt, OutOfTime, ProbedServer
 from .values import candidates, cases
 
 _MOST_LOSSES = 3

@@ -21,10 +21,9 @@ from ..wire.rpc import (
     Peer,
     RpcError,
 )
-from .child import Child
+from .child import Child, StderrTail
 from .eras import META, Greeting, Introduction
 from .launch import ServerLaunch
-from .stderr_tail import StderrTail
 
 if TYPE_CHECKING:
     from .http.link import RemoteLink

@@ -16,12 +16,12 @@ from ..core.masking import Masker, masked
 from ..core.service import Json
 from ..guards.injected_secrets import secrets_of
 from ..wire.rpc import RpcError
+from .child import StderrTail
 from .failure import LoginNeeded, UpstreamError
 from .launch import ServerLaunch
 from .server import Upstream
 from .session import Session
 from .start import quote_stderr
-from .stderr_tail import StderrTail
 
 _TURN_SECONDS = 1.0
 """A slow start goes on after this, but no longer keeps the next server waiting."""

@@ -12,6 +12,7 @@ from .frames import MAX_FRAME_BYTES, BadFrame
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
 RESOURCE_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION, URL_REQUIRED = -32002, -32021, -32022, -32042
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+RESOURCE_UPDATED = "notifications/resources/updated"
 
 Id = int | str
 

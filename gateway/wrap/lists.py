@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..catalog.catalog import PROMPTS, TOOLS, ListKind
 from ..core.policy import Denied, annotated
-from ..core.service import Call, Errand, Json, is_array, is_object
+from ..core.service import BackgroundCall, Call, Json, is_array, is_object
 from ..core.tools import Refused, ToolError
 from ..upstream.fleet import Fleet, Member
 from ..wire.rpc import INVALID_PARAMS, RpcError
@@ -69,7 +69,7 @@ class WrappedLists:
             raise RpcError(INVALID_PARAMS, f"The guards withhold the prompt {name[:128]!r}.")
 
     async def _list_whole(self, member: Member, call: Call) -> None:
-        self.page(TOOLS, {TOOLS.key: await member.upstream.list_all(TOOLS.method, Errand(call.client))}, member)
+        self.page(TOOLS, {TOOLS.key: await member.upstream.list_all(TOOLS.method, BackgroundCall(call.client))}, member)
         self._is_whole = True
 
     async def _list_if_restarted(self, member: Member, call: Call) -> None:
@@ -78,7 +78,7 @@ class WrappedLists:
         if (session := member.upstream.session) is self._listed_by:
             return
         known, departed = bool(self.definitions), dict(self._departures)
-        tools = await member.upstream.list_all(TOOLS.method, Errand(call.client))
+        tools = await member.upstream.list_all(TOOLS.method, BackgroundCall(call.client))
         self.definitions.clear()
         self._departures.clear()
         self.page(TOOLS, {TOOLS.key: tools}, member)

@@ -5,8 +5,8 @@ import pytest
 
 from agentform.gateway.core.masking import Masker
 from agentform.gateway.upstream import launch
+from agentform.gateway.upstream.child import StderrTail
 from agentform.gateway.upstream.server import UpstreamError
-from agentform.gateway.upstream.stderr_tail import StderrTail
 from support import posix_only
 from support.upstreams import Scripted, in_loop, is_gone, until
 

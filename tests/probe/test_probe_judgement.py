@@ -8,9 +8,9 @@ import pytest
 from agentform.gateway.bundle import Rules
 from agentform.gateway.probe.checks import duration, judge, percentile
 from agentform.gateway.probe.evidence import Level, Observations
-from agentform.gateway.probe.replies import Attempt, judge_reply
 from agentform.gateway.probe.schemas import InputSchema
 from agentform.gateway.probe.settings import Thresholds, only_reads
+from agentform.gateway.probe.subject import Attempt, judge_reply
 from agentform.gateway.probe.values import candidates, cases
 from agentform.schema.manifest.probe import Probe
 from support import SHARED_DATA, needs_shared_data

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ...core.service import Json, is_array, is_object
+from ...core.service import Json, array_at, is_object
 
 _canonical = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
 
@@ -51,7 +51,7 @@ class Answer:
     def of(cls, result: Json) -> "Answer":
         texts: list[str] = []
         others: list[object] = []
-        for block in content if is_array(content := result.get("content")) else ():
+        for block in array_at(result, "content"):
             if is_object(block) and isinstance(text := block.get("text"), str):
                 texts.append(text)
             else:

@@ -20,7 +20,7 @@ from . import status as http_status
 from .access import Gate, HttpOptions
 from .sessions import SESSION_HEADER, Sessions
 from .sharing import CallerConnections, Sharing
-from .stateless import Realm, Stateless
+from .stateless import Stateless, Tenant
 from .wire import HttpRequest, Receive, Rejection, Send
 
 MAX_REQUESTS = 1024
@@ -50,7 +50,7 @@ class App:
         self.address = options.address(self.bundle)
         self.gate = Gate(options, self.address[0], agent, token)
         self._sharing, self._sessions, self._stateless = Sharing(), Sessions(), Stateless()
-        self._realms: dict[str | None, Realm] = {}
+        self._tenants: dict[str | None, Tenant] = {}
         self._statuses = Counter[int]()
         self._in_flight = 0
         self._is_draining = False
@@ -60,7 +60,7 @@ class App:
         return self._applied.bundle
 
     def start(self) -> None:
-        self._open_realms()
+        self._open_tenants()
         self._applied.spawn(self._keep_house())
 
     async def drain(self) -> None:
@@ -75,18 +75,18 @@ class App:
             self._sessions.end(name)
         await self._applied.close()
         await asyncio.sleep(0)  # Lets cancelled calls tell their servers.
-        await asyncio.gather(*(realm.close() for realm in self._realms.values()))
+        await asyncio.gather(*(tenant.close() for tenant in self._tenants.values()))
 
     async def __call__(self, scope: Json, receive: Receive, send: Send) -> None:
         request = HttpRequest(scope, receive, send)
         try:
-            realm = self._realms[self.gate.admit(request.headers, scope["server"][0])]
+            tenant = self._tenants[self.gate.admit(request.headers, scope["server"][0])]
             if self._is_draining:
                 raise Rejection(503, "The gateway is stopping.", headers=_RETRY_SOON)
             if scope["path"] in ("/mcp", "/mcp/"):
-                await self._serve_mcp(realm, request)
+                await self._serve_mcp(tenant, request)
             else:
-                await self._serve_status(realm, request)
+                await self._serve_status(tenant, request)
         except Rejection as rejection:
             await request.respond(rejection.status, rejection.body, rejection.headers)
         finally:
@@ -96,42 +96,42 @@ class App:
     def _keeps_sessions(self) -> bool:
         return self._options.sessions and self.bundle.sessions
 
-    async def _serve_mcp(self, realm: Realm, request: HttpRequest) -> None:
+    async def _serve_mcp(self, tenant: Tenant, request: HttpRequest) -> None:
         verb = request.scope["method"]
         if verb == "POST":
             if self._in_flight - len(self._stateless.listening) >= MAX_REQUESTS:
                 raise Rejection(503, f"{MAX_REQUESTS} requests are in flight already.", headers=_RETRY_SOON)
             self._in_flight += 1
             try:
-                await self._post(realm, request, await request.message())
+                await self._post(tenant, request, await request.message())
             finally:
                 self._in_flight -= 1
         elif verb not in ("GET", "DELETE") or not self._keeps_sessions or SESSION_HEADER not in request.headers:
             raise Rejection(405, "Without a session, only POST is served.", headers=[(b"allow", b"POST")])
         elif verb == "GET":
-            await self._sessions.find(realm, request).listen(request)
+            await self._sessions.find(tenant, request).listen(request)
         else:
-            self._sessions.find(realm, request)
+            self._sessions.find(tenant, request)
             self._sessions.end(request.headers[SESSION_HEADER])
             await request.respond(200)
 
-    async def _post(self, realm: Realm, request: HttpRequest, message: Json) -> None:
+    async def _post(self, tenant: Tenant, request: HttpRequest, message: Json) -> None:
         _check_shape(message)
         method, version = message.get("method"), request.headers.get("mcp-protocol-version")
         has_envelope = VERSION_KEY in object_at(object_at(message, "params"), "_meta")
         if has_envelope or (method != "initialize" and version is not None and version not in LEGACY_VERSIONS):
             if method == "subscriptions/listen" and len(self._stateless.listening) >= MAX_LISTENERS:
                 raise Rejection(503, f"{MAX_LISTENERS} streams are open already.", headers=_RETRY_SOON)
-            await self._stateless.serve(realm, request, message, modern=True)
+            await self._stateless.serve(tenant, request, message, modern=True)
         elif not self._keeps_sessions:
-            await self._stateless.serve(realm, request, message, modern=False)
+            await self._stateless.serve(tenant, request, message, modern=False)
         elif method == "initialize" and "id" in message:
-            await self._sessions.begin(realm, request, message)
+            await self._sessions.begin(tenant, request, message)
         else:
-            await self._sessions.find(realm, request).post(request, message)
+            await self._sessions.find(tenant, request).post(request, message)
 
-    async def _serve_status(self, realm: Realm, request: HttpRequest) -> None:
-        path, service = request.scope["path"], realm.service
+    async def _serve_status(self, tenant: Tenant, request: HttpRequest) -> None:
+        path, service = request.scope["path"], tenant.service
         if path not in ("/health", "/metrics"):
             raise Rejection(404, "The gateway serves /mcp, /health and /metrics.")
         if request.scope["method"] not in ("GET", "HEAD"):
@@ -150,24 +150,24 @@ class App:
         text = http_status.metrics(service.fleet, self._sharing, usage, self._statuses, gauges)
         return await request.respond(200, text.encode(errors="replace"), kind=b"text/plain; version=0.0.4")
 
-    def _open_realms(self) -> None:
+    def _open_tenants(self) -> None:
         for agent in self.gate.agents:
-            if agent not in self._realms:
+            if agent not in self._tenants:
                 kind = Hub if self._server is None else partial(Wrap, server=self._server)
                 service = kind(self._source, agent, cache=self._cache, pool=self._sharing, callers=CallerConnections)
-                realm = self._realms[agent] = Realm(service)
-                self._applied.spawn(_open_early(realm))
+                tenant = self._tenants[agent] = Tenant(service)
+                self._applied.spawn(_open_early(tenant))
 
     def _reloaded(self) -> None:
         try:
             self.gate.adopt(self.bundle)
         except OSError as problem:
             print(f"agentform: the tokens cannot be read, so every request is refused: {problem}", file=sys.stderr)
-        for realm in self._realms.values():
-            realm.description = None
-        self._open_realms()
+        for tenant in self._tenants.values():
+            tenant.description = None
+        self._open_tenants()
         for name, session in list(self._sessions.by_name.items()):
-            if not any(self._realms[agent] is session.realm for agent in self.gate.agents):
+            if not any(self._tenants[agent] is session.tenant for agent in self.gate.agents):
                 self._sessions.end(name)
 
     async def _keep_house(self) -> None:
@@ -177,10 +177,10 @@ class App:
             self._sessions.expire(monotonic())
 
 
-async def _open_early(realm: Realm) -> None:
+async def _open_early(tenant: Tenant) -> None:
     """Eager servers start with the gateway. A failure shows in `/health`, and again to the first client."""
     with contextlib.suppress(RpcError):
-        await realm.describe()
+        await tenant.describe()
 
 
 def _check_shape(message: Json) -> None:

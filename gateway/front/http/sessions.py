@@ -8,7 +8,7 @@ from ...core.service import Json, is_object
 from ...wire.rpc import INTERNAL_ERROR, Id, RpcError
 from ..client import causing_request
 from ..connection import Front
-from .stateless import Realm
+from .stateless import Tenant
 from .wire import HttpRequest, Rejection, Reply
 
 SESSION_HEADER = "mcp-session-id"
@@ -18,8 +18,8 @@ _MAX_HELD = 32
 
 
 class HttpSession:
-    def __init__(self, realm: Realm) -> None:
-        self.realm, self.front = realm, Front(realm.service, self._route)
+    def __init__(self, tenant: Tenant) -> None:
+        self.tenant, self.front = tenant, Front(tenant.service, self._route)
         self.last_used = monotonic()
         self._replies: dict[Id, Reply] = {}
         self._stream: Reply | None = None
@@ -97,22 +97,22 @@ class Sessions:
     def __init__(self) -> None:
         self.by_name: dict[str, HttpSession] = {}
 
-    async def begin(self, realm: Realm, request: HttpRequest, message: Json) -> None:
+    async def begin(self, tenant: Tenant, request: HttpRequest, message: Json) -> None:
         if len(self.by_name) >= MAX_SESSIONS:
             # Many clients never end theirs. One token's flood must not end the sessions of another.
-            idle = [name for name, each in self.by_name.items() if each.is_idle and each.realm is realm]
+            idle = [name for name, each in self.by_name.items() if each.is_idle and each.tenant is tenant]
             if not idle:
                 raise Rejection(503, f"All {MAX_SESSIONS} sessions are in use.", headers=[(b"retry-after", b"1")])
             self.end(min(idle, key=lambda name: self.by_name[name].last_used))
         name = os.urandom(24).hex()
-        session = self.by_name[name] = HttpSession(realm)
+        session = self.by_name[name] = HttpSession(tenant)
         if "result" not in (await session.post(request, message, name) or {}):
             self.end(name)
 
-    def find(self, realm: Realm, request: HttpRequest) -> HttpSession:
+    def find(self, tenant: Tenant, request: HttpRequest) -> HttpSession:
         if (name := request.headers.get(SESSION_HEADER)) is None:
             raise Rejection(400, "Send `initialize` first, and then its Mcp-Session-Id with each request.")
-        if (session := self.by_name.get(name)) is None or session.realm is not realm:
+        if (session := self.by_name.get(name)) is None or session.tenant is not tenant:
             raise Rejection(404, "This session is unknown or has expired. Send `initialize` again.")
         session.last_used = monotonic()
         return session

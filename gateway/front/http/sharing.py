@@ -10,8 +10,8 @@ from ...core.service import Call, Client, Json
 from ...upstream.fleet import Fleet, Member
 from ...upstream.server import Upstream
 from ...upstream.session import Session
-from ...wire.rpc import INTERNAL_ERROR, METHOD_NOT_FOUND, RpcError
-from ..listening import LIST_CHANGES, RESOURCE_UPDATED
+from ...wire.rpc import INTERNAL_ERROR, METHOD_NOT_FOUND, RESOURCE_UPDATED, RpcError
+from ..client import LIST_CHANGES
 from ..rounds import METHODS_WITH_ROUNDS
 
 MAX_CALLERS = 2000

@@ -16,7 +16,7 @@ from .tokens import CLIENT_HEADER
 from .wire import HttpRequest, Rejection, Reply
 
 
-class Realm:
+class Tenant:
     """What one token opens: its agent's service, and what that agent's stateless requests have in common."""
 
     def __init__(self, service: Hub | Wrap) -> None:
@@ -36,10 +36,12 @@ class Realm:
 class _PassingFront(Front):
     """Serves one request, without the cost of joining the service."""
 
-    def __init__(self, realm: Realm, send: Callable[[Json], None], caller: Hashable, method: str, modern: bool) -> None:
-        super().__init__(realm.service, send, realm.parking)
-        self._realm, self._caller = realm, caller
-        self._description = None if method in ("initialize", "server/discover") else realm.description
+    def __init__(
+        self, tenant: Tenant, send: Callable[[Json], None], caller: Hashable, method: str, modern: bool
+    ) -> None:
+        super().__init__(tenant.service, send, tenant.parking)
+        self._tenant, self._caller = tenant, caller
+        self._description = None if method in ("initialize", "server/discover") else tenant.description
         if not modern and method != "initialize":
             self._admit(False, {}, {})
 
@@ -56,7 +58,7 @@ class _PassingFront(Front):
         return client
 
     async def _opened(self, client: FrontClient) -> Json:
-        client.description = await self._realm.describe()
+        client.description = await self._tenant.describe()
         return client.description
 
 
@@ -64,20 +66,20 @@ class Stateless:
     def __init__(self) -> None:
         self.listening: set[Front] = set()
 
-    async def serve(self, realm: Realm, request: HttpRequest, message: Json, *, modern: bool) -> None:
+    async def serve(self, tenant: Tenant, request: HttpRequest, message: Json, *, modern: bool) -> None:
         method, params = message.get("method"), object_at(message, "params")
         if "id" not in message or method is None:
             # No later request could be tied to a notification or an answer.
             return await request.respond(202)
         reply = Reply(request)
         if modern:
-            _check_modern(realm, request, message)
+            _check_modern(tenant, request, message)
         if modern and method == "subscriptions/listen":
             if not reply.can_stream:
                 raise Rejection(406, "This request must accept text/event-stream.", number=message["id"])
-            self.listening.add(front := Front(realm.service, reply.put))
+            self.listening.add(front := Front(tenant.service, reply.put))
         else:
-            front = _PassingFront(realm, reply.put, _caller(request, params), method, modern)
+            front = _PassingFront(tenant, reply.put, _caller(request, params), method, modern)
         try:
             front.receive(message)
             await (reply.deliver(sdk_server.status_of) if modern else reply.deliver())
@@ -86,13 +88,13 @@ class Stateless:
             front.close()
 
 
-def _check_modern(realm: Realm, request: HttpRequest, message: Json) -> None:
+def _check_modern(tenant: Tenant, request: HttpRequest, message: Json) -> None:
     method, params = message["method"], object_at(message, "params")
     try:
         sdk_server.check_routing_headers(message, request.headers)
         if method in ("initialize", "ping"):
             raise RpcError(METHOD_NOT_FOUND, f"This protocol version has no {method}.")
-        if method == "tools/call" and (schema := realm.service.known_schema(str(params.get("name")))):
+        if method == "tools/call" and (schema := tenant.service.known_schema(str(params.get("name")))):
             sdk_server.check_argument_headers(schema, params, request.headers)
     except RpcError as problem:
         raise Rejection(sdk_server.status_of({"error": problem.body}), problem, number=message["id"]) from None

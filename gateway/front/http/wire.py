@@ -117,7 +117,7 @@ class Reply:
 
     async def deliver(self, status_of: Callable[[Json], int] = lambda _: 200, headers: Headers = ()) -> None:
         """Returns when the answer is written, the reply was ended, or the client has gone."""
-        watcher = self._watch()
+        watcher = asyncio.create_task(self._end_on_hangup())
         try:
             await self._wait()
             while not (self.can_stream or self._is_over):
@@ -134,13 +134,10 @@ class Reply:
         self._has_news.set()
         await self.deliver()
 
-    def _watch(self) -> asyncio.Task[None]:
-        async def end_on_hangup() -> None:
-            while (await self._request.receive())["type"] != "http.disconnect":
-                pass
-            self.end()
-
-        return asyncio.create_task(end_on_hangup())
+    async def _end_on_hangup(self) -> None:
+        while (await self._request.receive())["type"] != "http.disconnect":
+            pass
+        self.end()
 
     async def _wait(self) -> None:
         heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._has_news.set)
