@@ -1,6 +1,5 @@
 """The last commit, installed as a stranger would: into a clean environment, away from the checkout."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -8,28 +7,11 @@ import sys
 import zipfile
 
 import pytest
+from trust.installing import GIT_URL, add_through, entry, needs_a_checkout, pip, succeed, wheel_of_head
 
 from support import LAYERS, ROOT, git, posix_only
-from support.mcp_client import McpClient, text_of
-from support.npm_cache import INSTALL_ENV
 
-pytestmark = [
-    pytest.mark.agents,
-    posix_only,
-    pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
-]
-
-GIT_URL = f"git+{ROOT.as_uri()}"
-
-
-def succeed(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def pip(python, *arguments):
-    succeed(python, "-m", "pip", *arguments, env=INSTALL_ENV)
+pytestmark = [pytest.mark.agents, posix_only, needs_a_checkout]
 
 
 def install(folder, requirement):
@@ -38,20 +20,9 @@ def install(folder, requirement):
     return folder / "bin/agentform"
 
 
-def entry(box):
-    (server,) = json.loads(box.read(".claude.json"))["mcpServers"].values()
-    return [server["command"], *server["args"]]
-
-
-def add_through_gateway(box):
-    with McpClient(entry(box)) as client:
-        return text_of(client.call("call_tool", {"name": "demo__add", "arguments": {"a": 19, "b": 23}}))
-
-
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    pip(sys.executable, "wheel", "--no-deps", "--wheel-dir", folder := tmp_path_factory.mktemp("wheel"), GIT_URL)
-    return next(folder.glob("agentform-*.whl"))
+    return wheel_of_head(tmp_path_factory.mktemp("wheel"))
 
 
 def test_the_wheel_has_every_module_template_and_type_marker(wheel):
@@ -69,7 +40,7 @@ def test_a_wheel_and_then_a_git_url_elsewhere(box, wheel, tmp_path, monkeypatch)
     servers = {"demo": {"command": "agentform", "args": ["demo-server"]}}
     box.manifest({"agents": ["claude-code"], "servers": servers, "gateway": {}})
     succeed(first, "apply", "--yes")
-    assert add_through_gateway(box) == "42"
+    assert add_through(entry(box)) == "42"
 
     shutil.rmtree(tmp_path / "first")
     second = install(tmp_path / "second place", GIT_URL)
@@ -80,7 +51,7 @@ def test_a_wheel_and_then_a_git_url_elsewhere(box, wheel, tmp_path, monkeypatch)
     assert "agentform apply" in subprocess.run([second, "doctor"], capture_output=True, text=True).stdout
 
     monkeypatch.setenv("PATH", f"{second.parent}{os.pathsep}{os.defpath}")
-    assert add_through_gateway(box) == "42"
+    assert add_through(entry(box)) == "42"
     succeed(second, "apply", "--yes")
     monkeypatch.setenv("PATH", os.defpath)
-    assert add_through_gateway(box) == "42"
+    assert add_through(entry(box)) == "42"
