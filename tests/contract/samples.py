@@ -68,10 +68,11 @@ SAMPLES = {
             "pack/mcp.json": json.dumps(
                 {
                     "$schema": f"{PLUGIN_SCHEMAS}/mcp.schema.json",
-                    "mcpServers": {"api": {"type": "streamable-http", "url": "https://example.com/pluginmark"}},
+                    "mcpServers": {"pluginmark": {"type": "streamable-http", "url": "https://example.com/mcp"}},
                 }
             ),
         },
+        can_be_edited=False,
         can_be_imported=False,
     ),
 }
