@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from ..compiler.commands.skills.catalog import Catalog
-from ..compiler.kinds.skills.discover import Found
+from ..compiler.kinds.skills.skill import Found
 from ..compiler.workspace.host import Options, cache_folder, find_manifest, this_machine
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from ..views.terminal import Notices, clipped, line, note, print_diagnostics, pr
 if TYPE_CHECKING:
     from ...compiler.commands.skills.updating import SourceUpdate
     from ...compiler.engine.plan import Plan
-    from ...compiler.kinds.skills.discover import Found
+    from ...compiler.kinds.skills.skill import Found
 
 commands = Commands(
     help="Add, find, version and remove skills.",

@@ -96,3 +96,11 @@ class ManifestText:
 def _refusal(path: Path, problem: FormatError) -> Refusal:
     location = Location(str(path), problem.line, problem.column)
     return Refusal(error("cannot-edit-manifest", problem.cause, problem.remedy, location))
+
+
+def each_text(value: Value, change: Callable[[str], str]) -> Value:
+    if is_map(value):
+        return {key: each_text(item, change) for key, item in value.items()}
+    if is_list(value):
+        return [each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

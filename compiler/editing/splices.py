@@ -12,9 +12,10 @@ from ...schema.frozen import frozen
 from ...schema.loading.yaml_nodes import compose, entries
 from ...schema.values import Value, is_list, same
 from ...targets.formats.document import Document
-from ...targets.formats.edits import Put, Remove
+from ...targets.formats.edits import ListEdit, Put, Remove
 from ...targets.formats.syntax import FormatError, Splice, spliced
 from ...targets.formats.yaml.layout import Layout, Member, Span, node_end, node_start
+from ...targets.formats.yaml.lists import list_splices
 from ...targets.formats.yaml.render import inline
 from ...targets.formats.yaml.tree import children, content_end, has_anchor
 
@@ -32,8 +33,9 @@ def appended(document: Document, key: str, item: Value) -> Document:
     items = [*(old if is_list(old) else [] if old is None else [old]), item]
     if not is_list(old):
         return document.edit([Put((key,), items)])
-    in_block = found.span.is_block
-    return _verified(document, found, found.block_append(item) if in_block else found.flow_append(item), key, items)
+    if found.span.is_block:
+        return _verified(document, found, found.block_append(item), key, items)
+    return _verified(document, found, list_splices(found.layout, [ListEdit((key,), old, [], [item])]), key, items)
 
 
 def without(document: Document, key: str, index: int) -> Document:
@@ -63,17 +65,15 @@ def sorted_in(document: Document, key: str, name: str) -> Document:
     while text.startswith(" " * parent.value.column + "#", above := layout.line_start(at - 1)):
         at = above
     start, end = layout.line_start(members[name].start), layout.next_line(members[name].value.end - 1)
-    moved = spliced(text, [Splice(at, at, text[start:end]), Splice(start, end, "")])
-    if not document.text.endswith("\n"):
-        moved = moved.removesuffix("\n").removesuffix("\r")
-    with suppress(FormatError):
-        if same((result := Document.parse(document.bom + moved.encode(), "yaml")).value, document.value):
-            return result
-    return document
+    return (
+        _spliced(document, text, [Splice(at, at, text[start:end]), Splice(start, end, "")], document.value) or document
+    )
 
 
 def renamed(document: Document, place: Place, name: str) -> Document:
-    parent = _at(document.value, place[:-1])
+    parent: Value = document.value
+    for step in place[:-1]:
+        parent = parent[step]
     members = {name if key == place[-1] else key: item for key, item in parent.items()}
     key_node = entries(_node(compose(document.text), place[:-1]))[str(place[-1])][0]
     return _respelled(document, [(key_node, name)], _with(document.value, place[:-1], members))
@@ -88,11 +88,10 @@ def retyped(document: Document, texts: Mapping[Place, str]) -> Document:
 
 def _respelled(document: Document, scalars: list[tuple[Node, str]], expected: Value) -> Document:
     splices = [Splice(node_start(node), node_end(node), inline(text, in_flow=True)) for node, text in scalars]
-    with suppress(FormatError):
-        if not any(has_anchor(node) for node, _ in scalars):
-            result = Document.parse(document.bom + spliced(document.text, splices).encode(), "yaml")
-            if same(result.value, expected):
-                return result
+    if not any(has_anchor(node) for node, _ in scalars) and (
+        done := _spliced(document, document.text, splices, expected)
+    ):
+        return done
     cause = "the name is shared through an anchor or a merge, so an edit could change other places"
     raise FormatError.at(document.text, splices[0].start, cause, _BY_HAND)
 
@@ -101,12 +100,6 @@ def _node(node: Any, place: Place) -> Node:
     for step in place:
         node = children(node)[step] if isinstance(step, int) else entries(node)[step][1]
     return node
-
-
-def _at(value: Value, place: Place) -> Value:
-    for step in place:
-        value = value[step]
-    return value
 
 
 def _with(value: Value, place: Place, new: Value) -> Value:
@@ -118,17 +111,21 @@ def _with(value: Value, place: Place, new: Value) -> Value:
 
 
 def _verified(document: Document, found: "_List", splices: list[Splice], key: str, items: Value) -> Document:
-    text = spliced(found.layout.text, splices)
+    if done := _spliced(document, found.layout.text, splices, {**document.value, key: items}):
+        return done
+    cause = f"editing `{key}` would change more than was intended, so the file was left alone"
+    raise FormatError.at(document.text, found.member.start, cause, _BY_HAND)
+
+
+def _spliced(document: Document, text: str, splices: list[Splice], expected: Value) -> Document | None:
+    """None unless the result means what is expected. `text` may have a last line end that the document lacks."""
+    text = spliced(text, splices)
     if not document.text.endswith("\n"):
         text = text.removesuffix("\n").removesuffix("\r")
-    try:
-        result = Document.parse(document.bom + text.encode(), "yaml")
-    except FormatError:
-        result = None
-    if result is None or not same(result.value, {**document.value, key: items}):
-        cause = f"editing `{key}` would change more than was intended, so the file was left alone"
-        raise FormatError.at(document.text, found.member.start, cause, _BY_HAND)
-    return result
+    with suppress(FormatError):
+        if same((result := Document.parse(document.bom + text.encode(), "yaml")).value, expected):
+            return result
+    return None
 
 
 @frozen
@@ -174,18 +171,6 @@ class _List:
         while start and not layout.text.startswith(" " * self.span.column + "-", start):
             start = layout.line_start(start - 1)
         return [Splice(start, layout.next_line(content_end(item) - 1), "")]
-
-    def flow_append(self, item: Value) -> list[Splice]:
-        layout, text = self.layout, inline(item, in_flow=True)
-        if not self.items:
-            return [Splice(self.span.content + 1, self.span.content + 1, text)]
-        start, end = node_start(self.items[-1]), node_end(self.items[-1])
-        comma = self._comma(-1)
-        end, opening, closing = (end, ",", "") if comma is None else (comma + 1, "", ",")
-        if not (layout.starts_line(start) and layout.ends_line(end)):
-            return [Splice(end, end, f"{opening} {text}{closing}")]
-        indent, below = layout.text[layout.line_start(start) : start], layout.next_line(end)
-        return [Splice(end, end, opening), Splice(below, below, indent + text + closing + layout.style.eol)]
 
     def flow_remove(self, index: int) -> list[Splice]:
         layout = self.layout

@@ -98,13 +98,13 @@ class Workspace:
 
     def notices(self) -> list[Diagnostic]:
         merging = self.unmerged.notices(self.lock_path) if self.unmerged else []
-        return [*merging, *self._only_a_copy(), *self._unfinished()]
+        return [*merging, *self._copy_notices(), *self._unfinished()]
 
     def obstacles(self) -> list[Diagnostic]:
         """What leaves reading possible, and stops every command that writes."""
         return [replace(each, severity="error") for each in self.notices() if each.code in (CLASH, _COPY)]
 
-    def _only_a_copy(self) -> list[Diagnostic]:
+    def _copy_notices(self) -> list[Diagnostic]:
         if (record := self.copy_of) is None:
             return []
         message = f"`{record.name}` is applied from {record.manifest}, so this copy can be read but not applied"
@@ -117,12 +117,12 @@ class Workspace:
 
     def _unfinished(self) -> list[Diagnostic]:
         if not self.store.interrupted:
-            return self._former_selves()
+            return self._orphans()
         message = "an apply was interrupted, or is still running, so some files may be ahead of others"
         remedy = "Run `agentform apply`: it first undoes what was left unfinished."
         return [warning("interrupted", message, remedy)]
 
-    def _former_selves(self) -> list[Diagnostic]:
+    def _orphans(self) -> list[Diagnostic]:
         """The default name changes with the folder, so a manifest that moved without one looks new."""
         if self.record.serial or self.in_project:
             return []
@@ -141,8 +141,7 @@ class Workspace:
 def open_manifest(options: Options, *, stateless: bool = False, local: bool = True) -> tuple[ManifestSource, Workspace]:
     machine = this_machine(options.home)
     source = load_manifest(find_manifest(options.manifest, machine), local=local)
-    store = Store(state_folder(machine))
-    workspace = _open(machine, store, {} if stateless else store.records(), source.path, source)
+    workspace = _open(machine, source.path, source, stateless=stateless)
     if not any(diagnostic.severity == "error" for diagnostic in source.diagnostics):
         _refuse_changed_scope(source, workspace)
     return source, workspace
@@ -150,27 +149,20 @@ def open_manifest(options: Options, *, stateless: bool = False, local: bool = Tr
 
 def open_draft(source: ManifestSource, machine: Machine) -> Workspace:
     """For a manifest that need not be on disk yet."""
-    store = Store(state_folder(machine))
-    workspace = _open(machine, store, store.records(), source.path, source)
-    _refuse_changed_scope(source, workspace)
+    _refuse_changed_scope(source, workspace := _open(machine, source.path, source))
     return workspace
 
 
 def open_history(options: Options) -> Workspace:
     """For undoing, which must work when the manifest is broken or gone."""
     machine = this_machine(options.home)
-    path = find_manifest(options.manifest, machine)
+    workspace = _open(machine, path := find_manifest(options.manifest, machine), None)
+    return workspace if workspace.record.serial or workspace.owns else _open(machine, path, load_manifest(path))
+
+
+def _open(machine: Machine, path: Path, source: ManifestSource | None, *, stateless: bool = False) -> Workspace:
     store = Store(state_folder(machine))
-    records = store.records()
-    workspace = _open(machine, store, records, path, None)
-    if workspace.record.serial or workspace.owns:
-        return workspace
-    return _open(machine, store, records, path, load_manifest(path))
-
-
-def _open(
-    machine: Machine, store: Store, records: dict[str, Record], path: Path, source: ManifestSource | None
-) -> Workspace:
+    records = {} if stateless else store.records()
     places = Places(machine.home)
     lock_bytes, lock, unmerged = read_lock(path.with_name(LOCK_NAME))
     original = None

@@ -6,11 +6,9 @@ from ....schema.diagnostics import Diagnostic, Location, error, warning
 from ....schema.frozen import frozen
 from ...workspace.host import Options
 from ...workspace.store import read_generation
-from .duplicates import duplicates
-from .files import broken_links, loose_modes
-from .folders import seen_by_git
+from .files import broken_links, loose_modes, seen_by_git
 from .launchers import launcher_problems
-from .servers import missing_commands, missing_variables
+from .servers import duplicates, missing_commands, missing_variables
 from .subject import Subject
 
 _CHECK_OF = {

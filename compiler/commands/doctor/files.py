@@ -1,4 +1,4 @@
-"""Links that lead nowhere, and files that others can read or change."""
+"""Links that lead nowhere, files that others can read or change, and our own folders where git sees them."""
 
 import os
 import shlex
@@ -11,7 +11,8 @@ from ....schema.secrets import mask_value
 from ....schema.values import same
 from ....targets.skill_views import read_folders
 from ...engine.observe import follow_links
-from ...workspace.host import Places, real
+from ...workspace.git.tracking import Tracking, ask_git
+from ...workspace.host import Places, own_folders, real
 from ...workspace.links import is_link_at, link_text
 from .subject import Subject, pasteable
 
@@ -77,3 +78,25 @@ def _loose(path: Path, forbidden: int, change: str, message: str) -> Iterator[Di
     if os.path.exists(path) and (mode := stat.S_IMODE(path.stat().st_mode)) & forbidden:
         remedy = f"Run `chmod {change} {shlex.quote(str(path))}`."
         yield warning("loose-mode", f"{message} (mode {mode:03o})", remedy, Location(str(path)))
+
+
+def seen_by_git(subject: Subject) -> Iterator[Diagnostic]:
+    tracking = Tracking()
+    for name, given in own_folders(subject.machine).items():
+        folder = real(given)
+        if not folder.is_dir() or (found := tracking.locate(folder)) is None:
+            continue
+        top, inner = found
+        if _listed(top, inner, "--cached"):
+            message = f"git tracks files in agentform's {name} folder, which may hold secrets"
+            untrack = pasteable("git", "-C", str(top), "rm", "-r", "--cached", "--", inner)
+            remedy = f"Run {untrack}, and commit. If they were pushed, replace the tokens that your configs held."
+            yield warning("tracked-state", message, remedy, Location(str(folder)))
+        if _listed(top, inner, "--others", "--exclude-standard"):
+            message = f"`git add` would pick up agentform's {name} folder, which may hold secrets"
+            remedy = f"Run {subject.command('apply')}, which gives it a .gitignore. If it has one, add the line `*`."
+            yield warning("unignored-state", message, remedy, Location(str(folder)))
+
+
+def _listed(top: Path, name: str, *options: str) -> list[str]:
+    return ask_git(top, "--literal-pathspecs", "ls-files", "-z", *options, "--", name)

@@ -15,7 +15,7 @@ from ....schema.stored.state import Record
 from ....schema.values import Value, is_map, lookup
 from ....targets.agents import AGENTS
 from ....targets.declared import agents_of
-from ....targets.spec.agent import Agent
+from ....targets.spec.agent import Agent, McpAgent, with_mcp
 from ...engine.observe import Snapshot, follow_links, snapshot
 from ...engine.plan import Plan
 from ...kinds.servers.claims import DeclaredServer
@@ -40,7 +40,7 @@ def pasteable(*words: str) -> str:
 class Config:
     """An agent's file of servers."""
 
-    agent: Agent
+    agent: McpAgent
     snapshot: Snapshot
 
     @property
@@ -160,11 +160,11 @@ class Subject:
                     configs.setdefault((path, agent.mcp.key), Config(agent, read))
         self.configs = list(configs.values())
 
-    def _config_files(self) -> Iterator[tuple[Agent, Path]]:
+    def _config_files(self) -> Iterator[tuple[McpAgent, Path]]:
         if self.desired and self.desired.targets:
             # An agent's first target has its servers; later ones have its rules and instructions.
             yield from {each.agent: each.path for each in reversed(self.desired.targets)}.items()
             return
-        for agent in self.agents:
+        for agent in with_mcp(self.agents):
             if path := next(filter(os.path.lexists, agent.mcp.user_files(self.machine)), None):
                 yield agent, path

@@ -10,7 +10,8 @@ from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import SkillSource
 from ....schema.manifest.problems import Keys
 from ...kinds.plugins.gather import gather_plugins
-from ...kinds.skills.discover import Discovery, Found, discover_skills
+from ...kinds.skills.discover import Discovery, discover_skills
+from ...kinds.skills.skill import Found
 from ...sources.locate import Locator
 from ...workspace.host import Options, real
 from ...workspace.workspace import Workspace, choose_profile, open_manifest

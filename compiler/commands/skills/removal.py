@@ -11,7 +11,7 @@ from ....schema.stored.lock import Tombstone
 from ...apply.commit import Committer
 from ...engine.bookkeeping import Move, plan_bookkeeping
 from ...engine.plan import Plan
-from ...kinds.skills.discover import Found
+from ...kinds.skills.skill import Found
 from ...workspace.archive import Archive
 from ...workspace.git.repository import repository, run
 from ...workspace.host import Options, Places, real

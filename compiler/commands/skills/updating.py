@@ -7,7 +7,7 @@ from ....schema.diagnostics import Refusal, error
 from ....schema.frozen import frozen
 from ...engine.bookkeeping import plan_bookkeeping
 from ...engine.plan import Plan
-from ...kinds.skills.discover import Found
+from ...kinds.skills.skill import Found
 from ...sources.locate import Locator
 from ...workspace.host import Options
 from ...workspace.trees import read_tree

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
-from ....schema.files import encoding_of, refuse_conflict_markers
+from ....schema.files import refuse_conflict_markers, to_text
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import Selection, Skills, SkillSource
@@ -22,6 +22,7 @@ from ...workspace.host import Places, real
 from ...workspace.trees import MARK_FILE
 from .frontmatter import Frontmatter, Unusable, parse_frontmatter
 from .selection import agents_for, idle_globs, selects
+from .skill import Found, Provenance, Status
 from .walk import SKILL_FILE, Candidate, absent_submodules, hidden_skills, unreadable, walk_source
 
 SKILL_NAME = r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*"
@@ -29,8 +30,6 @@ _FOLDER_NAME = r"[A-Za-z0-9][\w.-]{0,99}"
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 _LISTED = 5
 _MAX_READ = 8 * 1024 * 1024
-
-Status = Literal["active", "deselected", "tombstoned", "skipped"]
 
 
 @frozen
@@ -45,44 +44,11 @@ class Bundled:
 
 
 @frozen
-class Found:
-    """A skill whose files, but for SKILL.md, are not read yet. The fields that `Skill` has mean the same here."""
-
-    name: str
-    folder: Path
-    root: Path
-    origin: str
-    fetched: bool
-    description: str
-    version: str | None
-    agents: frozenset[str]
-    status: Status
-    problems: tuple[Diagnostic, ...]
-    """What is wrong with it; for a skipped skill, the reason."""
-    pin: str | None
-    bundled: bool
-    location: Location
-    """Where the manifest names its source."""
-
-
-@frozen
 class Discovery:
     found: tuple[Found, ...]
     """By name, then in the manifest's order. A name may occur more than once."""
     diagnostics: tuple[Diagnostic, ...]
     """About sources and globs, and the problems of the skills that some agent should get."""
-
-
-@frozen
-class _Origin:
-    root: Path
-    label: str
-    fetched: bool
-    agents: frozenset[str]
-    location: Location
-    selection: Selection | None = None
-    pin: str | None = None
-    bundled: bool = False
 
 
 def discover_skills(
@@ -95,6 +61,8 @@ class _Search:
     def __init__(self, source: ManifestSource, locator: Locator, lock: LockSection) -> None:
         self.source, self.locator, self.lock = source, locator, lock
         self.section = source.manifest.skills or Skills.model_validate({})
+        self.entry: Selection = self.section
+        """The source that is being searched."""
         self.found: list[Found] = []
         self.problems: list[Diagnostic] = []
         self.labels: list[str] = []
@@ -112,8 +80,8 @@ class _Search:
                 is_complete = False
                 self.problems += refusal.diagnostics
         for each in bundled:
-            origin = _Origin(
-                each.root, each.origin, each.fetched, each.agents, self.source.locate("plugins"), bundled=True
+            origin = Provenance(
+                each.root, each.origin, each.fetched, each.agents, self.source.locate("plugins"), None, True
             )
             self._add(Candidate(each.folder, each.folder.name), origin)
         if is_complete:
@@ -147,7 +115,7 @@ class _Search:
                 remedy = "To have them, add a source whose `path` is that folder. Or else `exclude` them."
                 yield warning("hidden-skills", message, remedy, location)
 
-    def _check_submodules(self, located: Located, origin: _Origin, found: Sequence[Found]) -> None:
+    def _check_submodules(self, located: Located, origin: Provenance, found: Sequence[Found]) -> None:
         for path in located.submodules if located.fetched else absent_submodules(located.folder):
             if not path.is_relative_to(located.folder):
                 continue
@@ -155,13 +123,13 @@ class _Search:
             holder = next((each for each in found if path.is_relative_to(each.folder)), None)
             self.labels += (path.name, inner)
             if holder.status == "active" if holder else self._agents(origin, (path.name, inner)):
-                message = f"`{origin.label}` lacks its submodule {inner}, and so whatever that holds"
+                message = f"`{origin.origin}` lacks its submodule {inner}, and so whatever that holds"
                 remedy = "Name its repository as a source" if located.fetched else "Run `git submodule update --init`"
                 remedy += f", or leave it out with `exclude: [{holder.name if holder else inner}]`."
                 self.problems.append(warning("skill-incomplete", message, remedy, origin.location))
 
-    def _agents(self, origin: _Origin, labels: Sequence[str]) -> frozenset[str]:
-        is_offered = origin.selection is None or selects(origin.selection, labels)
+    def _agents(self, origin: Provenance, labels: Sequence[str]) -> frozenset[str]:
+        is_offered = origin.bundled or selects(self.entry, labels)
         return agents_for(self.source.manifest, origin.agents if is_offered else frozenset(), labels)
 
     def _archive(self) -> Path | None:
@@ -176,6 +144,7 @@ class _Search:
         self.problems += idle_globs(self.source, selection, keys, [*labels, *self.lock.tombstones])
 
     def _search(self, entry: SkillSource, keys: Keys, archive: Path | None) -> None:
+        self.entry = entry
         reached = None if entry.git else self.locator.path(entry.path or ".", (*keys, "path"))
         was_emptied = reached is not None and self._held_a_removed_skill(reached)
         if reached and was_emptied and not os.path.lexists(reached):
@@ -183,7 +152,7 @@ class _Search:
         located = self.locator.folder(entry, keys)
         agents = frozenset(entry.agents or self.source.manifest.agents)
         root, location = located.checkout or located.folder, self.source.locate(*keys)
-        origin = _Origin(root, located.origin, located.fetched, agents, location, entry, located.pin)
+        origin = Provenance(root, located.origin, located.fetched, agents, location, located.pin, False)
         known, earlier, views = len(self.labels), len(self.found), len(self.views)
         for candidate in walk_source(located.folder, within=located.checkout, archive=archive):
             if candidate.relative and not located.fetched and any(map(is_marked, hops(candidate.folder))):
@@ -216,7 +185,7 @@ class _Search:
         removed = (places.path(stone.folder) for stone in self.lock.tombstones.values() if stone.folder)
         return any(real(path).is_relative_to(real(folder)) for path in removed)
 
-    def _add(self, candidate: Candidate, origin: _Origin, repository: str | None = None) -> None:
+    def _add(self, candidate: Candidate, origin: Provenance, repository: str | None = None) -> None:
         """`repository` is given for a skill at a repository's top, whose folder has a name of chance."""
         folder = candidate.folder
         name = repository or folder.name
@@ -237,33 +206,28 @@ class _Search:
             status = "tombstoned"
             # A fetched or bundled skill cannot be moved away, so it is expected to be there still.
             if agents and not origin.fetched and not origin.bundled:
-                message = f"the skill `{name}` was removed, but is in `{origin.label}` again; no agent gets it"
+                message = f"the skill `{name}` was removed, but is in `{origin.origin}` again; no agent gets it"
                 remedy = f"Run `agentform skill restore {name}` to have it back, or `agentform skill remove {name}`."
                 self.problems.append(warning("tombstoned", message, remedy, Location(str(folder))))
         elif agents:
             self.problems += problems
         elif status == "active":
             status = "deselected"
+        facts = vars(replace(origin, agents=agents))
         self.found.append(
             Found(
+                **facts,
                 name=name,
                 folder=folder,
-                root=origin.root,
-                origin=origin.label,
-                fetched=origin.fetched,
                 description=description,
                 version=version,
-                agents=agents,
                 status=status,
                 problems=problems,
-                pin=origin.pin,
-                bundled=origin.bundled,
-                location=origin.location,
             )
         )
 
 
-def _read(folder: Path, name: str, origin: _Origin) -> Frontmatter | Diagnostic:
+def _read(folder: Path, name: str, origin: Provenance) -> Frontmatter | Diagnostic:
     path = folder / SKILL_FILE
     at = Location(str(path))
     if (origin.fetched or origin.bundled) and not real(path).is_relative_to(origin.root):
@@ -279,7 +243,7 @@ def _read(folder: Path, name: str, origin: _Origin) -> Frontmatter | Diagnostic:
             raise Unusable("is not a file, or is a link that leads nowhere", "Mend it, or remove it.")
         with open(path, "rb") as file:
             data = file.read(min(os.path.getsize(path), _MAX_READ))
-        if "<<<<<<<" in (text := data.decode(encoding_of(data), "replace")) or ">>>>>>>" in text:
+        if "<<<<<<<" in (text := to_text(data, "replace")) or ">>>>>>>" in text:
             refuse_conflict_markers(text, path)
         return parse_frontmatter(data)
     except Refusal as refusal:

@@ -1,9 +1,10 @@
 """What a SKILL.md says about itself, and what in it would trip an agent."""
 
+import codecs
 import re
 from typing import Any
 
-from ....schema.files import encoding_of
+from ....schema.files import to_text
 from ....schema.frozen import frozen
 from ....schema.values import Value, is_map
 from .header import HeaderReader
@@ -63,17 +64,15 @@ def parse_frontmatter(data: bytes) -> Frontmatter:
 
 
 def _decode(data: bytes, quirks: list[Quirk]) -> str:
-    encoding = encoding_of(data)
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        encoding = "Windows-1252" if encoding == "UTF-8" else encoding
-        text = data.decode(encoding, "replace")
-    if encoding != "UTF-8":
+        text = to_text(data)
+    except UnicodeDecodeError as problem:
+        text = data.decode("cp1252", "replace") if problem.encoding == "utf-8" else to_text(data, "replace")
+    if text.encode() != data.removeprefix(codecs.BOM_UTF8):
         quirks.append(Quirk("is not UTF-8, which agents expect", "Save it as UTF-8 without a BOM."))
-    elif text.startswith("\ufeff"):
+    elif data.startswith(codecs.BOM_UTF8):
         quirks.append(Quirk("starts with a BOM, which hides the frontmatter from some agents", "Save it without one."))
-    return text.lstrip("\ufeff")[:MAX_HEADER].replace("\r\n", "\n").replace("\r", "\n")
+    return text[:MAX_HEADER].replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _header(text: str, quirks: list[Quirk]) -> str:

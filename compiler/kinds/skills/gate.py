@@ -1,16 +1,24 @@
 """The version gate: a skill's content may change only together with a higher version."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
+from ....schema.files import to_text
 from ....schema.loading.loader import ManifestSource
+from ....schema.manifest.fields import as_list
 from ....schema.stored.lock import LOCK_NAME, Baseline
+from ....schema.values import ABSENT, Value, is_list, lookup
+from ....targets.formats.document import Document
+from ....targets.formats.syntax import FormatError
 from ...workspace.git.lock_file import open_lock
 from ...workspace.git.repository import file_at
 from ...workspace.git.tracking import Tracking
+from ...workspace.host import real
+from ...workspace.trees import Tree
 from ...workspace.version_order import is_higher
-from .ignored import without_ignored
 from .mcptoon import HandOver
 from .skill import Skill, SkillSet
 from .walk import SKILL_FILE
@@ -53,22 +61,30 @@ def check_base(source: ManifestSource, skills: SkillSet, ref: str) -> list[Diagn
     except Refusal as refusal:
         return list(refusal.diagnostics)
     if source.manifest.skills is None or not source.manifest.skills.version_gate:
-        from .base_manifest import had_gate
-
-        if not (skills.skills and had_gate(source.path, ref)):
+        if not skills.skills or str(_gate_at(source.path, ref, set())).lower() not in ("true", "yes", "on"):
             return []
         message = f"the version gate is on at {ref}, and this change turns it off"
         remedy = "Set `version_gate: true` again. If it is meant to go, merge that alone, past this check."
         return [error("gate-off", message, remedy, source.locate("skills", "version_gate"))]
-    ledger, tracking = dict(lock.section(source.path).skills), Tracking()
-    for skill in skills.skills:
-        if skill.name in ledger and not skill.fetched:
-            ledger[skill.name] = without_ignored(ledger[skill.name], skill.folder, skill.tree, tracking)
+    ledger = without_ignored(lock.section(source.path).skills, skills.skills, Tracking())
     return [
         error("version-gate", objection, _way_forward(skill), _location(skill))
         for skill in skills.skills
         if skill.name in ledger and (objection := _objection(skill, ledger[skill.name], f" since {ref}"))
     ]
+
+
+def without_ignored(ledger: Mapping[str, Baseline], skills: Iterable[Skill], tracking: Tracking) -> dict[str, Baseline]:
+    """0.1.0 counted ignored files. A fresh clone lacks them, but git can still tell that it would ignore them."""
+    counted = dict(ledger)
+    for skill in (skill for skill in skills if skill.name in ledger and not skill.fetched):
+        old = ledger[skill.name]
+        gone = {real(skill.folder) / name: name for name in old.files.keys() - skill.tree.files.keys()}
+        ignored = {gone[path] for path in tracking.ignored(gone)}
+        if ignored and not tracking.is_ignored(skill.folder / SKILL_FILE):
+            files = {name: digest for name, digest in sorted(old.files.items()) if name not in ignored}
+            counted[skill.name] = old.model_copy(update={"files": files, "digest": Tree(files).digest})
+    return counted
 
 
 def _objection(skill: Skill, baseline: Baseline, since: str) -> str | None:
@@ -78,7 +94,7 @@ def _objection(skill: Skill, baseline: Baseline, since: str) -> str | None:
 
 
 def _inherited_objection(skill: Skill, hand_over: HandOver) -> str | None:
-    if (record := hand_over.record(skill)) is None:
+    if (record := None if skill.fetched else hand_over.record(skill.name, skill.root)) is None:
         return None
     if (fault := _version_fault(skill.version, record.version)) is None or record.describes(skill.folder):
         return None
@@ -111,3 +127,18 @@ def _way_forward(skill: Skill) -> str:
 
 def _location(skill: Skill) -> Location:
     return Location(str(skill.folder / SKILL_FILE))
+
+
+def _gate_at(path: Path, ref: str, seen: set[Path]) -> Value:
+    """`version_gate` at another commit. A file overrides those that it includes, and a later one an earlier."""
+    seen.add(path)
+    written: Value = {}
+    # A file that was broken then, or lies in a submodule, says nothing: the change may be the one that mends it.
+    with suppress(Refusal, FormatError, UnicodeError):
+        written = Document.parse(to_text(file_at(path, ref) or b"").encode(), "yaml").value
+    setting = lookup(written, ("skills", "version_gate"))
+    names = as_list(lookup(written, ("include",)))
+    for name in reversed(names if is_list(names) else []):
+        if setting is ABSENT and (included := real(Path(os.path.normpath(path.parent / str(name))))) not in seen:
+            setting = _gate_at(included, ref, seen)
+    return setting

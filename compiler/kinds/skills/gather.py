@@ -3,22 +3,22 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ....schema.loading.loader import ManifestSource
 from ....schema.stored.lock import LockSection
 from ...sources.locate import Locator
-from ...workspace.git.tracking import Tracking
+from ...workspace.git.tracking import Tracking, ask_git
 from ...workspace.host import real
 from ...workspace.progress import tracked
 from ...workspace.trees import read_tree
-from .discover import Bundled, Discovery, Found, discover_skills
-from .gate import check_base, run_gate
-from .ignored import ignored_in, without_ignored
-from .skill import Skill, SkillSet
-from .walk import unreadable
+from .discover import Bundled, discover_skills
+from .gate import check_base, run_gate, without_ignored
+from .skill import Found, Skill, SkillSet
+from .walk import SKILL_FILE, unreadable
 
-__all__ = ["Bundled", "Discovery", "Found", "check_base", "discover_skills", "gather_skills"]
+__all__ = ["Bundled", "check_base", "gather_skills"]
 
 
 def gather_skills(
@@ -37,10 +37,12 @@ def gather_skills(
     skills: list[Skill] = []
     active = list(_one_for_each_name((found for found in discovery.found if found.status == "active"), problems))
     tracking = Tracking()
-    ignored = ignored_in((found.folder for found in active if not found.fetched), tracking)
+    ignored = _ignored_in((found.folder for found in active if not found.fetched), tracking)
     for found in tracked("Reading skills", active):
         try:
-            skills.append(skill := _with_content(found, ignored.get(found.folder, set())))
+            within = found.root if found.fetched or found.bundled else None
+            tree = read_tree(found.folder, within=within, without=ignored.get(found.folder, ()))
+            skills.append(skill := Skill(**vars(found), tree=tree))
             problems += _left_in_lfs(skill)
         except Refusal as refusal:
             problems += refusal.diagnostics
@@ -48,9 +50,8 @@ def gather_skills(
             problems.append(unreadable(failure, found.folder))
     ledger = lock.skills
     if gate and source.manifest.skills is not None and source.manifest.skills.version_gate:
-        local = (skill for skill in skills if skill.name in ledger and not skill.fetched)
-        counted = {each.name: without_ignored(ledger[each.name], each.folder, each.tree, tracking) for each in local}
-        updated, verdicts = run_gate(skills, {**ledger, **counted}, force=lambda name: force or overwrite(name))
+        counted = without_ignored(ledger, skills, tracking)
+        updated, verdicts = run_gate(skills, counted, force=lambda name: force or overwrite(name))
         ledger = {name: ledger[name] if new == counted.get(name) else new for name, new in updated.items()}
         problems += verdicts
     return SkillSet(tuple(skills), lock.replacing(skills=ledger, pins=locator.pins), tuple(dict.fromkeys(problems)))
@@ -99,15 +100,19 @@ def _left_in_lfs(skill: Skill) -> list[Diagnostic]:
     return [warning("skill-incomplete", message, remedy, Location(str(skill.folder / names[0])))]
 
 
-def _with_content(found: Found, ignored: set[str]) -> Skill:
-    return Skill(
-        name=found.name,
-        folder=found.folder,
-        root=found.root,
-        origin=found.origin,
-        fetched=found.fetched,
-        description=found.description,
-        version=found.version,
-        tree=read_tree(found.folder, within=found.root if found.fetched or found.bundled else None, without=ignored),
-        agents=found.agents,
-    )
+def _ignored_in(folders: Iterable[Path], tracking: Tracking) -> dict[Path, set[str]]:
+    """What git ignores in each folder is one machine's own. Nothing, if it ignores the skill itself."""
+    by_top: dict[Path, dict[Path, list[Path]]] = {}
+    for folder in folders:
+        if (top := tracking.top(place := real(folder))) is not None:
+            by_top.setdefault(top, {}).setdefault(place, []).append(folder)
+    found: dict[Path, set[str]] = {}
+    for top, places in by_top.items():
+        above = {top if place == top else place.parent for place in places}
+        options = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--")
+        inner = sorted(folder.relative_to(top).as_posix() for folder in above)
+        for path in (top / name for name in ask_git(top, "--literal-pathspecs", *options, *inner)):
+            for place in path.parents:
+                for folder in places.get(place, ()):
+                    found.setdefault(folder, set()).add(path.relative_to(place).as_posix())
+    return {folder: names for folder, names in found.items() if SKILL_FILE not in names}

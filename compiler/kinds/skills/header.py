@@ -1,6 +1,6 @@
 """A forgiving reader for the little YAML that frontmatter uses.
 
-It is many times faster than a YAML parser, and still gives an answer for text that is not YAML.
+It gives an answer for text that is not YAML. It also goes first, as the parser would slow a plan of many skills.
 """
 
 import json

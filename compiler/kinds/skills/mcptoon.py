@@ -9,7 +9,6 @@ from pathlib import Path
 from ....schema.diagnostics import Diagnostic, Location, warning
 from ....schema.frozen import frozen
 from ....schema.values import Value, is_map
-from .skill import Skill
 
 LEDGER_NAME = "skill_versions.json"
 
@@ -39,16 +38,14 @@ class HandOver:
         self.problems: list[Diagnostic] = []
         self._ledgers: dict[Path, list[tuple[Path, dict[str, Value]]]] = {}
 
-    def record(self, skill: Skill) -> Record | None:
-        if skill.fetched:
-            return None
-        if skill.root not in self._ledgers:
+    def record(self, name: str, root: Path) -> Record | None:
+        if root not in self._ledgers:
             # mcptoon's source is the folder of skills, or the one that holds `skills/`.
-            folders = (skill.root, skill.root.parent)
+            folders = (root, root.parent)
             paths = [folder / below / LEDGER_NAME for folder in folders for below in ("tongbu-skills", "")]
-            self._ledgers[skill.root] = [(path, self._read(path)) for path in paths if os.path.isfile(path)]
-        for path, entries in self._ledgers[skill.root]:
-            if is_map(entry := entries.get(skill.name)) and isinstance(digest := entry.get("hash"), str):
+            self._ledgers[root] = [(path, self._read(path)) for path in paths if os.path.isfile(path)]
+        for path, entries in self._ledgers[root]:
+            if is_map(entry := entries.get(name)) and isinstance(digest := entry.get("hash"), str):
                 # mcptoon takes the rest of the line as the version, with any comment.
                 version = str(entry.get("version") or "").partition(" #")[0].strip(" \"'")
                 return Record(path, digest, version or None)

@@ -86,10 +86,8 @@ def _section(manifest: str, base: LockSection, ours: LockSection, theirs: LockSe
 
 def _row(base: Stored | None, ours: Stored | None, theirs: Stored | None) -> Value:
     """None if the row goes, and ABSENT if it is a clash."""
-    if theirs in (base, ours):
-        return ours
-    if ours == base:
-        return theirs
+    if (row := _either(base, ours, theirs)) is not ABSENT:
+        return row
     if isinstance(ours, Baseline) and isinstance(theirs, Baseline):
         # The gate then holds the merged skill against the later of the two.
         if theirs.version is None or (ours.version is not None and is_higher(ours.version, theirs.version)):
@@ -106,6 +104,7 @@ def _row(base: Stored | None, ours: Stored | None, theirs: Stored | None) -> Val
 
 
 def _either(base: Value, ours: Value, theirs: Value) -> Value:
+    """The side that changed. ABSENT if both did."""
     return ours if same(theirs, base) or same(theirs, ours) else theirs if same(ours, base) else ABSENT
 
 

@@ -42,11 +42,6 @@ def is_tracked(path: Path) -> bool:
     return repo is not None and bool(run(repo, "ls-files", "--", _within(repo, path)))
 
 
-def is_ignored(path: Path) -> bool:
-    repo = repository(path.parent)
-    return repo is not None and bool(repo.ignored(_within(repo, path)))
-
-
 def file_at(path: Path, ref: str) -> bytes | None:
     """A file as a commit has it, or None if it has no such file."""
     at = Location(str(path.parent))

@@ -9,6 +9,7 @@ from .....schema.values import Value, is_list, is_map
 from .....targets.formats.document import Document, decode
 from .....targets.formats.syntax import FormatError
 from .....targets.servers.reading.secrets import Pasted, labels, qualified_variable, split_secrets
+from ....editing.manifest_text import each_text
 
 Settings = dict[str, Value]
 
@@ -76,11 +77,7 @@ def _is_server(value: Settings) -> bool:
 
 
 def _with_our_references(value: Value) -> Value:
-    if is_map(value):
-        return {key: _with_our_references(item) for key, item in value.items()}
-    if is_list(value):
-        return [_with_our_references(item) for item in value]
-    return re.sub(r"\$?\{env:(\w+)\}", r"${\1}", value) if isinstance(value, str) else value
+    return each_text(value, lambda text: re.sub(r"\$?\{env:(\w+)\}", r"${\1}", text))
 
 
 class SecretRemover:

@@ -1,25 +1,29 @@
-"""The agents' entries in the manifest's terms, each proved by compiling it back."""
+"""The agents' entries in the manifest's terms, each proved by compiling it back, and recorded as last applied."""
 
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from .....schema.diagnostics import Refusal
 from .....schema.manifest.model import Server
-from .....schema.secrets import mask_text
-from .....schema.stored.ownership import OwnedEntry
-from .....schema.values import KeyPath, Value, flatten, lookup, same
+from .....schema.secrets import MASK, mask_text
+from .....schema.stored.ownership import Original, OwnedEntry
+from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_map, lookup, nest, same
+from .....targets.formats.document import Document
 from .....targets.formats.edits import Put
 from .....targets.runtime.entries import is_runtime_entry
 from .....targets.servers.reading.entry import BuiltIn, NotPortable, ReadServer, VariableFor, read_entry
+from .....targets.servers.reading.text import in_current_words
+from .....targets.spec.agent import McpAgent
+from ....engine.diff import converge, respelled
 from ....importing.choices import Choices
 from ....importing.findings import LeftAlone
 from ....importing.search import Search, new_manifest
+from ....report.masking import strings
 from ..claims import Claim
 from ..resolve import resolve
-from .adoption import adopted_entry, is_edited
 from .agent_files import AgentFile, only_servers
 from .settings import Settings
 
@@ -144,7 +148,7 @@ class Reader:
     def _candidate(self, file: AgentFile, name: str, variable_for: VariableFor) -> Candidate | None:
         agent, entry, path = file.agent, file.entries[name], (*file.agent.mcp.key, name)
         owned = file.managed.get(path)
-        if owned is not None and not (name in self.source.manifest.servers and is_edited(agent, owned, entry)):
+        if owned is not None and not (name in self.source.manifest.servers and _is_edited(agent, owned, entry)):
             return None
         if owned is None and (holder := file.holders.get(path)):
             raise NotPortable(f"the manifest {holder} owns it; `agentform destroy` there gives it back")
@@ -162,7 +166,7 @@ class Reader:
             name, now.settings | ({"extra": {agent.id: now.extra}} if now.extra else {}), [agent.id], tracked=False
         )
         if owned is None and file.is_live:
-            owned = adopted_entry(claims.get(agent.id), file.snapshot.document, now)
+            owned = _adopted_entry(claims.get(agent.id), file.snapshot.document, now)
         elif owned is not None and now.pasted:
             owned = owned.model_copy(update={"pasted": tuple(now.pasted)})
         return Candidate(file, name, now, owned, applied)
@@ -171,3 +175,68 @@ class Reader:
 def _is_runtime(settings: Settings) -> bool:
     words = [settings.get("command", ""), *settings.get("args", ())[:2]]
     return words[1:2] != ["demo-server"] and any(re.search(_RUNTIME, str(word)) for word in words)
+
+
+def _adopted_entry(claim: Claim | None, document: Document, read: ReadServer) -> OwnedEntry:
+    """Raises `NotPortable` if the next apply would change more than secrets."""
+    if claim is None:
+        raise NotPortable("it is turned off, and agentform would remove it from this agent's file")
+    actual = lookup(document.value, claim.path)
+    claim = respelled(claim, actual)
+    # What the entry says in older words is recorded as it stands, for the next apply to reword.
+    now = {field: lookup(actual, field) for field in claim.fields}
+    equal = {f: v for f, v in now.items() if same(in_current_words(claim.agent.mcp.dialect, v), claim.fields[f])}
+    claim = replace(claim, fields={**claim.fields, **equal})
+    outcome = converge(claim, None, actual, document.spelling, force=False)
+    changed = [each.field for each in outcome.change.fields] if outcome.change else []
+    if not changed and outcome.owned is not None:
+        return outcome.owned
+    if not read.pasted:
+        raise NotPortable(f"agentform would write {', '.join(f'`{dotted(each)}`' for each in changed)} differently")
+    # What is to be replaced is ours, but its value may be the secret, and so only the original holds it.
+    agreed = {field: value for field, value in claim.fields.items() if field not in changed}
+    replaced = {field: MASK for field in _modelled(claim, actual, read) if field not in agreed}
+    fields = {f: v for f, v in agreed.items() if lookup(actual, f) is not ABSENT} | replaced
+    original = Original(value=actual, spelling=document.spelling(claim.path))
+    return OwnedEntry(path=claim.path, value=nest(fields), adopted=True, original=original, pasted=tuple(read.pasted))
+
+
+def yielding(owned: OwnedEntry, claim: Claim | None, document: Document) -> OwnedEntry:
+    """Also owns what stands in the way of another definition, so that the next apply needs no --force."""
+    if claim is None:
+        return owned
+    actual = lookup(document.value, claim.path)
+    change = converge(respelled(claim, actual), owned, actual, document.spelling, force=False).change
+    fields = flatten(owned.value or {})
+    for each in change.fields if change else ():
+        if each.cause == "unowned":
+            leaves = flatten(each.before, each.field) if is_map(each.before) else {each.field: each.before}
+            # A project's lock is committed, and these values have not been searched for secrets.
+            fields |= {path: MASK if any(strings(value)) else value for path, value in leaves.items()}
+    return owned.model_copy(update={"value": nest(fields)})
+
+
+def _is_edited(agent: McpAgent, owned: OwnedEntry, actual: Value) -> bool:
+    """Whether a field that we own has another value than we gave it. Until an apply, `MASK` stands for any."""
+    return any(
+        value != MASK and not same(value, agent.mcp.implied.get(field, ABSENT) if now is ABSENT else now)
+        for field, value in flatten(owned.value or {}).items()
+        for now in [lookup(actual, field)]
+    )
+
+
+def _modelled(claim: Claim, actual: dict[str, object], read: ReadServer) -> list[KeyPath]:
+    """The fields that the manifest now speaks for."""
+    permissions = claim.agent.mcp.permissions
+    rules = [place.path[:1] for place in permissions.places.values()] + [(permissions.allow_list or "",)]
+    theirs = [*read.left, *(rules if permissions.prefix is None else ())]
+    return [
+        field
+        for field, value in flatten(actual).items()
+        if field in claim.fields
+        or not (
+            value in (None, [], {})
+            or same(value, claim.agent.mcp.implied.get(field, ABSENT))
+            or any(field[: len(key)] == key for key in theirs)
+        )
+    ]

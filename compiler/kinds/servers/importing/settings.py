@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,7 +12,8 @@ from .....schema.loading.loader import ManifestSource
 from .....schema.manifest.model import Server
 from .....schema.references import BadReference
 from .....schema.secrets import mask_text
-from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_list, is_map, lookup, nest, same
+from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_list, lookup, nest, same
+from ....editing.manifest_text import each_text
 from ....importing.findings import Difference, difference
 from ....report.masking import masked, strings
 from ....workspace.variables import Variables
@@ -41,16 +42,16 @@ class Speller:
             self.folders[str(folder)] = "${path.project}" if self.in_project else "${path.manifest}"
 
     def portable(self, settings: Settings) -> Settings:
-        result = settings | {key: _each_text(settings[key], self._relative) for key in _WITH_PATHS if key in settings}
+        result = settings | {key: each_text(settings[key], self._relative) for key in _WITH_PATHS if key in settings}
         for key in result.keys() & _PROGRAM_PATHS:
             result[key] = re.sub(r"^\$\{path\.home\}(?=$|[/\\])", "~", result[key])
         if "extra" in result and not self.in_project:
-            result["extra"] = _each_text(result["extra"], self._without_folders)
+            result["extra"] = each_text(result["extra"], self._without_folders)
         return result
 
     def meaning(self, settings: Settings) -> Fields:
         """Equal for settings that start the same server."""
-        filled: Settings = _each_text(settings, lambda text: re.sub(_FILLED_AT_PLAN_TIME, self._filled, text))
+        filled: Settings = each_text(settings, lambda text: re.sub(_FILLED_AT_PLAN_TIME, self._filled, text))
         for key in filled.keys() & _PROGRAM_PATHS:
             if filled[key] == "~" or filled[key].startswith(("~/", "~\\")):
                 filled[key] = self.paths["home"] + filled[key][1:]
@@ -98,14 +99,6 @@ class Speller:
 
 
 _USUAL = (("transport", "stdio"), ("transport", "http"))
-
-
-def _each_text(value: Value, change: Callable[[str], str]) -> Value:
-    if is_map(value):
-        return {key: _each_text(item, change) for key, item in value.items()}
-    if is_list(value):
-        return [_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def shown(settings: Value) -> Value:

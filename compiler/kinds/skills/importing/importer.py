@@ -25,10 +25,10 @@ from ....sources.locate import Locator
 from ....workspace.host import Places, real
 from ....workspace.links import is_link_at, link_text
 from ....workspace.trees import read_tree
-from ..discover import Found, discover_skills
+from ..discover import discover_skills
 from ..mcptoon import LEDGER_NAME, HandOver
 from ..selection import agents_for, selects
-from ..skill import Skill
+from ..skill import Found
 from ..walk import SKILL_FILE, walk_source
 from .originals import Original, differing_files, read_originals, skill_places
 
@@ -53,7 +53,7 @@ class SkillImporter(Importer):
         if not places:
             return ()
         lock = self.workspace.lock_section
-        found = discover_skills(self.source, self._locator(), lock).found
+        found = discover_skills(self.source, self._locator, lock).found
         known = {each.name.casefold(): each for each in found if not self._is_passed_over(each)}
         in_sources = {real(each.folder) for each in known.values()}
         by_name: dict[str, list[Original]] = {}
@@ -158,6 +158,7 @@ class SkillImporter(Importer):
     def _section(self) -> Skills:
         return self.source.manifest.skills or Skills.model_validate({})
 
+    @cached_property
     def _locator(self) -> Locator:
         return Locator(self.source, self.workspace.machine, self.search.profile, self.workspace.lock_section.pins)
 
@@ -250,7 +251,7 @@ class SkillImporter(Importer):
     def _sources(self) -> dict[Path, bool]:
         """The manifest's local sources, and whether each gives all that it holds to every agent."""
         return {
-            real(self._locator().path(entry.path or ".", ("skills", "sources", index))): not (
+            real(self._locator.path(entry.path or ".", ("skills", "sources", index))): not (
                 entry.agents or entry.include or entry.exclude
             )
             for index, entry in enumerate(self._section.sources)
@@ -283,8 +284,7 @@ class SkillImporter(Importer):
         hand_over, entries = HandOver(), dict[str, Value]()
         for name, originals in self._copied.items():
             for each in originals:
-                skill = Skill(name, each.folder, each.folder.parent, "", False, "", None, each.tree, frozenset())
-                if (record := hand_over.record(skill)) is not None:
+                if (record := hand_over.record(name, each.folder.parent)) is not None:
                     entries.setdefault(name, {"hash": record.hash, "version": record.version})
         self.findings.diagnostics += hand_over.problems
         before = read_bytes(path) if entries else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from .....schema.diagnostics import Refusal
+from .....schema.diagnostics import Refusal, error
 from .....targets.skill_views import read_folders
 from .....targets.spec.agent import Agent
 from ....engine.items import held_by_neighbours
@@ -23,11 +23,15 @@ _STAYS_WITH_CHEZMOI = "chezmoi goes on managing it. To import it, give its sourc
 
 
 @dataclass
-class Original:
+class Place:
     folder: Path
-    """Where the agents find it. A link at its end is not resolved."""
+    """Where the agents find a skill. A link at its end is not resolved."""
     shown: str
     agents: list[str]
+
+
+@dataclass
+class Original(Place):
     tree: Tree
     source: Path | None = None
     """The folder that must stay where it is, and so becomes the source. None for one that can be copied."""
@@ -35,17 +39,6 @@ class Original:
     """git has it, here or where its link leads, so no view may replace it."""
     reservation: str | None = None
     """Why it is taken only when `--only` names it."""
-
-
-class _Left(Exception):
-    """With a reason and a remedy."""
-
-
-@dataclass
-class Place:
-    folder: Path
-    shown: str
-    agents: list[str]
 
 
 def skill_places(workspace: Workspace, agents: Sequence[Agent]) -> list[Place]:
@@ -73,8 +66,6 @@ def read_originals(workspace: Workspace, places: Sequence[Place], left: list[Lef
         try:
             found.append(_original(workspace, place, in_agents_folders))
             continue
-        except _Left as problem:
-            reason, remedy = problem.args
         except Unusable as problem:
             reason, remedy = f"its {SKILL_FILE} {problem}", problem.remedy
         except Refusal as refusal:
@@ -88,16 +79,16 @@ def read_originals(workspace: Workspace, places: Sequence[Place], left: list[Lef
 def _original(workspace: Workspace, place: Place, in_agents_folders: set[Path]) -> Original:
     path, tracking, project = place.folder, workspace.tracking, workspace.places.project
     if not os.path.exists(path):
-        raise _Left("it is a link that leads nowhere", "Mend the link, or remove it.")
+        raise _left("it is a link that leads nowhere", "Mend the link, or remove it.")
     view_folder(workspace, place.shown.rpartition("/")[0])
     parse_frontmatter((path / SKILL_FILE).read_bytes())
     # Without folding, stow makes the folder and links each file.
     file = real(path / SKILL_FILE)
     target = file.parent if (file.parent.name, file.name) == (path.name, SKILL_FILE) else real(path)
     if target.name != path.name:
-        raise _Left("it is a link to a folder of another name", "Give the link and its folder one name.")
+        raise _left("it is a link to a folder of another name", "Give the link and its folder one name.")
     if project is not None and not target.is_relative_to(project):
-        raise _Left("it is a link that leads out of the project", "Copy the folder into the project.")
+        raise _left("it is a link that leads out of the project", "Copy the folder into the project.")
     top = workspace.layout.top or workspace.manifest_path.parent
     home = workspace.machine.home
     is_tracked = tracking.is_tracked(target / SKILL_FILE) or tracking.is_tracked_from(real(home), target / SKILL_FILE)
@@ -115,11 +106,15 @@ def _original(workspace: Workspace, place: Place, in_agents_folders: set[Path]) 
     is_fixed = is_tracked or tracking.is_tracked(path) or tracking.is_tracked_from(real(home), path)
     is_fixed = is_fixed or source == path or (source is not None and source != target)
     if source is None and is_fixed:
-        raise _Left("git tracks the link, but not the folder that it leads to", "Commit that folder too.")
+        raise _left("git tracks the link, but not the folder that it leads to", "Commit that folder too.")
     tree = read_tree(path, within=None if source else target)
     if source is not None and source != real(path):
         _require_equal(workspace, source, tree)
     return Original(path, place.shown, place.agents, tree, source, is_fixed, reservation)
+
+
+def _left(reason: str, remedy: str) -> Refusal:
+    return Refusal(error("left", reason, remedy))
 
 
 def _repository_copy(workspace: Workspace, place: Place) -> Path | None:
@@ -132,7 +127,7 @@ def _repository_copy(workspace: Workspace, place: Place) -> Path | None:
         copies = workspace.layout.named_as(path.relative_to(home) / SKILL_FILE) if path.is_relative_to(home) else []
         for copy in copies[:1]:
             if (copy.parent.name, copy.name) != (path.name, SKILL_FILE):
-                raise _Left(f"chezmoi makes it from {copy.parent.name}/{copy.name}", _STAYS_WITH_CHEZMOI)
+                raise _left(f"chezmoi makes it from {copy.parent.name}/{copy.name}", _STAYS_WITH_CHEZMOI)
             return copy.parent
     return None
 
@@ -143,10 +138,10 @@ def _require_equal(workspace: Workspace, source: Path, tree: Tree) -> None:
     if kept == tree.files:
         return
     if sorted(kept.values()) == sorted(tree.files.values()):
-        raise _Left("chezmoi renames files of its source, which agents therefore cannot use", _STAYS_WITH_CHEZMOI)
+        raise _left("chezmoi renames files of its source, which agents therefore cannot use", _STAYS_WITH_CHEZMOI)
     names = ", ".join(sorted({name for name, _ in kept.items() ^ tree.files.items()})[:5])
     remedy = "Make them equal, as with `chezmoi re-add` or `stow --restow`, and import again."
-    raise _Left(f"it differs from {workspace.places.name(source)} in {names}", remedy)
+    raise _left(f"it differs from {workspace.places.name(source)} in {names}", remedy)
 
 
 def differing_files(versions: Sequence[Original]) -> list[Difference]:
