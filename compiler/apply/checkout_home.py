@@ -11,7 +11,6 @@ from ...schema.diagnostics import Diagnostic, Location, warning
 from ...targets.spec.machine import Machine
 from ..engine.marks import is_marked
 from ..engine.plan import FileChange, Plan
-from ..kinds.skills.dotfiles import listing
 from ..workspace.git.home_places import Place
 from ..workspace.git.layouts import home_name, made_by_chezmoi
 from ..workspace.host import cache_folder, data_folder, real, state_folder
@@ -67,7 +66,7 @@ class CheckoutHome:
             elif self._is_free(self.home / name) and not _link(self.home / name, real(paths[0])):
                 self.stand_ins[self.home / name] = real(paths[0])
                 shutil.copyfile(paths[0], self.home / name)
-            elif place.is_folder and any(is_marked(paths[0] / each) for each in listing(paths[0])):
+            elif place.is_folder and any(map(is_marked, paths[0].glob("*"))):
                 self.recorded.add(real(paths[0]))
 
     def _why_unreadable(self, paths: list[Path]) -> str | None:

@@ -11,7 +11,9 @@ from pathlib import Path
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.stored.ownership import Node
 from ...schema.stored.state import Swap
-from ..engine.nodes import NodeChange, find_node, is_only_ours, node_at
+from ..engine.claims import Copy, Text
+from ..engine.nodes import find_node, is_only_ours, node_at
+from ..engine.plan import NodeChange
 from ..workspace.host import Places
 from ..workspace.links import is_link, link_text
 from ..workspace.trees import MARK_FILE, content_digest, mark_text
@@ -30,17 +32,24 @@ def stage(change: NodeChange, leaves_to: Path | None) -> None:
     _remove(staged)
     if change.after.kind == "link":
         _link(staged, change.after.content)
-    elif change.source is not None and change.tree is not None:
-        staged.mkdir()
-        for name, digest in change.tree.files.items():
-            disk.make_folders((staged / name).parent)
-            _copy_file(change.source / name, staged / name, digest, runnable=name in change.tree.runnable)
-        if change.tree.mark is not None:
-            disk.create(staged / MARK_FILE, mark_text(change.tree.mark), 0o644)
-        for folder in {(staged / name).parent for name in change.tree.files}:
-            disk.sync_folder(folder)
-    elif change.source is not None:
-        _copy_file(change.source, staged, change.after.content, runnable=os.access(change.source, os.X_OK))
+    elif isinstance(content := change.content, Text):
+        disk.create(staged, content.text.encode(), 0o755 if content.runnable else 0o644)
+    elif isinstance(content, Copy):
+        _copy(content, staged)
+
+
+def _copy(content: Copy, staged: Path) -> None:
+    if isinstance(tree := content.holds, str):
+        return _copy_file(content.source, staged, tree, runnable=os.access(content.source, os.X_OK))
+    staged.mkdir()
+    for name, digest in tree.files.items():
+        disk.make_folders((staged / name).parent)
+        _copy_file(content.source / name, staged / name, digest, runnable=name in tree.runnable)
+    if tree.mark is not None:
+        disk.create(staged / MARK_FILE, mark_text(tree.mark), 0o644)
+    for folder in {(staged / name).parent for name in tree.files}:
+        disk.sync_folder(folder)
+    return None
 
 
 def swap(change: NodeChange, leaves_to: Path | None) -> None:
@@ -144,7 +153,8 @@ def _copy_file(source: Path, destination: Path, digest: str, *, runnable: bool) 
 
 
 def _link(path: Path, target: str) -> None:
-    if sys.platform == "win32" and target[1:2] == ":":
+    is_folder = not os.path.isfile(path.parent / target)
+    if sys.platform == "win32" and target[1:2] == ":" and is_folder:
         import _winapi
 
         # A junction needs no privilege, but a target on a drive. That must exist, even to put a dead link back.
@@ -155,7 +165,9 @@ def _link(path: Path, target: str) -> None:
         finally:
             disk.remove_empty_folders(missing)
     else:
-        os.symlink(target.replace("/", "\\") if sys.platform == "win32" else target, path, target_is_directory=True)
+        os.symlink(
+            target.replace("/", "\\") if sys.platform == "win32" else target, path, target_is_directory=is_folder
+        )
 
 
 def _remove(path: Path) -> None:

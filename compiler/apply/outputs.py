@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.stored.format import read_bytes
-from ..commands.saved_plans import is_saved_plan
 from ..workspace.host import real
 from . import disk
 
@@ -21,7 +20,7 @@ def save_plan(path: Path, data: bytes) -> None:
 
 
 def _is_replaceable(data: bytes | None) -> bool:
-    return not data or is_saved_plan(data)
+    return not data or (b'"stand_in_home"' in data[:10_000] and data.startswith(b'{\n  "version"'))
 
 
 def create(path: Path, text: str) -> None:

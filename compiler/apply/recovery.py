@@ -10,7 +10,7 @@ from ...schema.stored.format import read_bytes
 from ...schema.stored.state import Write
 from ...schema.values import ABSENT, same
 from ...targets.formats.syntax import FormatError
-from ..commands.rollback import inverse
+from ..engine.inverse import inverse
 from ..engine.observe import format_refusal, snapshot
 from ..workspace.host import Places, real
 from ..workspace.store import Store, digest, read_backup, read_generation

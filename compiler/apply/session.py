@@ -5,8 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from ...schema.diagnostics import Location, Refusal, error, refuse_on_errors
-from ..engine.plan import Plan
-from ..kinds.servers.remarks.only_copies import ONLY_COPY
+from ..engine.plan import ONLY_COPY, Plan
 from ..workspace.host import Options, own_folders, state_folder, this_machine
 from ..workspace.store import Store
 from . import disk

@@ -21,8 +21,7 @@ from ...schema.stored.ownership import Spelled
 from ...schema.stored.state import RESTORE, Generation, Record, Step, Swap, Write
 from ...schema.values import ABSENT, lookup
 from ...targets.formats.edits import Put
-from ..engine.nodes import NodeChange
-from ..engine.plan import FileChange, OwnFile, Plan
+from ..engine.plan import FileChange, NodeChange, OwnFile, Plan
 from ..engine.reconcile import containers_filled
 from ..workspace.host import Places, data_folder, real
 from ..workspace.progress import tracked
@@ -119,14 +118,14 @@ class _Transaction:
         for change in tracked("Preparing files", self.changes):
             self.at = change.path
             swap.stage(change)
-        for node, place in tracked("Preparing skills", self.nodes):
+        for node, place in tracked("Preparing links and copies", self.nodes):
             self.at = node.path
             nodes.stage(node, place)
         for folder in self.plan.data_folders:
             self.at = folder
             disk.make_own_folder(data_folder(self.plan.workspace.machine))
             disk.make_folders(folder, disk.PRIVATE_FOLDER)
-        for node, place in tracked("Putting skills in place", self.nodes):
+        for node, place in tracked("Putting links and copies in place", self.nodes):
             self.at = node.path
             nodes.swap(node, place)
         for folder in sorted({node.path.parent for node, _ in self.nodes}):

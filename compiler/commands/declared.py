@@ -8,10 +8,10 @@ from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource
 from ...schema.manifest.model import Server
 from ...targets.runtime.bundling import Bundle, ServerSpec
-from ..kinds.servers.resolve import resolve
+from ..kinds.servers.kind import resolution_of
 from ..workspace.host import Options, cache_folder
-from ..workspace.workspace import Workspace, choose_profile, open_manifest
-from .content import gather_content
+from ..workspace.workspace import Workspace
+from .pipeline import gather, open_context, want
 
 
 @frozen
@@ -55,9 +55,6 @@ class Declared:
 
 
 def declared_servers(options: Options) -> Declared:
-    source, workspace = open_manifest(options)
-    profile = choose_profile(source, options.profile, workspace.record.profile)
-    content = gather_content(source, workspace, profile, gate=False)
-    desired = resolve(source, workspace.machine, profile, more_servers=content.servers)
-    refuse_on_errors([*desired.diagnostics, *content.diagnostics])
-    return Declared(source, workspace, profile, desired.bundle)
+    desired = want(context := gather(open_context(options)))
+    refuse_on_errors(desired.diagnostics)
+    return Declared(context.source, context.workspace, context.profile, resolution_of(desired).bundle)

@@ -1,15 +1,15 @@
 """Agents that have left the manifest. What it gave them goes, unless `--keep` lets go of it instead."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, error, warning
 from ...schema.loading.loader import ManifestSource
+from ...schema.stored.ownership import OwnedView
 from ...targets.agents import AGENTS
-from ...targets.skill_views import read_folders
-from ..engine.items import ViewChanges
-from ..engine.nodes import NodeChange
 from ..engine.plan import Plan
 from ..engine.sites import Site
+from ..kinds.registry import kind_named
 from ..workspace.host import real
 from ..workspace.workspace import Workspace
 
@@ -29,18 +29,22 @@ class Leaving:
             elif agent not in had and agent not in AGENTS:
                 yield error("unknown-agent", f"there is no agent `{agent}`", "Give its id, as `agents` listed it.")
 
-    def let_go(self, sites: Sequence[Site], views: ViewChanges) -> None:
+    def let_go(self, sites: Sequence[Site]) -> None:
         for site in sites:
             if kept := [name for name in site.agents if name in self.keep]:
-                # An agent that the manifest declared is gone with its dialect; most spell a command in this way.
-                site.kept_by = AGENTS.get(kept[0]) or next(iter(AGENTS.values()))
-        machine, project = self.workspace.machine, self.workspace.places.project
-        agents = [AGENTS[name] for name in self.keep if name in AGENTS]
-        folders = {real(folder) for agent in agents for folder in read_folders(agent, machine, project)}
-        for index, change in enumerate(views.changes):
-            if change.action == "delete" and change.path.parent in folders:
-                views.changes[index] = NodeChange(change.path, change.shown, "release", "manifest")
-                views.owned[:] = [view for view in views.owned if view.path != change.shown]
+                site.kept = {
+                    path
+                    for path, entry in site.owned.items()
+                    for sense in [kind_named(site.kind_of(entry)).sense(self.workspace, kept, path)]
+                    if entry.value is not None and sense.recognised(entry.value, {}) is None
+                }
+
+    def keeps(self, view: OwnedView, path: Path) -> bool:
+        machine, project, kind = self.workspace.machine, self.workspace.places.project, kind_named(view.of_kind)
+        agents = (AGENTS[name] for name in self.keep if name in AGENTS)
+        return any(
+            path.is_relative_to(real(each)) for agent in agents for each in kind.folders(agent, machine, project)
+        )
 
     def losses(self, plan: Plan) -> Iterator[Diagnostic]:
         """For entries that were the user's before agentform took them over."""

@@ -1,7 +1,6 @@
 """What each agent is given to load: its own entries, and a gateway. The command line turns that into tokens."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ...schema.diagnostics import refuse_on_errors
 from ...schema.frozen import frozen
@@ -9,14 +8,13 @@ from ...schema.values import ABSENT, Value, is_map, lookup
 from ...targets.agents import AGENTS
 from ...targets.declared import agents_of
 from ...targets.runtime.bundling import Bundle, stored_bundle
-from ...targets.spec.agent import Agent
+from ...targets.spec.agent import McpAgent, with_mcp
 from ..engine.plan import Plan, Setup
-from ..kinds.servers.resolve import resolve
+from ..kinds.servers.kind import resolution_of
 from ..kinds.skills.skill import Skill
-from ..runtime.needs import with_skills_and_pins
 from ..workspace.host import Options
-from ..workspace.workspace import Workspace, choose_profile, open_manifest
-from .content import gather_content
+from ..workspace.workspace import Workspace
+from .pipeline import gather, open_context, want
 
 
 @frozen
@@ -30,24 +28,19 @@ class Loadout:
 
 def open_setup(options: Options) -> tuple[Setup, Workspace, Sequence[Skill]]:
     """The manifest as it stands, without a look at the agents' files."""
-    source, workspace = open_manifest(options)
-    profile = choose_profile(source, options.profile, workspace.record.profile)
-    content = gather_content(source, workspace, profile, gate=False)
-    desired = resolve(source, workspace.machine, profile, more_servers=content.servers)
-    refuse_on_errors([*desired.diagnostics, *content.diagnostics])
-    desired = replace(desired, bundle=with_skills_and_pins(desired.bundle, source, workspace, content.skills))
-    return Setup(source, desired, profile), workspace, content.skills
+    desired = want(context := gather(open_context(options)))
+    refuse_on_errors(desired.diagnostics)
+    return Setup(context.source, desired, context.profile), context.workspace, context.found("skills")
 
 
 def loadouts(setup: Setup) -> dict[str, Loadout]:
     """By agent, once the manifest is applied."""
-    desired, bundle = setup.desired, setup.desired.bundle
+    desired, bundle = resolution_of(setup.desired), setup.desired.bundle
     entries: dict[str, list[str]] = {name: [] for name in agents_of(setup.source)}
     for each in desired.routed:
         if each.server.active and each.route != "gateway":
             entries[each.agent.id].append(each.server.name)
-    claims = (claim for target in desired.targets for claim in target.claims)
-    gateways = {claim.agent.id for claim in claims if claim.path == (*claim.agent.key, bundle.name)}
+    gateways = {t.agent.id for t in desired.targets for c in t.claims if c.path == (*t.agent.mcp.key, bundle.name)}
     return {agent: Loadout(bundle, tuple(names), agent in gateways) for agent, names in entries.items()}
 
 
@@ -63,7 +56,7 @@ def present_loadouts(plan: Plan) -> dict[str, Loadout | None]:
     agents = AGENTS | agents_of(setup.source)
     names: dict[str, list[str]] = {}
     for file in plan.files:
-        for agent in (agents[each] for each in file.agents if each in agents):
+        for agent in with_mcp(agents[each] for each in file.agents if each in agents):
             names.setdefault(agent.id, []).extend(_switched_on(agent, file.before.document.value))
     present: dict[str, Loadout | None] = {}
     for agent, found in names.items():
@@ -73,8 +66,8 @@ def present_loadouts(plan: Plan) -> dict[str, Loadout | None]:
     return present
 
 
-def _switched_on(agent: Agent, document: Value) -> Iterator[str]:
-    entries, switch = lookup(document, agent.key), agent.dialect.switch
+def _switched_on(agent: McpAgent, document: Value) -> Iterator[str]:
+    entries, switch = lookup(document, agent.mcp.key), agent.mcp.dialect.switch
     for name, entry in entries.items() if is_map(entries) else ():
         if switch is None or lookup(entry, (switch.key,)) in (ABSENT, switch.on):
             yield name

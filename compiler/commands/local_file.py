@@ -1,12 +1,13 @@
 """Keeping one machine's values out of what is committed."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable
+from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, error, warning
 from ...schema.loading.loader import ManifestSource, local_path
 from ...schema.values import KeyPath, Value
-from ..kinds.servers.claims import Target
+from ..engine.claims import Desired
 from ..workspace.git.repository import is_tracked
 
 
@@ -21,12 +22,14 @@ def tracking_warnings(source: ManifestSource) -> list[Diagnostic]:
     return [warning("local-file-tracked", message, remedy, Location(str(path)))]
 
 
-def changes_to_tracked(source: ManifestSource, here: Sequence[Target], shared: Sequence[Target]) -> list[Diagnostic]:
+def changes_to_tracked(
+    source: ManifestSource, here: Desired, shared: Desired, in_git: Callable[[Path], bool]
+) -> list[Diagnostic]:
     """The entries that differ from what a machine without the local file would write. In a project they are errors."""
     local, mine, theirs = source.layers[-1], _entries(here), _entries(shared)
     found: dict[str, Diagnostic] = {}
     for file, path in {**mine, **theirs}:
-        if mine.get((file, path)) != theirs.get((file, path)):
+        if in_git(file) and mine.get((file, path)) != theirs.get((file, path)):
             name = str(path[-1]) if path else ""
             what = f"the entry `{name}`" if name in source.manifest.servers else "what stands"
             message = f"{local.path.name} would change {what} in {os.path.basename(file)}, which all machines share"
@@ -41,6 +44,6 @@ def changes_to_tracked(source: ManifestSource, here: Sequence[Target], shared: S
     return list(found.values())
 
 
-def _entries(targets: Sequence[Target]) -> dict[tuple[str, KeyPath], Value]:
-    files: dict[tuple[str, KeyPath], Value] = {(str(target.path), ()): True for target in targets}
-    return {(str(each.path), claim.path): dict(claim.fields) for each in targets for claim in each.claims} | files
+def _entries(desired: Desired) -> dict[tuple[Path, KeyPath], Value]:
+    files: dict[tuple[Path, KeyPath], Value] = {(doc.path, ()): True for doc in desired.docs}
+    return {(claim.doc.path, claim.path): claim.value for claim in desired.values} | files

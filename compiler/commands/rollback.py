@@ -1,74 +1,37 @@
 """Undoing a generation with inverse edits, so that whatever was written since stays."""
 
+import os
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors, warning
 from ...schema.stored.format import read_bytes
 from ...schema.stored.lock import LOCK_NAME
-from ...schema.stored.ownership import OwnedEntry, Spelled
-from ...schema.stored.state import Generation, Step, Write
-from ...schema.values import ABSENT, KeyPath, Value, flatten, is_map, lookup, same
-from ...targets.formats.edits import Prune
+from ...schema.stored.state import Generation
 from ...targets.runtime.bundling import LAUNCHERS
-from ..engine.actions import Action
 from ..engine.bookkeeping import SETTLE
-from ..engine.diff import blocked_at
-from ..engine.inverse import inverse_nodes
-from ..engine.observe import Snapshot, snapshot
-from ..engine.outcome import with_results
-from ..engine.plan import EntryChange, FieldChange, FileChange, OwnFile, Plan, Watched
-from ..engine.reconcile import unequal_claims
-from ..engine.sites import Site, Sites
+from ..engine.inverse import plan_inverse
+from ..engine.plan import NodeChange, OwnFile, Plan
+from ..kinds.registry import terms_of
+from ..report.masking import strings
 from ..runtime.gateway_files import with_gateway
-from ..workspace.archive import Archive
 from ..workspace.host import Options, Places, real
 from ..workspace.store import digest, read_backup, read_generation
 from ..workspace.workspace import Workspace, open_history
-from .moving import dead_ends
 
 
 def plan_rollback(options: Options, *, force: bool = False) -> Plan:
     workspace = open_history(options)
     generation = _last_generation(workspace)
     workspace = replace(workspace, in_project=generation.scope == "project")
-    sites = Sites(workspace, [], generation.writes)
-    refuse_on_errors(sites.problems)
-    previous = generation.previous.model_copy(update={**workspace.identity, "serial": workspace.record.serial})
-    earlier: dict[KeyPath, list[OwnedEntry]] = {}
-    for entry in (entry for file in previous.owns.files for entry in file.entries):
-        earlier.setdefault(entry.path, []).append(entry)
-
-    changes: list[FileChange] = []
-    diagnostics = workspace.notices()
-    for write, site in sites.written:
-        change = inverse(write, snapshot(site.path, site.format))
-        entries = tuple(
-            _checked(workspace, site, e, earlier.get(e.path, []), change.before, force) for e in change.entries
-        )
-        diagnostics += [_conflict(entry, change.before) for entry in entries if entry.action == "conflict"]
-        changes.append(
-            replace(change, shown=site.names[0], entries=entries, disposable=change.disposable and not site.linked)
-        )
-    files, problems = with_results(workspace, changes, undoing=True)
-    nodes, remarks = inverse_nodes(workspace, generation)
-    plan = Plan(
-        "rollback",
-        workspace,
-        files,
-        previous,
-        workspace.lock_section.reverting(generation.previous_lock, generation.lock),
-        (*diagnostics, *problems, *remarks),
-        undoes=generation.number,
-        undone_command=generation.command,
-        nodes=tuple(nodes),
-        vacated=Archive.last_used(workspace).vacated_by(nodes),
-    )
+    plan = plan_inverse(workspace, generation, terms_of, force=force)
+    previous = plan.record
     served = previous.served
     if served is not None and generation.previous.manifest != previous.manifest and served.launcher is not None:
         message = f"generation {generation.number} was applied before this manifest moved here"
         raise Refusal(error("no-history", message, "Restore the older manifest, and apply it."))
-    refuse_on_errors(dead := dead_ends(plan, generation))
+    refuse_on_errors(dead := _dead_ends(plan, generation))
     plan = with_gateway(plan, served and served.bundle, launched=bool(served and served.launcher))
     whole, said = _whole_files(workspace, generation, force)
     made = (Places(workspace.machine.home).path(name) for name in generation.folders if whole)
@@ -128,71 +91,6 @@ def _rows_that_stay(plan: Plan, generation: Generation) -> list[Diagnostic]:
     ]
 
 
-def inverse(write: Write, now: Snapshot) -> FileChange:
-    """The changes that take a write back. A value that someone has changed since is marked as drift."""
-    entries = [
-        entry
-        for path, steps in groupby(write.steps, key=lambda step: step.path[: step.depth])
-        if (entry := _inverse_entry(path, list(steps), lookup(now.document.value, path))) is not None
-    ]
-    return FileChange(
-        shown=write.path,
-        agents=write.agents,
-        before=now,
-        entries=tuple(entries),
-        watched=Watched.of((step.path[: step.depth], step.path[step.depth :]) for step in write.steps),
-        prunes=tuple(Prune(spot.path, spot.spelling) for spot in write.containers),
-        disposable=write.before is None,
-        mode=write.mode,
-    )
-
-
-def _inverse_entry(path: KeyPath, steps: list[Step], actual: Value) -> EntryChange | None:
-    fields: list[FieldChange] = []
-    for step in steps:
-        field = step.path[step.depth :]
-        now, was = lookup(actual, field), _value(step.before)
-        # A field whose entry has gone since, or whose map has become something else, has no place to return to.
-        if not same(now, was) and (not field or (is_map(actual) and blocked_at(actual, field) is None)):
-            cause = "undo" if _still_holds(now, _value(step.after)) else "drift"
-            fields.append(FieldChange(field, now, was, cause, step.before.spelling if step.before else None))
-    if not fields:
-        return None
-    gone = fields[0].after is ABSENT and not fields[0].field
-    action: Action = "create" if actual is ABSENT else "delete" if gone else "update"
-    if actual is not ABSENT and steps[0].after is None and not fields[0].field:
-        action = "conflict"
-    return EntryChange(path, action, "drift" if any(f.cause == "drift" for f in fields) else "undo", tuple(fields))
-
-
-def _value(spelled: Spelled | None) -> Value:
-    return ABSENT if spelled is None else spelled.value
-
-
-def _still_holds(now: Value, written: Value) -> bool:
-    """Keys added to what we wrote are no change to it."""
-    if is_map(now) and is_map(written):
-        return all(same(lookup(now, field), value) for field, value in flatten(written).items())
-    return same(now, written)
-
-
-def _checked(
-    workspace: Workspace, site: Site, entry: EntryChange, earlier: list[OwnedEntry], now: Snapshot, force: bool
-) -> EntryChange:
-    if entry.path in site.held:
-        if any(owned.value is not None for owned in earlier):
-            raise Refusal(unequal_claims(workspace.name, site.held[entry.path][0], entry.path, now))
-        return EntryChange(entry.path, "release", "undo")
-    mine = [*earlier, *filter(None, [site.owned.get(entry.path)])]
-    action = "update" if entry.action == "conflict" and force else entry.action
-    return replace(entry, action=action, ours=tuple(owned.value for owned in mine))
-
-
-def _conflict(entry: EntryChange, now: Snapshot) -> Diagnostic:
-    message = f"rolling back would restore `{entry.path[-1]}`, but another entry of that name has been written since"
-    return error("conflict", message, "Rename that entry, or pass --force to overwrite it.", now.locate(entry.path))
-
-
 def _last_generation(workspace: Workspace) -> Generation:
     def refuse(problem: Diagnostic) -> Refusal:
         return Refusal(*workspace.notices(), problem)
@@ -212,3 +110,48 @@ def _last_generation(workspace: Workspace) -> Generation:
         remedy = "Go back with git, or edit the manifest and apply it."
         raise refuse(error("lock-moved", message, remedy, Location(str(workspace.lock_path))))
     return generation
+
+
+def _dead_ends(plan: Plan, generation: Generation) -> list[Diagnostic]:
+    """Links and values that name the manifest's folder as it was before a move."""
+    former = real(Places(plan.workspace.machine.home).path(generation.previous.manifest))
+    links = [node for node in plan.nodes if _is_our_dead_link(plan, node)]
+    if former == plan.workspace.manifest_path:
+        remedy = "Put the {}'s folder back, or run `agentform apply`."
+        message = "this link comes back, but what it points to is gone"
+        return [
+            warning("broken-link", message, remedy.format(node.terms and node.terms.noun), Location(str(node.path)))
+            for node in links
+        ]
+    gone = next((folder for folder in reversed(former.parents) if not folder.exists()), None)
+    places = [*(node.shown for node in links), *(_naming(plan, generation, gone) if gone else ())]
+    if not places:
+        return []
+    message = (
+        f"generation {generation.number} was applied before this manifest moved here from "
+        f"{generation.previous.manifest}, and {places[0]} would lead there again"
+    )
+    return [error("no-history", message, "Restore the older manifest with git, and apply it.")]
+
+
+def _is_our_dead_link(plan: Plan, node: NodeChange) -> bool:
+    """The user's own link goes back as it was, dead or not."""
+    if node.after is None or node.after.kind != "link":
+        return False
+    is_ours = any(view.node == node.after for view in plan.record.owns.views)
+    return is_ours and not os.path.exists(real(node.path.parent / node.after.content))
+
+
+def _naming(plan: Plan, generation: Generation, gone: Path) -> Iterator[str]:
+    def names_it(value: object) -> bool:
+        return any(f"{gone}/" in f"{text}/" or f"{gone}\\" in text for text in strings(value))
+
+    home = Places(plan.workspace.machine.home)
+    written = (each.path for each in (*generation.writes, *generation.swaps))
+    # The lock alone follows the manifest.
+    yield from (name for name in written if home.path(name).is_relative_to(gone) and not name.endswith(".lock"))
+    for file in plan.files:
+        if any(names_it(field.after) for entry in file.entries for field in entry.fields):
+            yield file.shown
+    if generation.previous.served and names_it(generation.previous.served.bundle.get("servers")):
+        yield "a server"

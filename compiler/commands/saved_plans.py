@@ -5,15 +5,16 @@ makes the new plan the one that was reviewed.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.frozen import frozen
 from ...schema.stored.format import Since, Stored, dump, parse, read_bytes
+from ...schema.stored.ownership import Node
 from ...schema.values import ABSENT, Value, is_list, is_map, lookup
-from ..engine.plan import FileChange, Plan
+from ..engine.plan import FieldChange, FileChange, Plan
 from ..report.document import describe
 from ..workspace.host import Options, real
 from ..workspace.store import digest
@@ -49,10 +50,6 @@ def _saved(plan: Plan, options: Options) -> SavedPlan:
         inputs=_inputs(plan),
         plan=dict(describe(plan)),
     )
-
-
-def is_saved_plan(data: bytes) -> bool:
-    return b'"stand_in_home"' in data[:10_000] and data.startswith(b'{\n  "version"')
 
 
 @frozen
@@ -111,10 +108,37 @@ def _inputs(plan: Plan) -> dict[str, str | None]:
         **{f"the {name}": value for name, value in plan.inputs.items()},
         "the lock": digest(dump(workspace.lock)),
         "the state": digest(dump(workspace.record)),
-        "the gateway's bundle": digest(repr([(each.path, each.action, each.fields) for each in plan.served]).encode()),
-        "the skills' views": digest(repr([(n.path, n.action, n.before, n.after) for n in plan.nodes]).encode()),
+        "the gateway's bundle": _list_digest(f"({e.path!r}, {e.action!r}, {_fields(e.fields)})" for e in plan.served),
+        "the skills' views": _list_digest(
+            f"({each.path!r}, {each.action!r}, {_node(each.before)}, {_node(each.after)})" for each in plan.nodes
+        ),
         **{f"agentform's entries in {file.shown}": _file_digest(file) for file in plan.files},
     }
+
+
+# The texts below are what 0.1.0 digested. They must stay as they are, whatever our classes come to be called.
+_ABSENT = "<Absent.ABSENT: 'absent'>"
+
+
+def _list_digest(rows: Iterable[str]) -> str | None:
+    return digest(f"[{', '.join(rows)}]".encode())
+
+
+def _spelled(value: Value) -> str:
+    return _ABSENT if value is ABSENT else repr(value)
+
+
+def _fields(fields: Sequence[FieldChange]) -> str:
+    rows = [
+        f"FieldChange(field={each.field!r}, before={_spelled(each.before)}, after={_spelled(each.after)}, "
+        f"cause={each.cause!r}, spelling=None)"
+        for each in fields
+    ]
+    return f"({', '.join(rows)}{',' * (len(rows) == 1)})"
+
+
+def _node(node: Node | None) -> str:
+    return f"Node(kind={node.kind!r}, content={node.content!r})" if node else "None"
 
 
 def _file_digest(file: FileChange) -> str | None:
@@ -126,7 +150,7 @@ def _file_digest(file: FileChange) -> str | None:
         [lookup(value, path) for path in file.watched.fields],
         [[list(e.path), e.action, [[list(f.field), f.after] for f in e.fields]] for e in file.entries],
     ]
-    return digest(json.dumps(_canonical(facts), sort_keys=True, default=repr).encode())
+    return digest(json.dumps(_canonical(facts), sort_keys=True, default=_spelled).encode())
 
 
 def _canonical(value: Value) -> Value:

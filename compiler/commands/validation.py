@@ -1,14 +1,17 @@
 """`validate`: everything that is wrong with a manifest, on any system and under any profile."""
 
+from dataclasses import replace
+
 from ...schema.diagnostics import Diagnostic
 from ...schema.loading.loader import ManifestSource
-from ..kinds.servers.resolve import resolve
-from ..runtime.pin_checks import idle_policies, unguarded_servers, unpinned_packages
+from ..engine.clashes import clashes
+from ..kinds.kind import Context
+from ..kinds.registry import kinds_of
 from ..workspace.host import Options
 from ..workspace.machines import machines_for
 from ..workspace.workspace import choose_profile, open_manifest
-from .content import gather_content
 from .local_file import tracking_warnings
+from .pipeline import gather, want
 
 
 def validate_manifest(options: Options) -> tuple[ManifestSource, list[Diagnostic]]:
@@ -16,14 +19,16 @@ def validate_manifest(options: Options) -> tuple[ManifestSource, list[Diagnostic
     manifest, machine = source.manifest, workspace.machine
     asked = options.profile
     profiles = [None, *manifest.profiles] if asked is None else [choose_profile(source, asked, None)]
-    machines = machines_for(manifest, machine)
-    found, lock = [*tracking_warnings(source), *unpinned_packages(source)], workspace.lock_section
+    found = tracking_warnings(source)
     for profile in profiles:
-        content = gather_content(source, workspace, profile, gate=False)
-        results = [resolve(source, each, profile, more_servers=content.servers) for each in machines]
-        found += idle_policies(source, lock, [each.server.name for each in content.servers])
-        found += [each for result in results for each in unguarded_servers(source, lock, result.bundle)]
-        diagnostics = [*content.diagnostics, *(diagnostic for result in results for diagnostic in result.diagnostics)]
+        context = gather(Context(source, workspace, profile, machine))
+        diagnostics: list[Diagnostic] = []
+        for each in machines_for(manifest, machine):
+            desired = want(there := replace(context, machine=each))
+            found += [problem for kind in kinds_of(manifest).values() for problem in kind.lint(there, desired)]
+            # Whether two agents share a file depends on this machine's links, and so is left to `plan`.
+            clashing = clashes(source, desired.values, desired.items)
+            diagnostics += [*desired.diagnostics, *(each for each in clashing if each.code != "unequal-claims")]
         # A manifest may be meant for use with a profile only; each profile is then checked for the var.
         found += [d for d in diagnostics if d.code != "profile-var" or profile is not None or len(profiles) == 1]
     return source, list(dict.fromkeys(found))

@@ -12,9 +12,9 @@ from ..workspace.git.lock_merge import Side
 from ..workspace.host import Options, real
 from ..workspace.workspace import Workspace, open_history
 from .items import node_obstacles
-from .nodes import NodeChange, node_at
+from .nodes import node_at
 from .observe import write_obstacles
-from .plan import Plan
+from .plan import NodeChange, Plan
 
 SETTLE = "lock --keep"
 

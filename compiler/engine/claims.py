@@ -1,14 +1,19 @@
 """The three claims. A kind turns its part of the manifest into these, and the engine sees nothing else."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace  # STUB
 
 from ...schema.diagnostics import Diagnostic
 from ...schema.frozen import frozen
+from ...schema.stored.lock import LockSection
 from ...schema.stored.ownership import Format, Node
 from ...schema.values import ABSENT, KeyPath, Value, nest
+from ...targets.runtime.bundling import Bundle
+from ..workspace.archive import Archive
 from ..workspace.trees import Tree, content_digest
 from .observe import Snapshot
 
@@ -44,6 +49,15 @@ class Origin:
     @property
     def resource(self) -> str:
         return f"{self.terms.kind}/{self.name}" if self.name else self.terms.kind
+
+    def ways_out(self, agent: str) -> str:
+        """The remedy for a conflict with what someone else wrote."""
+        resource = shlex.quote(self.resource)
+        return (
+            f"`agentform check` shows how. To keep {self.terms.keeping.format(resource=resource, agent=agent)}. "
+            f"To take the manifest's, pass --overwrite {resource}, or --force for all; "
+            "`agentform rollback` undoes that."
+        )
 
 
 @frozen
@@ -89,7 +103,11 @@ class Entry:
     path: KeyPath
     fields: Fields
     origin: Origin
-    sense: Sense = field(default=PLAIN)
+    sense: Sense = PLAIN
+
+    @property
+    def agent(self) -> Value:  # STUB
+        return self.sense.agent  # STUB
 
     @property
     def value(self) -> Value:
@@ -106,6 +124,12 @@ class Leaf:
     origin: Origin
     adopts: bool = True
     """Whether an equal value that was written by hand becomes ours. Either way it outlasts the claim."""
+
+    @property
+    def fields(self) -> Fields:
+        return {("(rule)",): self.value}  # STUB: {(): self.value}
+
+    agent = property(lambda self: SimpleNamespace(key=("",)))  # STUB
 
 
 @frozen
@@ -142,7 +166,7 @@ class Item:
     origin: Origin
     agents: tuple[str, ...] = ()
     shown: str = ""
-    """Its stored name. Give one only with a `path` whose folder has its links resolved; otherwise that is done later."""
+    """Its stored name. Without one, the pipeline gives it one, and resolves the links in its folder."""
     displaces: bool | None = None
     """What becomes of someone else's file or folder there: it is archived, it stays, or (None) it is a conflict."""
 
@@ -155,3 +179,48 @@ class Item:
 
 
 Claim = Entry | Leaf | Item
+
+
+@frozen
+class Wanted:
+    """What one kind wants."""
+
+    claims: Sequence[Claim] = ()
+    diagnostics: Sequence[Diagnostic] = ()
+    inputs: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
+    """Digests of what was read beside the manifest. A saved plan is stale once one changes."""
+    docs: Sequence[Doc] = ()
+    """Files to read even if nothing is claimed in them."""
+    parked: Sequence[tuple[Doc, KeyPath]] = ()
+    resources: Sequence[str] = ()
+    """Names that `--overwrite` should know, though nothing is claimed for them here."""
+    folders: Sequence[Path] = ()
+    """Private folders to make below our data folder. No later plan removes them."""
+    bundle: Mapping[str, Value] = field(default_factory=dict[str, Value])
+    """Its fields of the runtime's bundle."""
+    starts_runtime: bool = False
+    alias: str | None = None
+    """The file under `launchers/` that its tracked entries name, if any does."""
+
+
+@frozen
+class Desired:
+    """What all kinds want together, on one machine and under one profile."""
+
+    lock: LockSection
+    """With the rows that gathering brought up to date."""
+    archive: Archive
+    docs: Sequence[Doc] = ()
+    """Every file to compare, whether or not something is claimed in it."""
+    values: Sequence[Entry | Leaf] = ()
+    items: Sequence[Item] = ()
+    parked: Sequence[tuple[Doc, KeyPath]] = ()
+    """Entries that are left out for now and expected back, so that the user's own keys in them are remembered."""
+    bundle: Bundle = field(default_factory=Bundle)
+    diagnostics: Sequence[Diagnostic] = ()
+    inputs: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
+    by_kind: Mapping[str, Wanted] = field(default_factory=dict[str, Wanted])
+
+    @property
+    def is_valid(self) -> bool:
+        return not any(each.severity == "error" for each in self.diagnostics)

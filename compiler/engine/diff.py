@@ -1,17 +1,17 @@
-"""Desired, last applied and actual, to the changes of one entry. Pure: values in, values out."""
+"""Desired, last applied and actual, to the changes of one entry or leaf. Pure: values in, values out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from ...schema.frozen import frozen
-from ...schema.stored.ownership import Original, OwnedEntry, Spot
+from ...schema.stored.ownership import Original, OwnedEntry, Spot, as_leaf, leaf_in
 from ...schema.values import (
     ABSENT,
     KeyPath,
     Value,
     as_written,
-    element_of,
     flatten,
+    is_element,
     is_list,
     is_map,
     lookup,
@@ -19,16 +19,11 @@ from ...schema.values import (
     same,
 )
 from ...targets.formats.edits import Put, Remove, edited
-from ...targets.servers.overrides import defeating_keys
-from ...targets.servers.respelling import in_spelling_of, is_nested, nested_path, unnested
-from ..kinds.servers.claims import RULE, Claim
-from .actions import Cause
-from .plan import EntryChange, FieldChange
+from .claims import Entry, Fields, Leaf
+from .plan import Cause, EntryChange, FieldChange
 
 Spelling = Callable[[KeyPath], str | None]
 """How the actual file writes the value at a path."""
-
-Fields = Mapping[KeyPath, Value]
 
 
 @frozen
@@ -39,20 +34,18 @@ class Outcome:
     """Keys of others in our entry that work against the manifest."""
 
 
-def respelled(claim: Claim, actual: Value) -> Claim:
-    """A claim on a server's entry, in the spelling that the entry already has."""
-    if claim.path[:-1] != claim.agent.key or (RULE,) in claim.fields or actual == nest(claim.fields):
-        return claim
-    return replace(claim, fields=in_spelling_of(claim.agent, claim.fields, actual, claim.os))
+def respelled(claim: Entry, actual: Value) -> Entry:
+    """In the spelling that the entry already has."""
+    return claim if actual == claim.value else replace(claim, fields=claim.sense.respelled(claim.fields, actual))
 
 
-def converge(claim: Claim, owned: OwnedEntry | None, actual: Value, spelling: Spelling, *, force: bool) -> Outcome:
+def converge(claim: Entry, owned: OwnedEntry | None, actual: Value, spelling: Spelling, *, force: bool) -> Outcome:
     """Bring one entry to what the manifest says. The claim has been `respelled`."""
     last = None if owned is None else owned.value
-    if last is not None and same(last, actual) and same(last, nest(claim.fields)):
+    if last is not None and same(last, actual) and same(last, claim.value):
         return Outcome(None, owned)
     claim = _without_hand_written_elements(claim, last, actual)
-    path, value = claim.path, nest(claim.fields)
+    path, value = claim.path, claim.value
     ours = (value, last)
     adopted, original = (owned.adopted, owned.original) if owned else (False, None)
 
@@ -110,6 +103,37 @@ def give_back(owned: OwnedEntry, actual: Value) -> Outcome:
     return Outcome(EntryChange(path, "update" if changes else "release", "undo", changes, ours), None)
 
 
+def converge_leaf(claim: Leaf, owned: OwnedEntry | None, actual: Value, spelling: Spelling, *, force: bool) -> Outcome:
+    path, value = claim.path, claim.value
+    last = ABSENT if owned is None or owned.value is None else owned.applied
+    now = (owned or OwnedEntry(path=path)).model_copy(update={"value": as_leaf(value)})
+    if last is ABSENT and actual is not ABSENT:
+        now = now.model_copy(
+            update={"adopted": True, "original": Original(value=as_leaf(actual), spelling=spelling(path))}
+        )
+    if same(actual, value):
+        if last is not ABSENT:
+            return Outcome(None, now)
+        return Outcome(EntryChange(path, "adopt", "manifest"), now) if claim.adopts else Outcome(None, None)
+    cause: Cause = "manifest" if same(actual, last) else "drift" if same(value, last) else "both"
+    cause = "unowned" if last is ABSENT and actual is not ABSENT else cause
+    action = "create" if actual is ABSENT else "conflict" if cause == "unowned" and not force else "update"
+    change = EntryChange(path, action, cause, (FieldChange((), actual, value, cause),), (value, last))
+    return Outcome(change, owned if action == "conflict" else now)
+
+
+def withdraw_leaf(owned: OwnedEntry, actual: Value, cause: Cause) -> Outcome:
+    """What was there before comes back. Whoever has changed the value has made it theirs."""
+    if not same(actual, owned.applied):
+        return Outcome(None, None)
+    original = owned.original
+    was = leaf_in(original.value) if original else actual if owned.adopted else ABSENT
+    if same(was, actual):
+        return Outcome(EntryChange(owned.path, "release", cause), None)
+    field = FieldChange((), actual, was, "undo", original and original.spelling)
+    return Outcome(EntryChange(owned.path, "delete" if was is ABSENT else "update", cause, (field,), (actual,)), None)
+
+
 def _users_keys(owned: OwnedEntry, actual: Value) -> dict[str, Value] | None:
     if owned.value is None:
         return owned.beside
@@ -122,17 +146,17 @@ def _users_keys(owned: OwnedEntry, actual: Value) -> dict[str, Value] | None:
     return nest({field: value for field, value in fields.items() if not any(_overlap(field, f) for f in taken)}) or None
 
 
-def _returning(claim: Claim, owned: OwnedEntry | None) -> Fields:
+def _returning(claim: Entry, owned: OwnedEntry | None) -> Fields:
     """The user's keys from before the entry was parked, less those that the manifest now speaks against."""
     if owned is None or owned.beside is None:
         return {}
-    taken = [*claim.fields, *_defeating(claim, owned.beside, claim.fields)]
+    taken = [*claim.fields, *claim.sense.defeating(owned.beside, claim.fields)]
     return {f: value for f, value in flatten(owned.beside).items() if not any(_overlap(f, other) for other in taken)}
 
 
-def _without_hand_written_elements(claim: Claim, last: Value, actual: Value) -> Claim:
+def _without_hand_written_elements(claim: Entry, last: Value, actual: Value) -> Entry:
     """An element that was there before we asked for it stays the user's, and so outlasts our policy."""
-    elements = (field for field in claim.fields if element_of(field) is not None)
+    elements = (field for field in claim.fields if is_element(field))
     theirs = {field for field in elements if lookup(actual, field) is True and lookup(last, field) is ABSENT}
     return replace(claim, fields={f: v for f, v in claim.fields.items() if f not in theirs}) if theirs else claim
 
@@ -144,11 +168,11 @@ def _overall(causes: list[Cause]) -> Cause:
 
 
 def _field_changes(
-    claim: Claim, last: Fields | None, actual: Value
+    claim: Entry, last: Fields | None, actual: Value
 ) -> tuple[tuple[FieldChange, ...], tuple[KeyPath, ...]]:
     """`last` is None for an entry that we never wrote."""
     if not is_map(actual):
-        return (FieldChange((), actual, as_written(nest(claim.fields)), "unowned" if last is None else "drift"),), ()
+        return (FieldChange((), actual, as_written(claim.value), "unowned" if last is None else "drift"),), ()
     changes = _settings(claim, last, actual)
     for field, was in (last or {}).items():
         if field in claim.fields or (now := lookup(actual, field)) is ABSENT or (was == {} and now != {}):
@@ -158,8 +182,8 @@ def _field_changes(
 
     # What others added stays, and is only reported, unless this very change would turn it against the manifest.
     result = edited(actual, [Remove(f) if c.after is ABSENT else Put(f, c.after) for f, c in changes.items()])
-    defeating = [key for key in _defeating(claim, result, claim.fields) if lookup(result, key) != {}]
-    tolerated = _defeating(claim, actual, last) if defeating and last is not None else []
+    defeating = [key for key in claim.sense.defeating(result, claim.fields) if lookup(result, key) != {}]
+    tolerated = claim.sense.defeating(actual, last) if defeating and last is not None else []
     for key in defeating:
         if key not in tolerated:
             changes = {field: change for field, change in changes.items() if not _overlap(field, key)}
@@ -167,30 +191,22 @@ def _field_changes(
     return tuple(changes.values()), tuple(key for key in defeating if key in tolerated)
 
 
-def _defeating(claim: Claim, entry: dict[str, Value], fields: Fields) -> list[KeyPath]:
-    agent = claim.agent
-    if not is_nested(agent, entry):
-        return defeating_keys(agent, entry, fields)
-    keys = defeating_keys(agent, unnested(agent, entry), flatten(unnested(agent, nest(fields))))
-    return [nested_path(agent, entry, key) for key in keys]
-
-
-def _settings(claim: Claim, last: Fields | None, actual: dict[str, Value]) -> dict[KeyPath, FieldChange]:
+def _settings(claim: Entry, last: Fields | None, actual: dict[str, Value]) -> dict[KeyPath, FieldChange]:
     changes: dict[KeyPath, FieldChange] = {}
     for field, wanted in claim.fields.items():
         now = lookup(actual, field)
-        implied = claim.agent.implied.get(field[1:] if is_nested(claim.agent, actual) and field[1:] else field, ABSENT)
+        implied = claim.sense.implied(field, actual)
         meant = implied if now is ABSENT else now
         if same(meant, wanted) or (wanted == {} and is_map(now)):
             continue
         if (blocked := blocked_at(actual, field)) is not None:
             ours = last is not None and any(_overlap(blocked, other) for other in last)
-            whole = as_written(lookup(nest(claim.fields), blocked))
+            whole = as_written(lookup(claim.value, blocked))
             changes[blocked] = FieldChange(blocked, lookup(actual, blocked), whole, "both" if ours else "unowned")
             continue
         cause: Cause
         if last is None:
-            cause = "unowned" if element_of(field) is None else "manifest"  # One more in a list displaces nothing.
+            cause = "manifest" if is_element(field) else "unowned"  # One more in a list displaces nothing.
         elif field in last:
             cause = "manifest" if same(meant, last[field]) else "drift" if same(wanted, last[field]) else "both"
         else:
@@ -204,7 +220,7 @@ def blocked_at(actual: Value, field: KeyPath) -> KeyPath | None:
     """The parent of a field that is there but is no map, such as `env: []`."""
     for depth in range(1, len(field)):
         parent = lookup(actual, field[:depth])
-        fits = is_map(parent) if element_of(field[: depth + 1]) is None else is_list(parent)
+        fits = is_list(parent) if is_element(field[: depth + 1]) else is_map(parent)
         if parent is not ABSENT and parent is not None and not fits:
             return field[:depth]
     return None

@@ -1,56 +1,71 @@
-"""Desired, last applied and actual, for the links, copies and flat files that show skills to agents."""
+"""Desired, last applied and actual, for links, copies and generated files."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, warning
-from ...schema.stored.ownership import Node, OwnedView
-from ..kinds.skills.views import View, is_as_made, view_folder
-from ..kinds.skills.walk import SKILL_FILE
+from ...schema.files import read_file, to_text
+from ...schema.stored.ownership import Node, OwnedView, stored_kind
 from ..workspace.archive import Archive
 from ..workspace.host import Places, real
-from ..workspace.links import is_link_at
+from ..workspace.links import is_link_at, link_text
+from ..workspace.trees import Tree
 from ..workspace.workspace import Workspace
-from .actions import Cause
+from .claims import Copy, Desired, Item, Terms, Text
 from .marks import is_marked
-from .nodes import Found, NodeChange, action_between, find_node, is_only_ours, node_at
+from .nodes import Found, find_node, is_only_ours, node_at
 from .observe import write_obstacles
+from .plan import Action, Cause, Forcing, NodeChange, action_between
+from .sites import within_scope
+
+UNDELIVERED = frozenset({"foreign-view", "tracked-view"})
+_SHOWN_BYTES = 1024 * 1024
 
 
 @dataclass
-class ViewChanges:
+class ItemChanges:
     changes: list[NodeChange] = field(default_factory=list[NodeChange])
     owned: list[OwnedView] = field(default_factory=list[OwnedView])
     diagnostics: list[Diagnostic] = field(default_factory=list[Diagnostic])
 
 
-def reconcile_views(
+def reconcile_items(
     workspace: Workspace,
-    views: Sequence[View],
-    archive: Archive,
+    desired: Desired,
+    terms_of: Callable[[str], Terms],
+    forcing: Forcing,
     *,
-    destroy: bool = False,
-    only: Callable[[Path], bool] = lambda _: True,
-    overwrite: Callable[[str], bool] = lambda _: False,
-) -> ViewChanges:
-    """`overwrite` says, by a skill's name, whether a link that is someone else's may be replaced."""
-    differ = _Differ(workspace, archive, overwrite)
+    destroy: bool,
+    only: Callable[[Path], bool],
+    kept: Callable[[OwnedView, Path], bool],
+) -> ItemChanges:
+    """`kept` says what stays with an agent that has left the manifest."""
+    differ = _Differ(workspace, desired.archive, terms_of, forcing)
     mine = differ.mine()
-    for view in views:
-        if only(view.path):
-            differ.converge(view, mine.get(view.path))
-    wanted = {view.path for view in views}
+    for item in desired.items:
+        differ.converge(item, mine.get(item.path))
+    wanted = {item.path for item in desired.items}
     for path, owned in mine.items():
         if path not in wanted and only(path):
-            differ.withdraw(path, owned, destroy=destroy)
+            differ.withdraw(path, owned, terms_of(owned.of_kind), destroy=destroy, is_kept=kept(owned, path))
     result = differ.result
     result.changes.sort(key=lambda change: (change.path.parent, change.path.name))
     result.owned.sort(key=lambda view: view.path)
     result.diagnostics += node_obstacles(result.changes)
     return result
+
+
+def item_folder(workspace: Workspace, name: str, noun: str) -> Path:
+    """The real folder behind a stored name, if items may be written there."""
+    folder = within_scope(workspace, workspace.places.path(name), "Make it a folder of the project.")
+    if not (existing := next(place for place in (folder, *folder.parents) if place.exists())).is_dir():
+        message = f"a file stands where a folder of {noun}s belongs"
+        raise Refusal(error("unwritable-folder", message, "Move it out of the way.", Location(str(existing))))
+    return folder
 
 
 def held_by_neighbours(workspace: Workspace, *, removed: bool = False) -> dict[Path, tuple[str, OwnedView]]:
@@ -65,6 +80,15 @@ def held_by_neighbours(workspace: Workspace, *, removed: bool = False) -> dict[P
     }
 
 
+def is_as_made(path: Path, owned: OwnedView) -> bool:
+    """What stands there is what agentform wrote. Only a copy can be edited, and only a link die, and still be ours."""
+    if owned.node is None or owned.adopted:
+        return False
+    if is_link_at(path):
+        return owned.node.kind == "link" and (link_text(path) == owned.node.content or not path.exists())
+    return owned.node.kind == ("folder" if path.is_dir() else "file")
+
+
 def node_obstacles(changes: Iterable[NodeChange]) -> list[Diagnostic]:
     places = (place for each in changes if each.writes for place in (each.path, each.leaves_to, each.arrives_from))
     folders = dict.fromkeys(place.parent for place in places if place is not None)
@@ -72,103 +96,99 @@ def node_obstacles(changes: Iterable[NodeChange]) -> list[Diagnostic]:
 
 
 class _Differ:
-    def __init__(self, workspace: Workspace, archive: Archive, overwrite: Callable[[str], bool]) -> None:
-        self.overwrite = overwrite
+    def __init__(
+        self, workspace: Workspace, archive: Archive, terms_of: Callable[[str], Terms], forcing: Forcing
+    ) -> None:
+        self.terms_of, self.forcing = terms_of, forcing
         self.workspace, self.archive, self.home = workspace, archive, Places(workspace.machine.home)
         self.held = held_by_neighbours(workspace)
         self.owed = {path: view for path, (_, view) in held_by_neighbours(workspace, removed=True).items()}
-        self.result = ViewChanges()
+        self.result = ItemChanges()
 
     def mine(self) -> dict[Path, OwnedView]:
-        folder_of = cache(partial(view_folder, self.workspace))
+        folder_of = cache(partial(item_folder, self.workspace))
         found: dict[Path, OwnedView] = {}
         for view in self.workspace.owns.views:
             folder, _, name = view.path.rpartition("/")
             try:
-                found[folder_of(folder) / name] = view
+                found[folder_of(folder, self.terms_of(view.of_kind).noun) / name] = view
             except Refusal as refusal:
                 self.result.diagnostics += refusal.diagnostics
         return found
 
-    def converge(self, view: View, mine: OwnedView | None) -> None:
-        holder, theirs = self.held.get(view.path, ("", None))
-        if theirs is not None and theirs.node != view.node:
-            message = f"the manifests `{self.workspace.name}` and {holder} both put a skill here, and differently"
-            remedy = "Keep it in only one of them: remove it from the other, and apply that one first."
-            self.result.diagnostics.append(error("unequal-claims", message, remedy, Location(str(view.path))))
+    def converge(self, item: Item, mine: OwnedView | None) -> None:
+        holder, theirs = self.held.get(item.path, ("", None))
+        terms = item.origin.terms
+        if theirs is not None and theirs.node != item.node:
+            message = (
+                f"the manifests `{self.workspace.name}` and {holder} both put a {terms.noun} here, and differently"
+            )
+            self.result.diagnostics.append(error("unequal-claims", message, terms.apart, Location(str(item.path))))
             return
-        basis = mine if mine is not None and mine.node is not None else theirs or mine or self.owed.get(view.path)
-        last = basis and basis.node
-        archived = basis and basis.archived
-        owned = OwnedView(path=view.name, node=view.node, adopted=bool(basis and basis.adopted), archived=archived)
-        found = find_node(view.path)
+        basis = mine if mine is not None and mine.node is not None else theirs or mine or self.owed.get(item.path)
+        last, adopted, archived = (basis.node, basis.adopted, basis.archived) if basis else (None, False, None)
+        kind = stored_kind(terms.kind, None)
+        owned = OwnedView(path=item.shown, node=item.node, adopted=adopted, archived=archived, kind=kind)
+        found = find_node(item.path)
 
-        if found is not None and _matches(view, found):
+        if found is not None and _matches(item, found):
             if mine is None or mine.node is None:
-                self.result.changes.append(NodeChange(view.path, view.name, "adopt", "manifest", agents=view.agents))
+                change = NodeChange(item.path, item.shown, "adopt", "manifest", agents=item.agents, terms=terms)
+                self.result.changes.append(change)
             self.result.owned.append(owned if last else owned.model_copy(update={"adopted": True}))
             return
-        if found is not None and found.node.kind != "link" and real(view.path) == real(view.source):
+        source = None if isinstance(item.content, Text) else item.content.source
+        if found is not None and found.node.kind != "link" and source and real(item.path) == real(source):
             return  # The source itself has moved here.
-        if found is not None and is_marked(view.path):  # Ours, though another machine may have made it.
+        if found is not None and is_marked(item.path):  # Ours, though another machine may have made it.
             last, owned = _as_marked(found), owned.model_copy(update={"adopted": False})
-        elif found is not None and not self._may_replace(view, found, basis):
+        elif found is not None and not self._may_replace(item, found, basis):
             self.result.owned += [mine] if mine else []
             return
 
         before = found and found.node
-        cause: Cause = "manifest" if before == last else "drift" if view.node == last else "both"
-        change = NodeChange(
-            view.path,
-            view.name,
-            action_between(before, view.node),
-            "unowned" if found and last is None else cause,
-            before,
-            view.node,
-            view.agents,
-            view.source,
-            view.tree,
-            _differing(view, found),
-        )
+        cause: Cause = "manifest" if before == last else "drift" if item.node == last else "both"
+        change = _change(item, found, action_between(before, item.node), "unowned" if found and last is None else cause)
         is_original = last is None or (owned.adopted and found is not None and self._was_theirs(found))
         if found is not None and (is_original or (found.node.kind != "link" and not is_only_ours(found, last))):
-            place = self.archive.place(view.path)
+            place = self.archive.place(item.path)
             change = replace(change, leaves_to=place)
             if is_original:
                 owned = owned.model_copy(update={"archived": self.home.name(place)})
         self.result.changes.append(change)
         self.result.owned.append(owned.model_copy(update={"adopted": False}))
 
-    def _may_replace(self, view: View, found: Found, basis: OwnedView | None) -> bool:
+    def _may_replace(self, item: Item, found: Found, basis: OwnedView | None) -> bool:
         """If not, the plan is told why."""
-        is_theirs = self._is_the_repositorys(view.path, basis)
-        if is_theirs and not _is_from_another_machine(view, found):
-            self.result.diagnostics.append(_tracked(view))
+        is_theirs = self._is_the_repositorys(item.path, basis, item.origin.terms)
+        is_forced = self.forcing.covers(item.origin.resource)
+        if is_theirs and not _is_from_another_machine(item, found) and not (is_forced and item.displaces is None):
+            self.result.diagnostics.append(_tracked(item))
         elif basis is not None and basis.node is not None and not is_theirs:
             return True
-        elif view.node.kind == "file":
-            self.result.diagnostics.append(_left_alone(view, found))
-        elif found.node.kind != "link" or self.overwrite(view.path.name):
+        elif item.displaces is False:
+            self.result.diagnostics.append(_left_alone(item, found))
+        elif is_forced or (item.displaces and found.node.kind != "link"):
             return True
         else:
-            self.result.diagnostics.append(_conflict(view, found))
-            self.result.changes.append(
-                NodeChange(view.path, view.name, "conflict", "unowned", found.node, view.node, view.agents, view.source)
-            )
+            self.result.diagnostics.append(_conflict(item, found))
+            self.result.changes.append(_change(item, found, "conflict", "unowned"))
         return False
 
-    def _is_the_repositorys(self, path: Path, owned: OwnedView | None) -> bool:
+    def _is_the_repositorys(self, path: Path, owned: OwnedView | None, terms: Terms) -> bool:
         """Git tracks it, or the files that stow has linked into it, and agentform did not make it."""
         if is_marked(path) or (owned is not None and is_as_made(path, owned)):
             return False
-        tracking = self.workspace.tracking
-        return tracking.is_tracked(path) or (not is_link_at(path) and tracking.is_tracked(real(path / SKILL_FILE)))
+        tracking, main = self.workspace.tracking, terms.main_file
+        return tracking.is_tracked(path) or bool(
+            main and not is_link_at(path) and tracking.is_tracked(real(path / main))
+        )
 
     def _was_theirs(self, found: Found) -> bool:
         """Whether something that was adopted is worth bringing back. A link such as we make is not."""
         return found.node.kind != "link" or not (self.workspace.in_project or os.path.isabs(found.node.content))
 
-    def withdraw(self, path: Path, mine: OwnedView, *, destroy: bool) -> None:
+    def withdraw(self, path: Path, mine: OwnedView, terms: Terms, *, destroy: bool, is_kept: bool) -> None:
         found = find_node(path)
         cause: Cause = "undo" if destroy else "manifest"
         archived, last = mine.archived, mine.node
@@ -176,12 +196,12 @@ class _Differ:
             last, mine = _as_marked(found), mine if destroy else mine.model_copy(update={"adopted": False})
         # What has taken our view's place is someone else's; only a copy can be edited and still be ours.
         is_ours = found and last and (found.node == last or found.node.kind == last.kind != "link")
-        is_ours = is_ours and not self._is_the_repositorys(path, mine)
-        if path in self.held or (found is not None and (not is_ours or (destroy and mine.adopted))):
+        is_ours = is_ours and not self._is_the_repositorys(path, mine, terms)
+        if path in self.held or (found is not None and (is_kept or not is_ours or (destroy and mine.adopted))):
             if last is not None:
-                self.result.changes.append(NodeChange(path, mine.path, "release", cause))
+                self.result.changes.append(NodeChange(path, mine.path, "release", cause, terms=terms))
             return
-        change = NodeChange(path, mine.path, "delete", cause, found and found.node)
+        change = NodeChange(path, mine.path, "delete", cause, found and found.node, terms=terms)
         if found is not None and (found.node.kind != "link" or (mine.adopted and self._was_theirs(found))):
             is_stale_flat_file = found.node.kind == "file" and not destroy
             if mine.adopted or is_stale_flat_file or not is_only_ours(found, last):
@@ -191,7 +211,7 @@ class _Differ:
         if destroy and archived is not None:
             change = self._bringing_back(change, self.home.path(archived))
         elif archived is not None:
-            self.result.owned.append(OwnedView(path=mine.path, archived=archived))
+            self.result.owned.append(OwnedView(path=mine.path, archived=archived, kind=mine.kind))
         if change.before or change.after:
             self.result.changes.append(change)
 
@@ -207,12 +227,27 @@ def missing_original(shown: str, place: Path) -> Diagnostic:
     return warning("archive-gone", message, "If you moved it, put it back by hand.", Location(str(place)))
 
 
-def _matches(view: View, found: Found) -> bool:
-    if found.node.kind == view.node.kind == "link" and found.node != view.node:
+def _change(item: Item, found: Found | None, action: Action, cause: Cause) -> NodeChange:
+    before, terms = found and found.node, item.origin.terms
+    change = NodeChange(item.path, item.shown, action, cause, before, item.node, item.agents, item.content, terms=terms)
+    if isinstance(item.content, Text) and before is not None and before.kind == "file":
+        with suppress(Refusal):  # It can be replaced without being shown.
+            return replace(change, old_text=to_text(read_file(item.path, _SHOWN_BYTES) or b"", "replace"))
+    return replace(change, differing=_differing(item, found))
+
+
+def _tree(item: Item) -> Tree | None:
+    return item.content.holds if isinstance(item.content, Copy) and isinstance(item.content.holds, Tree) else None
+
+
+def _matches(item: Item, found: Found) -> bool:
+    if found.node.kind == item.node.kind == "link" and found.node != item.node:
         # When stow unfolds a folder, it links to the link that we made there; replacing that would block stow.
-        return node_at(view.path.parent / found.node.content) == view.node
-    lacks_mark = view.tree and view.tree.mark and found.tree and found.tree.mark != view.tree.mark
-    return found.node == view.node and not _differing(view, found) and not lacks_mark
+        return node_at(item.path.parent / found.node.content) == item.node
+    if isinstance(item.content, Text) and item.content.runnable and not os.access(item.path, os.X_OK):
+        return False
+    lacks_mark = (tree := _tree(item)) and tree.mark and found.tree and found.tree.mark != tree.mark
+    return found.node == item.node and not _differing(item, found) and not lacks_mark
 
 
 def _as_marked(found: Found) -> Node:
@@ -220,34 +255,41 @@ def _as_marked(found: Found) -> Node:
     return Node(kind="folder", content=found.tree.mark) if found.tree and found.tree.mark else found.node
 
 
-def _is_from_another_machine(view: View, found: Found) -> bool:
-    """A dead, absolute link to this skill's folder, as 0.1.0 left them in repositories."""
-    if found.node.kind != "link" or not os.path.isabs(found.node.content) or view.path.exists():
+def _is_from_another_machine(item: Item, found: Found) -> bool:
+    """A dead, absolute link to this source, as 0.1.0 left them in repositories."""
+    if found.node.kind != "link" or not os.path.isabs(found.node.content) or item.path.exists():
         return False
-    return Path(found.node.content).parts[-2:] == view.source.parts[-2:]
+    return not isinstance(item.content, Text) and Path(found.node.content).parts[-2:] == item.content.source.parts[-2:]
 
 
-def _differing(view: View, found: Found | None) -> tuple[str, ...]:
-    if view.tree is None or found is None or found.tree is None:
+def _differing(item: Item, found: Found | None) -> tuple[str, ...]:
+    if (tree := _tree(item)) is None or found is None or found.tree is None:
         return ()
-    names = {name for name, _ in view.tree.files.items() ^ found.tree.files.items()}
-    return tuple(sorted(names | (view.tree.runnable ^ found.tree.runnable)))
+    names = {name for name, _ in tree.files.items() ^ found.tree.files.items()}
+    return tuple(sorted(names | (tree.runnable ^ found.tree.runnable)))
 
 
-def _tracked(view: View) -> Diagnostic:
-    message = "git tracks this and agentform did not make it, so it stays, and the manifest's skill is not put here"
-    remedy = f"Remove it with `git rm -r`, or leave the skill out for {', '.join(view.agents) or 'this agent'}."
-    return warning("tracked-view", message, remedy, Location(str(view.path)))
+def _tracked(item: Item) -> Diagnostic:
+    noun = item.origin.terms.noun
+    message = f"git tracks this and agentform did not make it, so it stays, and the manifest's {noun} is not put here"
+    remedy = f"Remove it with `git rm -r`, or leave the {noun} out for {', '.join(item.agents) or 'this agent'}."
+    return warning("tracked-view", message, remedy, Location(str(item.path)))
 
 
-def _conflict(view: View, found: Found) -> Diagnostic:
-    dead = "" if view.path.exists() else "dead "
-    message = f"a {dead}link to {found.node.content} stands where the skill `{view.path.name}` belongs"
+def _conflict(item: Item, found: Found) -> Diagnostic:
+    origin, what = item.origin, _described(found, "" if item.path.exists() else "dead ")
+    message = f"{what} stands where the {origin.terms.noun} `{origin.name or item.path.name}` belongs"
     remedy = "Remove it, or pass --force to replace it; `rollback` and `destroy` put it back."
-    return error("conflict", message, remedy, Location(str(view.path)))
+    if found.node.kind != "link":
+        remedy = origin.ways_out(next(iter(item.agents), ""))
+    return error("conflict", message, remedy, Location(str(item.path)))
 
 
-def _left_alone(view: View, found: Found) -> Diagnostic:
-    what = f"a link to {found.node.content}" if found.node.kind == "link" else f"a {found.node.kind}"
-    message = f"this is {what} that agentform did not make, so it stays, and the skill is not put here"
-    return warning("foreign-view", message, "Remove it if agentform should take over.", Location(os.fspath(view.path)))
+def _left_alone(item: Item, found: Found) -> Diagnostic:
+    noun = item.origin.terms.noun
+    message = f"this is {_described(found)} that agentform did not make, so it stays, and the {noun} is not put here"
+    return warning("foreign-view", message, "Remove it if agentform should take over.", Location(str(item.path)))
+
+
+def _described(found: Found, dead: str = "") -> str:
+    return f"a {dead}link to {found.node.content}" if found.node.kind == "link" else f"a {found.node.kind}"

@@ -1,4 +1,4 @@
-"""What stands at a path (a link, a folder or a file), and changes that replace it whole."""
+"""What stands at a path (a link, a folder or a file)."""
 
 import stat
 from pathlib import Path
@@ -8,41 +8,15 @@ from ...schema.frozen import frozen
 from ...schema.stored.ownership import Node
 from ..workspace.links import is_link, link_text
 from ..workspace.trees import Tree, file_digest, read_tree
-from .actions import EDITING, Action, Cause
 
 _UNKNOWN = "unreadable"
+NodeChange = object  # STUB
 
 
 @frozen
 class Found:
     node: Node
     tree: Tree | None = None
-
-
-@frozen
-class NodeChange:
-    path: Path
-    """With the links in its folder resolved."""
-    shown: str
-    action: Action
-    cause: Cause
-    before: Node | None = None
-    after: Node | None = None
-    agents: tuple[str, ...] = ()
-    source: Path | None = None
-    """What a new copy is made from, or a new link leads to."""
-    tree: Tree | None = None
-    """The source's files, for a copied folder."""
-    differing: tuple[str, ...] = ()
-    """The files in which a copy differs from its source."""
-    leaves_to: Path | None = None
-    """Where the old folder or file moves for good. Without it, ours is kept only for as long as the generation."""
-    arrives_from: Path | None = None
-    """Where the new one waits, if it is moved here and not made."""
-
-    @property
-    def writes(self) -> bool:
-        return self.action in EDITING
 
 
 def find_node(path: Path) -> Found | None:
@@ -72,7 +46,3 @@ def node_at(path: Path) -> Node | None:
 def is_only_ours(found: Found, written: Node | None) -> bool:
     """Whether nothing would be lost with it."""
     return found.node == written and not (found.tree and found.tree.has_local_files)
-
-
-def action_between(before: Node | None, after: Node | None) -> Action:
-    return "create" if before is None else "delete" if after is None else "update"

@@ -1,26 +1,66 @@
 """A plan as plain data: the same value feeds the terminal, JSON and apply."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
+from typing import Literal
 
-from ...schema.diagnostics import Diagnostic
+from ...schema.diagnostics import Diagnostic, error, suggestion
 from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource
 from ...schema.stored.lock import LockSection
+from ...schema.stored.ownership import Node
 from ...schema.stored.state import Record
 from ...schema.values import ABSENT, KeyPath, Value
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Edit, Prune, Put, Remove
-from ..kinds.servers.resolve import Desired
-from ..kinds.servers.routing import Routed
 from ..workspace.workspace import Workspace
-from .actions import EDITING, Action, Cause
-from .forcing import NO_FORCING, Forcing
-from .nodes import NodeChange
+from .claims import Content, Desired, Terms, Text
 from .observe import Snapshot
-from .unmanaged import Unmanaged
+
+Action = Literal["create", "update", "delete", "adopt", "release", "conflict"]
+"""`adopt` and `release` change only who owns something; a `conflict` stops apply."""
+
+Cause = Literal["manifest", "drift", "both", "unowned", "undo"]
+"""Who moved: the manifest, the file, or both; `unowned` is a value that we never wrote; `undo` goes back."""
+
+EDITING: tuple[Action, ...] = ("create", "update", "delete")
+
+ONLY_COPY = "only-copy"
+"""The code of a warning that stops the commands that write: what they would replace may exist nowhere else."""
+
+
+@frozen
+class Forcing:
+    everything: bool = False
+    named: Sequence[str] = ()
+    """As the user typed them: `KIND/NAME` or `NAME`."""
+
+    def covers(self, resource: str) -> bool:
+        """`resource` is `KIND/NAME`, with the kind as the manifest's key."""
+        return self.everything or any(_names(given, resource) for given in self.named)
+
+    def problems(self, resources: Collection[str]) -> list[Diagnostic]:
+        """A name must stand for exactly one resource, or a slip would overwrite nothing, or too much."""
+        found: list[Diagnostic] = []
+        for given in self.named:
+            meant = sorted({resource for resource in resources if _names(given, resource)})
+            if not meant:
+                known = resources if "/" in given else [each.partition("/")[2] or each for each in resources]
+                found.append(error("unknown-resource", f"the manifest has no `{given}`", suggestion(given, known)))
+            elif len(meant) > 1:
+                remedy = f"Name one of them: {' or '.join(meant)}."
+                found.append(error("ambiguous-resource", f"`{given}` names {len(meant)} resources", remedy))
+        return found
+
+
+NO_FORCING = Forcing()
+
+
+def _names(given: str, resource: str) -> bool:
+    kind, _, name = resource.partition("/")
+    return given in (resource, name or kind, f"{kind.removesuffix('s')}/{name}")
 
 
 @frozen
@@ -42,6 +82,8 @@ class EntryChange:
     fields: tuple[FieldChange, ...] = ()
     ours: tuple[Value, ...] = ()
     """Versions of the entry that came from the manifest, and so may be shown."""
+    terms: Terms | None = None
+    is_leaf: bool = False
 
     def edits(self) -> list[Put | Remove]:
         if self.action not in EDITING:
@@ -101,6 +143,55 @@ class FileChange:
 
 
 @frozen
+class NodeChange:
+    path: Path
+    """With the links in its folder resolved."""
+    shown: str
+    action: Action
+    cause: Cause
+    before: Node | None = None
+    after: Node | None = None
+    agents: tuple[str, ...] = ()
+    content: Content | None = None
+    """What the new one is made from."""
+    differing: tuple[str, ...] = ()
+    """The files in which a copy differs from its source."""
+    old_text: str = ""
+    """What a generated file replaces."""
+    leaves_to: Path | None = None
+    """Where the old folder or file moves for good. Without it, ours is kept only for as long as the generation."""
+    arrives_from: Path | None = None
+    """Where the new one waits, if it is moved here and not made."""
+    terms: Terms | None = None
+
+    @property
+    def writes(self) -> bool:
+        return self.action in EDITING
+
+    @property
+    def source(self) -> Path | None:
+        return None if self.content is None or isinstance(self.content, Text) else self.content.source
+
+
+def action_between(before: Node | None, after: Node | None) -> Action:
+    return "create" if before is None else "delete" if after is None else "update"
+
+
+@frozen
+class Unmanaged:
+    """Something that an agent has and no manifest owns. Only its name and place are ever shown."""
+
+    kind: str
+    """The kind's noun."""
+    name: str
+    agents: tuple[str, ...]
+    path: Path
+    shown: str
+    entry: tuple[Snapshot, KeyPath] | None = None
+    """From which an entry's line is found, if it is asked for."""
+
+
+@frozen
 class OwnFile:
     """A file that only agentform writes, and so replaces whole. None is no file."""
 
@@ -140,8 +231,11 @@ class Plan:
     """Files that were not compared, each with the reason."""
     nodes: tuple[NodeChange, ...] = ()
     data_folders: tuple[Path, ...] = ()
-    """Folders to make for plugins. They are the plugin's from then on, so no later plan removes them."""
-    routes: tuple[Routed, ...] = ()
+    """Folders to make. They are no longer ours once made, so no later plan removes them."""
+    routes: tuple[Mapping[str, str], ...] = ()
+    """The report's rows on how resources reach agents."""
+    undelivered: frozenset[str] = frozenset()
+    """The codes of warnings that an agent does not get something that the manifest asks for."""
     served: tuple[EntryChange, ...] = ()
     """Changes to what the runtime serves."""
     own_files: tuple[OwnFile, ...] = ()

@@ -1,23 +1,30 @@
 """From a site and a snapshot to that file's changes and its new ownership. Pure."""
 
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from ...schema.diagnostics import Diagnostic, error, warning
+from ...schema.diagnostics import Diagnostic, error
 from ...schema.frozen import frozen
-from ...schema.stored.ownership import OwnedEntry, OwnedFile, Spot
-from ...schema.values import ABSENT, KeyPath, Value, dotted, element_of, flatten, lookup, nest, same
+from ...schema.stored.ownership import OwnedEntry, OwnedFile, Spot, as_leaf, stored_kind
+from ...schema.values import (
+    ABSENT,
+    KeyPath,
+    Value,
+    dotted,
+    flatten,
+    is_element,
+    is_list,
+    is_map,
+    lookup,
+    same,
+)
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Prune, Put, Remove
-from ...targets.runtime.entries import is_runtime_entry
-from ...targets.servers.overrides import switched_off
-from ..kinds.servers.claims import RULE, Claim
-from .diff import Outcome, converge, give_back, respelled, withdraw
-from .forcing import NO_FORCING, Forcing
+from .claims import Entry, Leaf, Terms
+from .clashes import last_key
+from .diff import Outcome, converge, converge_leaf, give_back, respelled, withdraw, withdraw_leaf
 from .observe import Snapshot
-from .plan import EntryChange, FileChange, Watched
-from .rule_diff import converge_rule, is_rule, withdraw_rule
+from .plan import EntryChange, FileChange, Forcing, Watched
 from .sites import Site
 
 
@@ -29,44 +36,31 @@ class Reconciled:
 
 
 def reconcile(
-    site: Site, before: Snapshot, owner: str, *, force: bool, destroy: bool, forcing: Forcing = NO_FORCING
+    site: Site, before: Snapshot, owner: str, terms_of: Callable[[str], Terms], forcing: Forcing, *, destroy: bool
 ) -> Reconciled:
     document = before.document
-    claims = {path: respelled(claim, lookup(document.value, path)) for path, claim in site.claims.items()}
+    claims = {
+        path: respelled(claim, lookup(document.value, path)) if isinstance(claim, Entry) else claim
+        for path, claim in site.claims.items()
+    }
     site = replace(site, claims=claims)
-    diagnostics = _misshapen(site.claims, before)
+    diagnostics = _misshapen(claims, before)
     outcomes: list[Outcome] = []
-    for path, claim in site.claims.items():
+    for path, claim in claims.items():
         holder, theirs = site.held.get(path, ("", None))
-        if theirs is not None and not same(theirs.value, nest(claim.fields)):
-            diagnostics.append(unequal_claims(owner, holder, path, before))
+        if theirs is not None and not same(theirs.applied, claim.value):
+            diagnostics.append(unequal_claims(owner, holder, path, before, claim.origin.terms))
             continue
-        mine = site.owned.get(path)
-        basis = mine if mine is not None and mine.value is not None else theirs or mine or site.owed.get(path)
-        forced = force or forcing.covers(claim.resource)
-        if basis is None or basis.value is None:
-            basis = _recognised(claim, basis, lookup(document.value, path))
-        if (RULE,) in claim.fields:
-            outcome = converge_rule(claim, basis, lookup(document.value, path), force=forced)
-        else:
-            outcome = converge(claim, basis, lookup(document.value, path), document.spelling, force=forced)
-        if basis is not mine and outcome.change is None:
-            outcome = Outcome(EntryChange(path, "adopt", "manifest"), outcome.owned, outcome.defeating)
-        outcomes.append(outcome)
-        diagnostics += _remarks(claim, outcome, before)
+        outcome = _converged(site, claim, theirs, document, force=forcing.covers(claim.origin.resource))
+        outcomes.append(_labelled(outcome, site, claim.origin.terms, is_leaf=isinstance(claim, Leaf)))
+        if outcome.change is not None and outcome.change.action == "conflict":
+            diagnostics.append(_conflict(claim, outcome.change, before))
+        elif isinstance(claim, Entry):
+            diagnostics += claim.sense.remarks(path, outcome.defeating, before)
     for path, mine in site.owned.items():
-        if path in site.claims:
-            continue
-        if path in site.held:
-            outcomes.append(Outcome(EntryChange(path, "release", "manifest") if mine.value else None, None))
-        elif site.kept_by is not None and mine.value is not None and not is_runtime_entry(site.kept_by, mine.value):
-            outcomes.append(Outcome(EntryChange(path, "release", "manifest"), None))
-        elif is_rule(mine):
-            outcomes.append(withdraw_rule(mine, lookup(document.value, path), destroy=destroy))
-        elif destroy or site.kept_by is not None:
-            outcomes.append(give_back(mine, lookup(document.value, path)))
-        else:
-            outcomes.append(withdraw(mine, lookup(document.value, path), parked=path in site.parked))
+        if path not in claims:
+            outcome = _withdrawn(site, mine, lookup(document.value, path), destroy=destroy)
+            outcomes.append(_labelled(outcome, site, terms_of(site.kind_of(mine)), is_leaf=mine.is_leaf))
 
     changes = tuple(outcome.change for outcome in outcomes if outcome.change is not None)
     containers = site.containers | {spot.path: spot for spot in containers_filled(document, changes)}
@@ -83,14 +77,36 @@ def reconcile(
     return Reconciled(change, _ownership(site, entries, containers, before.data is None), diagnostics)
 
 
-def _recognised(claim: Claim, remembered: OwnedEntry | None, actual: Value) -> OwnedEntry | None:
-    """An entry that starts our runtime is ours, even if another machine wrote it, or the state has been lost."""
-    dialect = claim.agent.dialect
-    if claim.path[:-1] != claim.agent.key or not is_runtime_entry(claim.agent, actual):
-        return remembered
-    ours = {dialect.command, dialect.args, "type", *(field[0] for field in claim.fields)}
-    value = {key: item for key, item in actual.items() if key in ours}
-    return (remembered or OwnedEntry(path=claim.path)).model_copy(update={"value": value})
+def _converged(site: Site, claim: Entry | Leaf, theirs: OwnedEntry | None, document: Document, force: bool) -> Outcome:
+    path, mine = claim.path, site.owned.get(claim.path)
+    actual = lookup(document.value, path)
+    basis = mine if mine is not None and mine.value is not None else theirs or mine or site.owed.get(path)
+    if isinstance(claim, Leaf):
+        outcome = converge_leaf(claim, basis, actual, document.spelling, force=force)
+    else:
+        # What only we write is ours, even if another machine wrote it, or the state has been lost.
+        if (basis is None or basis.value is None) and (value := claim.sense.recognised(actual, claim.fields)):
+            basis = (basis or OwnedEntry(path=path)).model_copy(update={"value": value})
+        outcome = converge(claim, basis, actual, document.spelling, force=force)
+    is_taken_on = basis is not mine and outcome.change is None
+    return replace(outcome, change=EntryChange(path, "adopt", "manifest")) if is_taken_on else outcome
+
+
+def _withdrawn(site: Site, mine: OwnedEntry, actual: Value, *, destroy: bool) -> Outcome:
+    if mine.path in site.held or mine.path in (site.kept or ()):
+        return Outcome(EntryChange(mine.path, "release", "manifest") if mine.value else None, None)
+    if mine.is_leaf:
+        return withdraw_leaf(mine, actual, "undo" if destroy else "manifest")
+    if destroy or site.kept is not None:
+        return give_back(mine, actual)
+    return withdraw(mine, actual, parked=mine.path in site.parked)
+
+
+def _labelled(outcome: Outcome, site: Site, terms: Terms, *, is_leaf: bool) -> Outcome:
+    owned, kind = outcome.owned, stored_kind(terms.kind, site.format)
+    if owned is not None and owned.kind != kind:
+        owned = owned.model_copy(update={"kind": kind})
+    return Outcome(outcome.change and replace(outcome.change, terms=terms, is_leaf=is_leaf), owned)
 
 
 def containers_filled(document: Document, changes: Sequence[EntryChange]) -> list[Spot]:
@@ -104,66 +120,36 @@ def containers_filled(document: Document, changes: Sequence[EntryChange]) -> lis
     ]
 
 
-def unequal_claims(owner: str, holder: str, path: KeyPath, before: Snapshot) -> Diagnostic:
-    message = f"the manifests `{owner}` and {holder} both define `{path[-1]}` in this file, and differently"
-    remedy = "Keep that server in only one of them: remove it from the other, and apply that one first."
-    if before.document.format == "markdown":
-        remedy = "Give each manifest a `name` of its own; each then has its own block."
-    return error("unequal-claims", message, remedy, before.locate(path))
+def unequal_claims(owner: str, holder: str, path: KeyPath, before: Snapshot, terms: Terms) -> Diagnostic:
+    message = f"the manifests `{owner}` and {holder} both define `{last_key(path)}` in this file, and differently"
+    return error("unequal-claims", message, terms.apart, before.locate(path))
 
 
-def _conflict(claim: Claim, change: EntryChange, before: Snapshot) -> Diagnostic:
+def _conflict(claim: Entry | Leaf, change: EntryChange, before: Snapshot) -> Diagnostic:
     fields = ", ".join(dotted(each.field) for each in change.fields if each.field and each.cause == "unowned")
     message = f"`{change.path[-1]}` was set here outside agentform, and differs from the manifest"
-    resource = shlex.quote(claim.resource)
-    keeping = f"these values, run `agentform import --only {resource} --prefer {claim.agent.id} --write`"
-    if before.document.format == "markdown":
-        keeping = "this text, move it into the source or out of the block"
-    elif (RULE,) in claim.fields:
-        keeping = "this rule, say the same in `policies`"
-    remedy = (
-        f"`agentform check` shows how. To keep {keeping}. "
-        f"To take the manifest's, pass --overwrite {resource}, or --force for all; `agentform rollback` undoes that."
-    )
+    remedy = claim.origin.ways_out(claim.doc.agent)
     return error("conflict", f"{message} in {fields}" if fields else message, remedy, before.locate(change.path))
 
 
-def _remarks(claim: Claim, outcome: Outcome, before: Snapshot) -> list[Diagnostic]:
-    if outcome.change is not None and outcome.change.action == "conflict":
-        return [_conflict(claim, outcome.change, before)]
-    if claim.path[:-1] != claim.agent.key:
-        return []
-    name = claim.path[-1]
-    keys = [claim.path + key for key in outcome.defeating] + before.document.overriders(claim.path)
-    if (switch := switched_off(claim.agent, before.document.value, name)) is not None:
-        keys.append(switch)
-    return [
-        warning(
-            "defeated",
-            f"`{dotted(key)}` keeps {claim.agent.id} from running `{name}` as the manifest says",
-            "agentform did not write it, and leaves it. Remove it by hand, or say the same in the manifest.",
-            before.locate(key),
-        )
-        for key in keys
-    ]
-
-
 def _misshapen(entries: Iterable[KeyPath], before: Snapshot) -> list[Diagnostic]:
-    remedy = "Make it a map, or remove it."
+    parents = {(path[:depth], is_element(path[: depth + 1])) for path in entries for depth in range(1, len(path))}
     return [
-        error("bad-config", f"`{dotted(path)}` is not a map", remedy, before.locate(path))
-        for path in sorted(
-            {entry[:depth] for entry in entries for depth in range(1, len(entry) - bool(element_of(entry)))}
+        error(
+            "bad-config", f"`{dotted(path)}` is not a {shape}", f"Make it a {shape}, or remove it.", before.locate(path)
         )
-        if (value := lookup(before.document.value, path)) not in (ABSENT, None) and not isinstance(value, dict)
+        for path, has_elements in sorted(parents)
+        for shape, fits in [("list", is_list) if has_elements else ("map", is_map)]
+        if (value := lookup(before.document.value, path)) not in (ABSENT, None) and not fits(value)
     ]
 
 
 def _owned_paths(site: Site) -> Iterable[tuple[KeyPath, KeyPath]]:
+    """A leaf is watched under its stored field, which saved plans have digested."""
     for path, claim in site.claims.items():
-        yield from ((path, field) for field in claim.fields)
+        yield from ((path, field) for field in (claim.fields if isinstance(claim, Entry) else flatten(as_leaf(None))))
     for path, entry in site.owned.items():
-        if path not in site.claims or entry.value != nest(site.claims[path].fields):
+        if path not in site.claims or entry.applied != site.claims[path].value:
             yield from ((path, field) for field in ((), *flatten(entry.value or {})))
 
 

@@ -1,18 +1,19 @@
 """Everything that bears on one real file: the agents that reach it, our claims, our record, and the neighbours'."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...schema.diagnostics import Diagnostic, Location, Refusal, error
-from ...schema.stored.ownership import Format, OwnedEntry, OwnedFile, Spot
+from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors
+from ...schema.stored.ownership import Format, OwnedEntry, OwnedFile, Spot, inferred_kind
 from ...schema.stored.state import Write
-from ...schema.values import KeyPath, nest, same
-from ...targets.spec.agent import Agent
-from ..kinds.servers.claims import Claim, Target
+from ...schema.values import KeyPath
 from ..workspace.host import Places, real
+from ..workspace.progress import tracked
 from ..workspace.workspace import Workspace
-from .observe import follow_links
+from .claims import Desired, Doc, Entry, Leaf
+from .clashes import unshareable
+from .observe import Snapshot, follow_links, snapshot
 
 _JSON_BY_STRICTNESS: tuple[Format, ...] = ("json", "json-comments", "jsonc")
 
@@ -24,7 +25,7 @@ class Site:
     names: list[str] = field(default_factory=list[str])
     """The stored names of the paths that lead here."""
     agents: list[str] = field(default_factory=list[str])
-    claims: dict[KeyPath, Claim] = field(default_factory=dict[KeyPath, Claim])
+    claims: dict[KeyPath, Entry | Leaf] = field(default_factory=dict[KeyPath, Entry | Leaf])
     owned: dict[KeyPath, OwnedEntry] = field(default_factory=dict[KeyPath, OwnedEntry])
     held: dict[KeyPath, tuple[str, OwnedEntry]] = field(default_factory=dict[KeyPath, tuple[str, OwnedEntry]])
     """Entries of other manifests, each with its holder."""
@@ -32,10 +33,13 @@ class Site:
     """Originals that other manifests have removed. Whoever takes such a name also takes on putting it back."""
     containers: dict[KeyPath, Spot] = field(default_factory=dict[KeyPath, Spot])
     parked: set[KeyPath] = field(default_factory=set[KeyPath])
-    kept_by: Agent | None = None
-    """An agent that has left the manifest, and keeps what it has here."""
+    kept: set[KeyPath] | None = None
+    """Set if an agent has left the manifest and keeps what it has here: the entries that work without us."""
     created: bool = False
     linked: bool = False
+
+    def kind_of(self, entry: OwnedEntry) -> str:
+        return entry.kind or inferred_kind(self.format)
 
     def inherit(self, file: OwnedFile) -> None:
         """Whichever owner leaves last clears up, so each knows what any of them made."""
@@ -46,12 +50,11 @@ class Site:
 class Sites:
     """Sites by real path. Problems are gathered, so that all are reported together."""
 
-    def __init__(self, workspace: Workspace, targets: Iterable[Target], writes: Iterable[Write] = ()) -> None:
+    def __init__(self, workspace: Workspace, docs: Iterable[Doc], writes: Iterable[Write] = ()) -> None:
         self.workspace = workspace
         self.by_path: dict[Path, Site] = {}
         self.problems: list[Diagnostic] = []
-        for target in targets:
-            self._add_target(target)
+        self.of_doc = [(doc, site) for doc in docs if (site := self._add_doc(doc)) is not None]
         for file in workspace.owns.files:
             self._add_owned(file)
         self.written = [(write, site) for write in writes if (site := self._add_written(write)) is not None]
@@ -59,15 +62,10 @@ class Sites:
 
     def _reach(self, path: Path, format: Format) -> Site | None:
         try:
-            found = follow_links(path)
+            remedy = "Use a file inside the project, or manage that one from a manifest with `scope: user`."
+            found = within_scope(self.workspace, path, remedy)
         except Refusal as refusal:
             self.problems += refusal.diagnostics
-            return None
-        project = self.workspace.places.project
-        if project is not None and (not found.is_relative_to(project) or ".git" in found.relative_to(project).parts):
-            message = f"this leads to {found}, and a project manifest changes only the project's own files"
-            remedy = "Use a file inside the project, or manage that one from a manifest with `scope: user`."
-            self.problems.append(error("outside-project", message, remedy, Location(str(path))))
             return None
         if found in (self.workspace.manifest_path, self.workspace.lock_path):
             message = "this is agentform's own file, not an agent's config"
@@ -77,28 +75,18 @@ class Sites:
         site.linked |= path.is_symlink()
         return site
 
-    def _add_target(self, target: Target) -> None:
-        agent = target.agent
-        if (site := self._reach(target.path, target.format)) is None:
-            return
-        if site.format in _JSON_BY_STRICTNESS and target.format in _JSON_BY_STRICTNESS:
-            site.format = next(each for each in _JSON_BY_STRICTNESS if each in (site.format, target.format))
-        elif site.format != target.format:
-            self._clash(site, f"{site.agents[0]} and {agent.id} both read this file, in different formats")
-            return
-        site.agents.append(agent.id)
-        site.parked.update(target.parked)
-        if (name := self.workspace.places.name(target.path)) not in site.names:
+    def _add_doc(self, doc: Doc) -> Site | None:
+        if (site := self._reach(doc.path, doc.format)) is None:
+            return None
+        if site.format in _JSON_BY_STRICTNESS and doc.format in _JSON_BY_STRICTNESS:
+            site.format = next(each for each in _JSON_BY_STRICTNESS if each in (site.format, doc.format))
+        elif site.format != doc.format:
+            self.problems.append(unshareable(site.path, site.agents[0], doc.agent, "in different formats"))
+            return None
+        site.agents += [doc.agent] * (doc.agent not in site.agents)
+        if (name := self.workspace.places.name(doc.path)) not in site.names:
             site.names.append(name)
-        for claim in target.claims:
-            first = site.claims.setdefault(claim.path, claim)
-            if first is not claim and not same(nest(first.fields), nest(claim.fields)):
-                who = f"{first.agent.id} and {agent.id}"
-                self._clash(site, f"{who} both read this file, but need different entries for `{claim.path[-1]}`")
-
-    def _clash(self, site: Site, message: str) -> None:
-        remedy = "Give each agent a file of its own, or list only one of them."
-        self.problems.append(error("unequal-claims", message, remedy, Location(str(site.path))))
+        return site
 
     def _add_owned(self, file: OwnedFile) -> None:
         for name in file.paths:
@@ -123,3 +111,36 @@ class Sites:
                     site.held.update((e.path, (neighbour.label, e)) for e in file.entries if e.value is not None)
                     site.owed.update((e.path, e) for e in file.entries if e.value is None)
                     site.inherit(file)
+
+
+def within_scope(workspace: Workspace, path: Path, remedy: str) -> Path:
+    """The real path, if this manifest may write there."""
+    found, project = follow_links(path), workspace.places.project
+    if project is not None and (not found.is_relative_to(project) or ".git" in found.relative_to(project).parts):
+        message = f"this leads to {found}, and a project manifest changes only the project's own files"
+        raise Refusal(error("outside-project", message, remedy, Location(str(path))))
+    return found
+
+
+Observed = list[tuple[Site, Snapshot]]
+
+
+def observe(workspace: Workspace, desired: Desired, only: Callable[[Path], bool] = lambda _: True) -> Observed:
+    """Read every file that we want or own (`only` chooses by real path), and refuse all broken ones together."""
+    sites = Sites(workspace, (doc for doc in desired.docs if only(real(doc.path))))
+    site_of = dict(sites.of_doc)
+    for claim in desired.values:
+        if site := site_of.get(claim.doc):
+            site.claims.setdefault(claim.path, claim)
+    for doc, path in desired.parked:
+        if site := site_of.get(doc):
+            site.parked.add(path)
+    observed: Observed = []
+    for site in tracked("Reading the agents' files", sites.by_path.values()):
+        try:
+            if only(site.path):
+                observed.append((site, snapshot(site.path, site.format)))
+        except Refusal as refusal:
+            sites.problems += refusal.diagnostics
+    refuse_on_errors(sites.problems)
+    return observed

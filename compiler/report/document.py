@@ -5,18 +5,30 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ...schema.diagnostics import Diagnostic
 from ...schema.secrets import mask_text, mask_value
 from ...schema.stored.format import Stored
 from ...schema.stored.lock import PinnedTools
-from ...schema.values import ABSENT, Value, dotted, element_of, flatten, is_element, is_list, is_map, lookup, same
-from ...targets.formats.markdown import TEXT
-from ..engine.plan import EntryChange, FieldChange, FileChange, Plan
-from ..engine.unmanaged import Unmanaged
+from ...schema.values import (
+    ABSENT,
+    Value,
+    dotted,
+    element,
+    element_of,
+    flatten,
+    is_element,
+    is_list,
+    is_map,
+    lookup,
+    same,
+)
+from ...targets.formats.markdown import BLOCKS, TEXT
+from ..engine.claims import Text
+from ..engine.plan import EntryChange, FieldChange, FileChange, Plan, Unmanaged
 from ..workspace.workspace import Workspace
-from .masking import masked
+from .masking import masked_in
 from .shapes import (
     DiagnosticReport,
     EntryReport,
@@ -25,21 +37,12 @@ from .shapes import (
     FolderReport,
     LockReport,
     Report,
+    RouteReport,
     SkippedReport,
     UnmanagedReport,
 )
 
 REPORT_VERSION = 1
-
-_UNDELIVERED = frozenset(
-    {
-        *("no-instruction-file", "would-shadow", "instructions-unread", "unresolved-import"),
-        *("skill-skipped", "no-skill-folder", "view-is-source", "foreign-view", "tracked-view", "defeated"),
-        *("no-skills", "linked-skill-file", "skill-incomplete", "dotfiles-pending"),
-        *("plugin-mcp-disabled", "plugin-skills-disabled", "plugin-server-skipped", "plugin-skill-skipped"),
-    }
-)
-"""Warnings that an agent does not get something that the manifest asks for."""
 
 
 def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
@@ -56,16 +59,13 @@ def describe(plan: Plan, *, diff: bool = False, lines: bool = False) -> Report:
         "has_changes": plan.has_changes,
         "summary": plan.summary(),
         "files": [_file(file, diff, lines) for file in plan.files],
-        "folders": _folders(plan),
-        "routes": [
-            {"server": each.server.name, "agent": each.agent.id, "route": each.route, "reason": each.reason}
-            for each in plan.routes
-        ],
+        "folders": _folders(plan, diff),
+        "routes": [cast(RouteReport, each) for each in plan.routes],
         "bundle": [_entry(entry) for entry in plan.served],
         "renews_launcher": plan.renews_launcher,
         "lock": [_lock_change(*each) for each in plan.workspace.lock_section.differences(plan.lock)],
         "skipped": skipped,
-        "compared": len(plan.files),
+        "compared": _compared(plan),
         "compared_skills": _compared_skills(plan),
         "unmanaged": [_unmanaged(each, lines) for each in plan.unmanaged],
         "unmanaged_policy": _policy(plan),
@@ -84,14 +84,19 @@ def _skipped(plan: Plan) -> list[SkippedReport]:
     manifest = plan.workspace.manifest_path
     places = replace(plan.workspace.places, project=manifest.parent)
     for each in plan.diagnostics:
-        if each.code in _UNDELIVERED:
+        if each.code in plan.undelivered:
             path = Path(each.location.file) if each.location else manifest
             rows.append({"path": places.name(path), "reason": each.message, "code": each.code})
     return rows
 
 
+def _compared(plan: Plan) -> int:
+    """Files, whether shared with others or generated."""
+    return len(plan.files) + sum(view.node is not None for view in plan.record.owns.views) - _compared_skills(plan)
+
+
 def _compared_skills(plan: Plan) -> int:
-    return sum(view.node is not None for view in plan.record.owns.views)
+    return sum(view.node is not None and view.of_kind == "skills" for view in plan.record.owns.views)
 
 
 def _policy(plan: Plan) -> str:
@@ -103,7 +108,7 @@ def _verdict(plan: Plan, skipped: list[SkippedReport]) -> str:
         return "out-of-sync"
     if plan.unmanaged and _policy(plan) == "fail":
         return "unmanaged"
-    if not (plan.files or _compared_skills(plan)):
+    if not (_compared(plan) or _compared_skills(plan)):
         return "nothing-compared"
     return "partial" if skipped else "in-sync"
 
@@ -183,7 +188,7 @@ def _lock_row(row: Stored | None) -> dict[str, Any] | None:
     return row and row.model_dump(exclude={"files"}, exclude_none=True)
 
 
-def _folders(plan: Plan) -> list[FolderReport]:
+def _folders(plan: Plan, diff: bool) -> list[FolderReport]:
     places = plan.workspace.places
     folders: dict[Path, FolderReport] = {}
     for node in plan.nodes:
@@ -198,7 +203,7 @@ def _folders(plan: Plan) -> list[FolderReport]:
         folder["changes"].append(
             {
                 "name": node.path.name,
-                "kind": "skill",
+                "kind": node.terms.noun if node.terms else "skill",
                 "action": node.action,
                 "cause": node.cause,
                 "before": node.before and node.before.model_dump(),
@@ -209,6 +214,10 @@ def _folders(plan: Plan) -> list[FolderReport]:
                 "moves_from": node.arrives_from and places.name(node.arrives_from),
             }
         )
+        if diff and isinstance(node.content, Text):
+            from .textdiff import generated_diff
+
+            folder["changes"][-1]["diff"] = generated_diff(node, node.content.text)
     made: list[FolderReport] = [
         {"path": str(p), "shown": places.name(p), "agents": [], "changes": []} for p in plan.data_folders
     ]
@@ -242,26 +251,23 @@ def _line(file: FileChange, entry: EntryChange) -> int | None:
 
 def _entry(entry: EntryChange) -> EntryReport:
     if is_element(entry.path):
-        rule = mask_value(element_of(entry.path))
-        name = rule if isinstance(rule, str) else json.dumps(_plain(rule), ensure_ascii=False)
-        fields = tuple(replace(each, field=entry.path) for each in entry.fields)
+        rule = _plain(mask_value(element_of(entry.path)))
+        name = rule if isinstance(rule, str) else json.dumps(rule, ensure_ascii=False)
+        fields = tuple(replace(each, field=(*entry.path[:-1], element(rule))) for each in entry.fields)
         entry = replace(entry, path=(*entry.path[:-1], name), fields=fields)
     leaves = [leaf for field in entry.fields for leaf in _leaves(field)]
     described: EntryReport = {
         "name": entry.path[-1],
-        "kind": "instructions"
-        if entry.path[0] == "instructions"
-        else "skill"
-        if entry.path[-1].startswith("(skill ")
-        else "server",
         "key": list(entry.path),
+        "kind": entry.terms.noun if entry.terms else "skill" if entry.path[-1].startswith("(skill ") else "server",
         "action": entry.action,
         "cause": entry.cause,
         "fields": [_field(leaf, entry) for leaf in leaves],
     }
     if entry.action == "delete":  # The entry goes whole, and with it what others wrote there.
+        ours = () if entry.is_leaf else entry.ours  # A single value is always shown.
         described["theirs"] = [
-            list(leaf.field) for leaf in leaves if not any(same(leaf.before, lookup(v, leaf.field)) for v in entry.ours)
+            list(leaf.field) for leaf in leaves if not any(same(leaf.before, lookup(v, leaf.field)) for v in ours)
         ]
     return described
 
@@ -286,10 +292,10 @@ def _field(change: FieldChange, entry: EntryChange) -> FieldReport:
         report["element"] = True
         return report
     if change.before is not ABSENT:
-        report["before"] = _plain(masked(change.before, change.field, entry.ours))
+        report["before"] = _plain(masked_in(entry, change.before, change.field))
     if change.after is not ABSENT:
-        report["after"] = _plain(masked(change.after, change.field, entry.ours))
-    if change.field == (TEXT,) and entry.path[0] == "instructions":
+        report["after"] = _plain(masked_in(entry, change.after, change.field))
+    if change.field == (TEXT,) and entry.path[0] == BLOCKS:
         report["text"] = True
     return report
 

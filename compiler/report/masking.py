@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ...schema.secrets import MASK, is_secret_name, mask_text, mask_value
-from ...schema.values import KeyPath, Value, is_list, is_map, lookup
+from ...schema.values import KeyPath, Value, is_list, is_map, lookup, nest
 from ...targets.formats.markdown import TEXT
+from ..engine.plan import EntryChange
 
 _SECRET_MAPS = frozenset({"env", "envs", "environment", "headers", "http_headers"})
 _REFERENCE = r"\$\{|\{env:"
@@ -72,6 +73,13 @@ def masked(value: Value, field: KeyPath, ours: Iterable[Value]) -> Value:
         return mask_foreign_text(item)
 
     return hide(mask_value(value, field[-1] if field else ""), field)
+
+
+def masked_in(entry: EntryChange, value: Value, field: KeyPath) -> Value:
+    """A leaf has no fields, so its own keys say whether it holds a secret."""
+    if entry.is_leaf:
+        return masked(value, entry.path + field, [nest({entry.path: each}) for each in entry.ours])
+    return masked(value, field, entry.ours)
 
 
 def hidden_fragments(value: Value, shown: Value) -> Iterator[str]:

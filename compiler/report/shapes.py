@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict, final
 
-from ..engine.actions import Action, Cause
+from ..engine.plan import Action, Cause
 
 
 class DiagnosticReport(TypedDict):

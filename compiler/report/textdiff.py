@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ...schema.secrets import MASK, mask_text
 from ...schema.values import ABSENT, Value, is_list, is_map, lookup, same
-from ..engine.plan import FileChange
-from .masking import hidden_fragments, mask_comment, mask_foreign_text, masked, strings
+from ..engine.plan import FileChange, NodeChange
+from .masking import hidden_fragments, mask_comment, mask_foreign_text, masked, masked_in, strings
 
 CONTEXT_LINES = 2
 _LONG_LINE = 2000
@@ -36,6 +36,18 @@ def unified_diff(change: FileChange) -> str:
         f"+++ {change.shown if change.after else '/dev/null'}",
     ]
     return "\n".join([*header, *(line.mark + hide(line) for line in lines)]) + "\n"
+
+
+def generated_diff(change: NodeChange, text: str) -> str:
+    """The new text is the manifest's. A line that leaves may be anyone's, and is held to the stricter rule."""
+
+    def hide(line: _Line) -> str:
+        return mask_comment(mask_foreign_text(line.text), line.above) if line.mark == "-" else mask_text(line.text)
+
+    header = [f"--- {change.shown if change.before else '/dev/null'}", f"+++ {change.shown}"]
+    return (
+        "\n".join([*header, *(each.mark + hide(each) for each in _hunks(_lines(change.old_text), _lines(text)))]) + "\n"
+    )
 
 
 def _lines(text: str) -> list[str]:
@@ -91,7 +103,7 @@ def _hider(change: FileChange, shown: str) -> Callable[[_Line], str]:
         fragments.update(hidden_fragments(visible, masked(visible, (), [ours])))
         for entry in change.entries:
             value = lookup(document.value, entry.path)
-            fragments.update(hidden_fragments(value, masked(value, (), entry.ours)))
+            fragments.update(hidden_fragments(value, masked_in(entry, value, ())))
     choices = "|".join(map(re.escape, sorted(fragments, key=len, reverse=True))) or "(?!)"
     secrets = re.compile(f"{_WORD_START}(?:{choices})(?![A-Za-z0-9])")
     public = _public_words(change)
@@ -112,7 +124,7 @@ def _public_words(change: FileChange) -> set[str]:
     for entry in change.entries:
         for field in entry.fields:
             for value in (field.before, field.after):
-                if not same(value, masked(value, field.field, entry.ours)):
+                if not same(value, masked_in(entry, value, field.field)):
                     return set()
                 shown = [entry.path, field.field, None if value is ABSENT else value]
                 words.update(re.findall(_WORD, json.dumps(shown, ensure_ascii=False, default=str)))

@@ -25,8 +25,7 @@ from ...targets.runtime.bundling import (
     without_defaults,
 )
 from ...targets.spec.machine import Machine
-from ..engine.actions import Cause
-from ..engine.plan import EntryChange, FieldChange, OwnFile, Plan
+from ..engine.plan import Cause, EntryChange, FieldChange, OwnFile, Plan
 from ..workspace.git.worktrees import lender_of
 from ..workspace.host import ADMIN_MARKER, Places, cache_folder, gateway_folder
 from ..workspace.store import digest

@@ -4,14 +4,36 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..values import KeyPath, Value
+from ..values import KeyPath, Value, is_map
 from .format import Since, Stored
 
 Format = Literal["json", "json-comments", "jsonc", "toml", "yaml", "markdown", "dsh"]
 """`json` is strict, `json-comments` allows comments, and `jsonc` trailing commas as well."""
 
+_LEAF = "(rule)"
+"""The one field under which a single value is stored."""
+
 _BARE_SPELLINGS = (None, "", "{}", "[]", "null")
 """Ways to write an empty map that hold no comment and no line end, and so may be committed."""
+
+
+def inferred_kind(format: Format | None) -> str:
+    """Of what is stored without one: an entry in a file of that format, or else a whole path."""
+    return "skills" if format is None else "instructions" if format == "markdown" else "servers"
+
+
+def stored_kind(kind: str, format: Format | None) -> str | None:
+    """Left out where it can be inferred, so that an older release still reads the file."""
+    return None if kind == inferred_kind(format) else kind
+
+
+def as_leaf(value: Value) -> dict[str, Value]:
+    return {_LEAF: value}
+
+
+def leaf_in(stored: Value) -> Value:
+    """The inverse of `as_leaf`; any other value stays as it is."""
+    return stored.get(_LEAF, stored) if is_map(stored) else stored
 
 
 class Spelled(Stored):
@@ -45,6 +67,16 @@ class OwnedEntry(Stored):
     """Variables that are to replace secrets which `import` found pasted here, and whose only copy this may be."""
     beside: Annotated[dict[str, Value] | None, Since(2)] = None
     """The user's own keys, kept while the entry is out of the file only because its server is behind the gateway."""
+    kind: Annotated[str | None, Since(2)] = None
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.value is not None and _LEAF in self.value
+
+    @property
+    def applied(self) -> Value:
+        """As its claim had it."""
+        return leaf_in(self.value)
 
 
 class OwnedFile(Stored):
@@ -56,6 +88,9 @@ class OwnedFile(Stored):
     containers: tuple[Spot, ...] = ()
     """Maps that we made or were the first to fill."""
     entries: tuple[OwnedEntry, ...] = ()
+
+    def kind_of(self, entry: OwnedEntry) -> str:
+        return entry.kind or inferred_kind(self.format)
 
 
 class Node(Stored):
@@ -73,6 +108,11 @@ class OwnedView(Stored):
     adopted: bool = False
     archived: str | None = None
     """Where the folder that stood here went. A path of this machine, so it never enters the lock."""
+    kind: Annotated[str | None, Since(2)] = None
+
+    @property
+    def of_kind(self) -> str:
+        return self.kind or inferred_kind(None)
 
 
 class Ownership(Stored):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ....schema.values import Value, is_list, lookup
-from ..planner import Observed
+from ...engine.sites import Observed
 
 # Private-use characters, so that no real path holds them.
 PLACEHOLDERS = {"home": "/\ue000", "manifest": "/\ue001", "launcher": "/\ue002"}

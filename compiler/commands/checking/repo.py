@@ -10,29 +10,25 @@ from ....schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ....schema.secrets import quoted_name
-from ....schema.stored.ownership import OwnedView, Ownership
+from ....schema.stored.ownership import OwnedView, Ownership, stored_kind
 from ....schema.values import ABSENT, KeyPath, lookup
-from ....targets.runtime.bundling import launcher_name
 from ....targets.spec.machine import Machine
 from ...apply.checkout_home import CheckoutHome, in_scratch_home
-from ...engine.forcing import NO_FORCING, Forcing
-from ...engine.items import ViewChanges, reconcile_views
+from ...engine.claims import Desired, Doc, Item, Link
+from ...engine.compare import compare
 from ...engine.nodes import node_at
-from ...engine.plan import Plan, Setup
-from ...engine.unmanaged import find_unmanaged
-from ...kinds.servers.claims import Target
-from ...kinds.servers.resolve import Desired, resolve
-from ...kinds.skills.views import View, desired_views
-from ...runtime.needs import with_skills_and_pins
-from ...workspace.git.home_places import SYSTEMS, home_places
-from ...workspace.git.layouts import Layout, home_name
+from ...engine.plan import Forcing, Plan, Setup
+from ...kinds.filling import own_paths
+from ...kinds.kind import Context
+from ...kinds.registry import terms_of
+from ...workspace.git.home_places import SYSTEMS
+from ...workspace.git.layouts import home_name
 from ...workspace.git.repository import repository, run
-from ...workspace.host import MANIFEST_NAME, Options, gateway_folder, real
+from ...workspace.host import MANIFEST_NAME, Options, real
 from ...workspace.machines import machines_for
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
-from ..content import Content, gather_content
 from ..local_file import tracking_warnings
-from ..planner import Observed, compare, observe
+from ..pipeline import gather, places_in_home, plan_changes, read_files, resources, want
 from .owners_paths import PLACEHOLDERS, owners_paths
 
 _UNTRACKED = "not tracked by git"
@@ -43,9 +39,7 @@ _ABOUT_THIS_MACHINE = ("interrupted", "dotfiles-pending")
 class _Variation:
     """The manifest under one profile and system, with placeholders for its paths."""
 
-    profile: str | None
-    machine: Machine
-    content: Content
+    context: Context
     probe: Desired
 
 
@@ -67,18 +61,18 @@ def plan_repo(options: Options, base: str | None, as_check: Callable[[Plan], Pla
     source, workspace = open_manifest(options, stateless=True, local=False)
     if (repo := repository(source.path.parent)) is not None:
         run(repo, "rev-parse", "--git-dir")  # A git that refuses would pass for one that tracks nothing.
-    launcher = gateway_folder(workspace.machine, source.path) / launcher_name(workspace.machine.os)
-    paths = {"home": str(workspace.machine.home), "launcher": str(launcher)}
+    paths = own_paths(source, workspace.machine)
     if workspace.in_project or options.home is not None:
         return _Check(source, CheckoutHome(workspace), paths, as_check).best(options.profile, base)
     with tempfile.TemporaryDirectory(prefix="agentform-") as folder:
         workspace = in_scratch_home(workspace, real(Path(folder)))
         profiles = (None, *source.manifest.profiles)
-        targets = [each for profile in profiles for each in resolve(source, workspace.machine, profile).targets]
-        home = CheckoutHome(workspace, home_places(source, workspace.machine, targets))
+        contexts = [Context(source, workspace, profile, workspace.machine) for profile in profiles]
+        docs = [doc for each in contexts for doc in want(each).docs]
+        home = CheckoutHome(workspace, places_in_home(contexts[0], docs))
         try:
             # Nothing here is on record as ours, so without force every difference would be called a conflict.
-            check = _Check(source, home, paths, as_check, Forcing(True))
+            check = _Check(source, home, paths, as_check, force=True)
             return home.as_in_checkout(check.best(options.profile, base))
         except Refusal as refusal:
             raise Refusal(*map(home.reworded, refusal.diagnostics)) from None
@@ -91,16 +85,17 @@ class _Check:
         home: CheckoutHome,
         paths: Mapping[str, str],
         as_check: Callable[[Plan], Plan],
-        forcing: Forcing = NO_FORCING,
+        *,
+        force: bool = False,
     ) -> None:
         """`paths` are this machine's, for an entry that shows none of its owner's."""
         self.source, self.home, self.paths, self.as_check = source, home, paths, as_check
-        self.forcing = forcing
+        self.forcing = Forcing(force)
         self.workspace, self.tracking = home.workspace, home.workspace.tracking
 
     def best(self, profile: str | None, base: str | None) -> Plan:
         source, variations = self.source, self._variations(profile, base)
-        entries = {(real(t.path), claim.path) for v in variations for t in v.probe.targets for claim in t.claims}
+        entries = {(real(claim.doc.path), claim.path) for each in variations for claim in each.probe.values}
         fit = min((self._fit(each, entries) for each in variations), key=lambda each: each.distance)
         if fit.plan.has_changes and not self.workspace.in_project:
             fit = next(self._exact_fits_on_windows(variations, entries), fit)
@@ -113,7 +108,7 @@ class _Check:
         return replace(
             plan,
             diagnostics=(*plan.diagnostics, *remarks),
-            setups=tuple(map(self._setup, variations)),
+            setups=tuple(Setup(source, v.probe, v.context.profile, self._system(v)) for v in variations),
             unmanaged=tuple(each for each in plan.unmanaged if (each.kind, each.name) not in theirs),
         )
 
@@ -121,13 +116,15 @@ class _Check:
         """Refuses unless the manifest is valid under each."""
         source = self.source
         profiles = [None, *source.manifest.profiles] if asked is None else [choose_profile(source, asked, None)]
+        workspace = self.workspace
+        here = Context(source, workspace, None, workspace.machine, workspace.layout, PLACEHOLDERS, gate=True, base=base)
         found: list[_Variation] = []
         diagnostics: list[Diagnostic] = []
         for profile in profiles:
-            content = gather_content(source, self.workspace, profile, base=base)
+            context = gather(replace(here, profile=profile))
             for machine in machines_for(source.manifest, self.workspace.machine):
-                variation = self._variation(profile, machine, content)
-                problems = [*variation.probe.diagnostics, *content.diagnostics]
+                variation = _under(context, machine)
+                problems = variation.probe.diagnostics
                 # A manifest may be meant for use with a profile only.
                 if profile is None and len(profiles) > 1 and any(each.code == "profile-var" for each in problems):
                     diagnostics += [each for each in problems if each.code != "profile-var"]
@@ -137,36 +134,26 @@ class _Check:
         refuse_on_errors(diagnostics)
         return found
 
-    def _variation(self, profile: str | None, machine: Machine, content: Content) -> _Variation:
-        layout = self.workspace.layout
-        probe = resolve(self.source, machine, profile, PLACEHOLDERS, more_servers=content.servers, layout=layout)
-        return _Variation(profile, machine, content, probe)
-
     def _exact_fits_on_windows(self, tried: list[_Variation], entries: set[tuple[Path, KeyPath]]) -> Iterator[_Fit]:
         """Windows starts programs in its own way, and nothing else need show that the owner uses it."""
-        if any(each.machine.os == "windows" for each in tried):
+        if any(each.context.machine.os == "windows" for each in tried):
             return
-        for each in {each.profile: each for each in tried}.values():
-            variation = self._variation(each.profile, replace(each.machine, os="windows"), each.content)
-            fit = self._fit(variation, entries) if _is_valid(variation.probe) else None
+        for each in {each.context.profile: each.context for each in tried}.values():
+            variation = _under(each, replace(each.machine, os="windows"))
+            fit = self._fit(variation, entries) if variation.probe.is_valid else None
             if fit is not None and fit.plan.files and not (fit.plan.has_changes or fit.strays):
                 yield replace(fit, plan=replace(fit.plan, system="windows"))
 
-    def _setup(self, variation: _Variation) -> Setup:
-        bundle = with_skills_and_pins(variation.probe.bundle, self.source, self.workspace, variation.content.skills)
-        return Setup(self.source, replace(variation.probe, bundle=bundle), variation.profile, self._system(variation))
-
     def _system(self, variation: _Variation) -> str | None:
         tells_apart = any(server.when and server.when.os for server in self.source.manifest.servers.values())
-        return variation.machine.os if tells_apart else None
+        return variation.context.machine.os if tells_apart else None
 
     def _fit(self, variation: _Variation, entries: set[tuple[Path, KeyPath]]) -> _Fit:
-        source, workspace, content = self.source, self.workspace, variation.content
-        views, remarks = desired_views(source, workspace, content.skills)
-        kept = [view for view in views if self._is_view_compared(view)]
-        desired, targets = self._wanted(variation, workspace.layout)
+        source, workspace, context = self.source, self.workspace, variation.context
+        desired = self._wanted(replace(context, needs_items=True))
+        views, kept = desired.items, [view for view in desired.items if self._is_view_compared(view)]
         owned = [workspace.places.path(name) for file in workspace.owns.files for name in file.paths]
-        only = set(filter(self._is_compared, map(real, [*(target.path for target in targets), *owned])))
+        only = set(filter(self._is_compared, map(real, [*(doc.path for doc in desired.docs), *owned])))
         if workspace.layout.top is None and (workspace.in_project or not (only or kept)):
             remedy = "Run it in a checkout, or leave --repo out to compare this machine's files."
             location = Location(str(source.path.parent))
@@ -174,17 +161,18 @@ class _Check:
 
         old: list[str] = []
         if not workspace.in_project:
-            targets, old = self._in_committed_form(variation, targets)
+            desired, old = self._in_committed_form(context, desired)
             as_linked = [_as_its_owner_linked_it(view, source.path.parent) for view in kept]
             pairs = zip(as_linked, kept, strict=True)
-            old += _by_folder([view.name for view, wanted in pairs if _has_become_relative(view, wanted)], [])
+            old += _by_folder([view.shown for view, wanted in pairs if _has_become_relative(view, wanted)], [])
             kept, workspace = as_linked, _owning(workspace, as_linked)
         paths = {view.path for view in kept}
-        changes = reconcile_views(workspace, kept, content.archive, only=lambda p: p in paths or self._is_compared(p))
-        observed = self._observe(targets, only)
-        plan = compare(workspace, observed, changes, content, "apply", variation.profile, forcing=self.forcing)
+        compared = replace(desired, items=kept)
+        observed = read_files(context, compared, self._is_compared)
+        forced = replace(context, workspace=workspace, forcing=self.forcing)
+        plan = plan_changes(forced, compared, observed, self._is_compared)
 
-        diagnostics = [*desired.diagnostics, *content.diagnostics, *remarks, *plan.diagnostics]
+        diagnostics = [*desired.diagnostics, *plan.diagnostics]
         diagnostics = [each for each in diagnostics if each.code not in _ABOUT_THIS_MACHINE]
         if old:
             message = f"paths of one machine are committed in {', '.join(dict.fromkeys(old))}"
@@ -198,56 +186,47 @@ class _Check:
             for file, path in entries
             if file == site.path and path not in site.claims and lookup(before.document.value, path) is not ABSENT
         }
-        found = find_unmanaged(source, workspace, targets, observed, content.skills, views, self._is_compared)
+        wanted = {view.path for view in views}
+        found = (each for each in plan.unmanaged if each.path not in wanted)
         plan = replace(
             plan,
             diagnostics=tuple(diagnostics),
-            skipped=self._skipped(targets, owned, only, [view for view in views if view.path not in paths], kept),
+            skipped=self._skipped(desired.docs, owned, only, [view for view in views if view.path not in paths], kept),
             system=self._system(variation),
             unmanaged=tuple(each for each in found if not each.entry or (each.path, each.entry[1]) not in strays),
         )
         return _Fit(self.as_check(plan), sorted({quoted_name(str(path[-1])) for _, path in strays}))
 
-    def _wanted(self, variation: _Variation, layout: Layout | None) -> tuple[Desired, list[Target]]:
+    def _wanted(self, context: Context) -> Desired:
         """A file that only another system has, as below `Library`, is held to what that system would write."""
-        desired = self._resolve(variation, variation.machine, layout)
-        targets = list(desired.targets)
+        desired = self._as_written(context)
         for system in SYSTEMS if self.home.differs_by_system else ():
-            if _is_valid(other := self._resolve(variation, replace(variation.machine, os=system), layout)):
-                known = {self.home.origin(real(each.path)) for each in targets}
-                more = (each for each in other.targets if self.home.origin(real(each.path)) not in known)
-                targets += [each for each in more if self._is_in_git(each.path)]
-        return desired, targets
+            other = self._as_written(replace(context, machine=replace(context.machine, os=system), needs_items=False))
+            known = {self.home.origin(real(doc.path)) for doc in desired.docs}
+            more = (doc for doc in other.docs if other.is_valid and self.home.origin(real(doc.path)) not in known)
+            desired = _joined(desired, desired.docs, other, [doc for doc in more if self._is_in_git(doc.path)])
+        return desired
 
-    def _resolve(self, variation: _Variation, machine: Machine, layout: Layout | None) -> Desired:
+    def _as_written(self, context: Context) -> Desired:
         """With the paths of the machine that wrote the files, where entries hold any."""
+        observed = read_files(context, want(replace(context, needs_items=False)), self._is_compared)
+        return want(replace(context, paths={**self.paths, **owners_paths(observed)}))
 
-        def under(paths: Mapping[str, str]) -> Desired:
-            servers = variation.content.servers
-            return resolve(self.source, machine, variation.profile, paths, more_servers=servers, layout=layout)
-
-        targets = under(PLACEHOLDERS).targets
-        return under({**self.paths, **owners_paths(self._observe(targets))})
-
-    def _in_committed_form(self, variation: _Variation, targets: list[Target]) -> tuple[list[Target], list[str]]:
+    def _in_committed_form(self, context: Context, desired: Desired) -> tuple[Desired, list[str]]:
         """A file that 0.1.0 wrote holds absolute paths, and still works. Also gives the names of such files."""
 
-        def differences(these: list[Target]) -> dict[Path, int]:
-            observed = self._observe(these)
-            plan = compare(self.workspace, observed, ViewChanges(), variation.content, "apply", variation.profile)
+        def differences(wanted: Desired) -> dict[Path, int]:
+            wanted = replace(wanted, items=())
+            plan = compare("apply", self.workspace, wanted, read_files(context, wanted, self._is_compared), terms_of)
             return {file.path: sum(len(entry.fields) for entry in file.entries) for file in plan.files}
 
-        if not any((now := differences(targets)).values()):
-            return targets, []
-        earlier = self._wanted(variation, None)[1]
+        if not any((now := differences(desired)).values()):
+            return desired, []
+        earlier = self._wanted(replace(context, layout=None))
         nearer = {path for path, count in differences(earlier).items() if count < now.get(path, 0)}
-        old = [each for each in earlier if real(each.path) in nearer]
-        names = dict.fromkeys(self.workspace.places.name(each.path) for each in old)
-        return [*(each for each in targets if real(each.path) not in nearer), *old], list(names)
-
-    def _observe(self, targets: list[Target], only: set[Path] | None = None) -> Observed:
-        only = set(filter(self._is_compared, (real(each.path) for each in targets))) if only is None else only
-        return observe(self.workspace, [each for each in targets if real(each.path) in only], only)
+        old = [doc for doc in earlier.docs if real(doc.path) in nearer]
+        current = [doc for doc in desired.docs if real(doc.path) not in nearer]
+        return _joined(desired, current, earlier, old), [self.workspace.places.name(doc.path) for doc in old]
 
     def _is_compared(self, path: Path) -> bool:
         if self.home.origin(path) != path or self.tracking.is_tracked(path):
@@ -258,25 +237,29 @@ class _Check:
     def _is_in_git(self, path: Path) -> bool:
         return path in self.home.unreadable or self._is_compared(real(path))
 
-    def _is_view_compared(self, view: View) -> bool:
+    def _is_view_compared(self, view: Item) -> bool:
         """So is one that a linked folder lacks, if an apply would have put it in git's sight."""
         if self._is_compared(view.path):
-            names = (each.name for each in view.path.rglob("*")) if view.tree and self.home.layout.is_chezmoi else ()
+            names = (
+                (each.name for each in view.path.rglob("*"))
+                if view.node.kind == "folder" and self.home.layout.is_chezmoi
+                else ()
+            )
             return all(home_name(name) == name for name in names)
         is_portable = view.node.kind != "link" or not os.path.isabs(view.node.content)
         is_due = view.path.parent in self.home.recorded and is_portable and not os.path.lexists(view.path)
         return is_due and not self.tracking.is_ignored(view.path)
 
     def _skipped(
-        self, targets: list[Target], owned: list[Path], only: set[Path], views: Sequence[View], kept: list[View]
+        self, docs: Sequence[Doc], owned: list[Path], only: set[Path], views: Sequence[Item], kept: list[Item]
     ) -> tuple[tuple[str, str], ...]:
-        in_git = {(each.agent.id, each.path.name) for each in targets if self._is_in_git(each.path)}
-        files = [*(each.path for each in targets if (each.agent.id, each.path.name) not in in_git), *owned]
+        in_git = {(each.agent, each.path.name) for each in docs if self._is_in_git(each.path)}
+        files = [*(each.path for each in docs if (each.agent, each.path.name) not in in_git), *owned]
         names = [self.workspace.places.name(path) for path in files if real(path) not in only]
-        renamed = [view.name for view in views if self._is_compared(view.path)]
-        views = [view for view in views if view.path.parent not in self.home.unreadable and view.name not in renamed]
-        names += _by_folder([view.name for view in views], kept)
-        used = {each.path for each in targets}
+        renamed = [view.shown for view in views if self._is_compared(view.path)]
+        views = [view for view in views if view.path.parent not in self.home.unreadable and view.shown not in renamed]
+        names += _by_folder([view.shown for view in views], kept)
+        used = {each.path for each in docs}
         rows = [row for path, row in self.home.unreadable.items() if path in used or path.is_dir()]
         rows += [(name, "chezmoi renames some of its files") for name in renamed]
         return tuple(dict.fromkeys([*rows, *((name, _UNTRACKED) for name in names)]))
@@ -293,40 +276,49 @@ class _Check:
                 source, workspace = open_manifest(Options(path), stateless=True, local=False)
                 if not workspace.in_project:
                     workspace = replace(workspace, machine=self.workspace.machine, store=self.workspace.store)
-                    content = gather_content(source, workspace, None, gate=False)
-                    targets = resolve(source, workspace.machine, None, more_servers=content.servers).targets
-                    servers = {*source.manifest.servers, *(str(c.path[-1]) for t in targets for c in t.claims)}
-                    found |= {*(("server", name) for name in servers), *(("skill", s.name) for s in content.skills)}
+                    desired = want(gather(Context(source, workspace, None, workspace.machine)))
+                    found |= {(terms_of(kind).noun, name) for kind, name in resources(desired)}
             except Refusal:
                 continue  # Its entries stay listed, and its own check says what is wrong with it.
         return found
 
 
-def _is_valid(desired: Desired) -> bool:
-    return not any(each.severity == "error" for each in desired.diagnostics)
+def _under(context: Context, machine: Machine) -> _Variation:
+    return _Variation(there := replace(context, machine=machine), want(there))
 
 
-def _has_become_relative(committed: View, wanted: View) -> bool:
+def _joined(first: Desired, its: Sequence[Doc], second: Desired, others: Sequence[Doc]) -> Desired:
+    """The first, with only these files of its own, and those of the second."""
+    values = [*(each for each in first.values if each.doc in its), *(e for e in second.values if e.doc in others)]
+    return replace(first, docs=[*its, *others], values=values)
+
+
+def _has_become_relative(committed: Item, wanted: Item) -> bool:
     return os.path.isabs(committed.node.content) and not os.path.isabs(wanted.node.content)
 
 
-def _as_its_owner_linked_it(view: View, manifest_folder: Path) -> View:
-    """A committed link names the skill by where the checkout, or the cache, is on its owner's machine."""
-    found = node_at(view.path) if view.node.kind == "link" else None
-    inside = view.source.is_relative_to(manifest_folder)
-    tail = view.source.relative_to(manifest_folder).parts if inside else view.source.parts[-1:]
+def _as_its_owner_linked_it(view: Item, manifest_folder: Path) -> Item:
+    """A committed link names its source by where the checkout, or the cache, is on its owner's machine."""
+    if not isinstance(view.content, Link):
+        return view
+    found, source = node_at(view.path), view.content.source
+    tail = source.relative_to(manifest_folder).parts if source.is_relative_to(manifest_folder) else source.parts[-1:]
     if found is not None and found.kind == "link" and Path(found.content).parts[-len(tail) :] == tail:
-        return replace(view, node=found)
+        return replace(view, content=Link(found.content, source))
     return view
 
 
-def _owning(workspace: Workspace, views: list[View]) -> Workspace:
+def _owning(workspace: Workspace, views: list[Item]) -> Workspace:
     """There is no state here to say which views are ours, so every committed one counts as ours."""
-    owns = Ownership(views=tuple(OwnedView(path=view.name, node=view.node) for view in views))
+    owns = Ownership(
+        views=tuple(
+            OwnedView(path=view.shown, node=view.node, kind=stored_kind(view.origin.terms.kind, None)) for view in views
+        )
+    )
     return replace(workspace, record=workspace.record.model_copy(update={"owns": owns}))
 
 
-def _by_folder(names: list[str], compared: list[View]) -> list[str]:
+def _by_folder(names: list[str], compared: list[Item]) -> list[str]:
     """A folder stands for its views where none of them was compared."""
-    busy = {view.name.rpartition("/")[0] for view in compared}
+    busy = {view.shown.rpartition("/")[0] for view in compared}
     return [name if (folder := name.rpartition("/")[0]) in busy else f"{folder}/" for name in names]

@@ -6,21 +6,22 @@ from pathlib import Path
 
 from ....schema.diagnostics import Refusal
 from ....schema.stored.lock import Lock, Pin
+from ....schema.stored.ownership import Node
 from ....schema.stored.state import RESTORE, Record
+from ...engine.claims import Item
 from ...engine.plan import Plan
-from ...kinds.servers.resolve import resolve
 from ...workspace.host import ADMIN_MARKER, Options, gateway_folder
 from ...workspace.store import read_generation
-from ...workspace.workspace import Workspace, choose_profile, open_manifest
-from ..content import gather_content
+from ...workspace.workspace import Workspace
+from ..pipeline import gather, open_context, want
 from .changes import Stamp, rest_after, stamp
 
 
 class ManifestInputs:
     def __init__(self, options: Options, manifest: Path) -> None:
         self.options, self.manifest = options, manifest
-        self.skill_sources: dict[str, set[Path]] = {}
-        """Only ever added to, so that a copy can be restored while the manifest is broken."""
+        self.items: dict[Node, dict[Path, Item]] = {}
+        """Only ever added to, so that a copy or a generated file can be restored while the manifest is broken."""
         self.digest: str | None = None
         self.is_settled = False
         """The last two readings agree."""
@@ -42,19 +43,16 @@ class ManifestInputs:
         return True
 
     def _read(self) -> str:
-        source, workspace = open_manifest(self.options)
-        profile = choose_profile(source, self.options.profile, workspace.record.profile)
+        context = open_context(self.options)
+        workspace = context.workspace
         # A source that the lock does not pin yet would otherwise be fetched at every reading.
         section = workspace.lock_section.replacing(pins=self._pins | workspace.lock_section.pins)
         pinned = replace(workspace, lock=Lock(manifests={workspace.manifest_path.name: section}))
-        content = gather_content(source, pinned, profile, gate=False)
-        self._pins |= content.lock.pins
-        for skill in content.skills:
-            self.skill_sources.setdefault(skill.tree.digest, set()).add(skill.folder)
-            for name, digest in skill.tree.files.items():
-                self.skill_sources.setdefault(digest, set()).add(skill.folder / name)
-        desired = resolve(source, workspace.machine, profile, more_servers=content.servers)
-        return repr((source.digest, desired.inputs, content.inputs))
+        desired = want(gather(replace(context, workspace=pinned, needs_items=True)))
+        self._pins |= desired.lock.pins
+        for item in desired.items:
+            self.items.setdefault(item.node, {})[item.path] = item
+        return repr(desired.inputs)
 
 
 def is_news(plan: Plan) -> bool:

@@ -8,9 +8,9 @@ from typing import Literal
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors
 from ....schema.frozen import frozen
-from ....schema.values import dotted
 from ...apply.session import writing
 from ...apply.transaction import execute
+from ...engine.clashes import shown_key
 from ...engine.plan import Plan
 from ...workspace.host import Options, find_manifest, state_folder, this_machine
 from ...workspace.store import Store
@@ -117,14 +117,14 @@ class Watcher:
         self.tell(Event("recovered", notice))
 
     def _plan_restore(self, paths: Iterable[Path]) -> Restoration:
-        return plan_restore(open_history(self.options), set(paths), self.inputs.skill_sources)
+        return plan_restore(open_history(self.options), set(paths), self.inputs.items)
 
     def _mend(self, due: set[Path]) -> None:
         drifted: set[Path] = set()
         failures: list[Diagnostic] = []
         for path in sorted(due):
             started = time.monotonic()
-            found = plan_restore(self.workspace, {path}, self.inputs.skill_sources)
+            found = plan_restore(self.workspace, {path}, self.inputs.items)
             if self.store.interrupted or self._state_stamp() != self._state:
                 return  # What looks like drift may be another command's work.
             events = [Event("drift", self._described([each])) for each in found.unrestorable]
@@ -177,7 +177,7 @@ class Watcher:
     def _places(self, plan: Plan) -> list[str]:
         files = (file for file in plan.files if file.writes)
         return [
-            *(f"{file.shown}: {', '.join(dotted(e.path) for e in file.entries if e.edits())}" for file in files),
+            *(f"{file.shown}: {', '.join(shown_key(e.path) for e in file.entries if e.edits())}" for file in files),
             *(node.shown for node in plan.nodes if node.writes),
             *(self.workspace.places.name(file.path) for file in plan.own_files),
         ]

@@ -1,41 +1,33 @@
 """Plans that put back what was last applied on this machine. They follow the local record, never the manifest."""
 
 import os
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, refuse_on_errors, warning
-from ....schema.loading.loader import load_manifest
 from ....schema.stored.format import read_bytes
 from ....schema.stored.lock import Lock
-from ....schema.stored.ownership import OwnedEntry, OwnedFile, OwnedView, Ownership
+from ....schema.stored.ownership import Node, OwnedEntry, OwnedFile, OwnedView, Ownership
 from ....schema.stored.state import RESTORE
 from ....schema.values import flatten, same
-from ....targets.agents import AGENTS
-from ....targets.declared import agents_of
 from ....targets.runtime.bundling import BUNDLE_FILE, launcher_name
-from ....targets.spec.agent import Agent
-from ....targets.spec.machine import OperatingSystem
-from ...engine.items import reconcile_views
-from ...engine.nodes import NodeChange, find_node, node_at
-from ...engine.observe import snapshot
-from ...engine.outcome import with_results
-from ...engine.plan import FileChange, Plan
-from ...engine.reconcile import reconcile
-from ...engine.rule_diff import is_rule
-from ...engine.sites import Site, Sites
-from ...kinds.servers.claims import RULE, Claim
-from ...kinds.skills.views import View, view_folder
+from ...engine.claims import Copy, Desired, Doc, Entry, Item, Leaf, Link, Origin
+from ...engine.clashes import last_key
+from ...engine.compare import compare
+from ...engine.items import item_folder
+from ...engine.nodes import find_node, node_at
+from ...engine.plan import FileChange, NodeChange, Plan
+from ...engine.sites import observe
+from ...kinds.registry import kind_named, terms_of
 from ...runtime.gateway_files import with_gateway
 from ...workspace.archive import Archive
 from ...workspace.host import gateway_folder, real
 from ...workspace.store import digest
 from ...workspace.workspace import Workspace
 
-SkillSources = Mapping[str, Collection[Path]]
-"""By digest, the folders and files that were once seen to have it."""
+Seen = Mapping[Node, Mapping[Path, Item]]
+"""The items that the manifest has wanted at some time, by what they put in place and where."""
 
 
 @dataclass
@@ -77,17 +69,28 @@ def runtime_files(workspace: Workspace) -> list[Path]:
     return [folder / BUNDLE_FILE, *([folder / launcher_name(workspace.machine.os)] if served.launcher else [])]
 
 
-def plan_restore(workspace: Workspace, only: Collection[Path], sources: SkillSources) -> Restoration:
+def plan_restore(workspace: Workspace, only: Collection[Path], seen: Seen) -> Restoration:
     """For these paths, links unresolved. The plan leaves the lock and ownership as they are."""
     owns, places = guarded(workspace), workspace.places
     result = Restoration(Plan(RESTORE, workspace, (), workspace.record, workspace.lock_section))
-    files = tuple(file for file in owns.files if any(places.path(name) in only for name in file.paths))
+    by_path: dict[Path, list[OwnedFile]] = {}
+    for file in owns.files:
+        if any(places.path(name) in only for name in file.paths):
+            by_path.setdefault(real(places.path(file.paths[0])), []).append(file)
     views = tuple(view for view in owns.views if places.path(view.path) in only)
-    narrowed = _owning(workspace, Ownership(files=files, views=views))
-    changes, nodes = _files(narrowed, result), _nodes(narrowed, sources, result)
+    changes: list[FileChange] = []
+    nodes: list[NodeChange] = []
+    for part in (*(Ownership(files=tuple(files)) for files in by_path.values()), Ownership(views=views)):
+        try:
+            plan = _restored(_owning(workspace, part), seen, result)
+        except Refusal as refusal:
+            result.failures += [each for each in refusal.diagnostics if each.severity == "error"]
+            continue
+        changes += (replace(f, entries=tuple(e for e in f.entries if e.edits())) for f in plan.files if f.writes)
+        nodes += (node for node in plan.nodes if node.writes)
     # With a pulled lock in view, the transaction would remove the folders that only the lock names.
     local = _owning(workspace, workspace.record.owns)
-    result.plan = Plan(RESTORE, local, changes, local.record, local.lock_section, nodes=nodes)
+    result.plan = Plan(RESTORE, local, tuple(changes), local.record, local.lock_section, nodes=tuple(nodes))
     if any(path in only for path in runtime_files(workspace)):
         result.plan = _with_runtime(result.plan)
     return result
@@ -102,75 +105,61 @@ def _owning(workspace: Workspace, owns: Ownership) -> Workspace:
     return replace(workspace, record=record, lock=lock)
 
 
-def _files(workspace: Workspace, result: Restoration) -> tuple[FileChange, ...]:
-    sites = Sites(workspace, [])
-    result.failures += sites.problems
-    changes: list[FileChange] = []
-    for site in sites.by_path.values():
-        reader, system = _reader(site, workspace), None if workspace.in_project else workspace.machine.os
-        site.claims = {path: _claim(entry, reader, system) for path, entry in site.owned.items()}
-        try:
-            reconciled = reconcile(site, snapshot(site.path, site.format), workspace.name, force=False, destroy=False)
-            refuse_on_errors(each for each in reconciled.diagnostics if each.code != "conflict")
-            result.unrestorable += [each for each in reconciled.diagnostics if each.code == "conflict"]
-            edits = tuple(entry for entry in reconciled.change.entries if entry.edits())
-            if edits:
-                done, problems = with_results(workspace, [replace(reconciled.change, entries=edits)], undoing=False)
-                refuse_on_errors(problems)
-                changes += done
-        except Refusal as refusal:
-            result.failures += [each for each in refusal.diagnostics if each.severity == "error"]
-    return tuple(changes)
+def _restored(workspace: Workspace, seen: Seen, result: Restoration) -> Plan:
+    """What the workspace owns is what is wanted."""
+    values = [claim for file in workspace.owns.files for claim in _claims(workspace, file)]
+    items = [item for view in workspace.owns.views if (item := _drifted(workspace, view, seen, result))]
+    docs = [doc for file in workspace.owns.files for doc in _docs(workspace, file)]
+    desired = Desired(workspace.lock_section, Archive.last_used(workspace), docs, values, items)
+    plan = compare(RESTORE, workspace, desired, observe(workspace, desired), terms_of, only=lambda _: False)
+    result.unrestorable += [each for each in plan.diagnostics if each.code == "conflict"]
+    refuse_on_errors(each for each in plan.diagnostics if each.code != "conflict")
+    return plan
 
 
-def _claim(entry: OwnedEntry, reader: Agent, system: OperatingSystem | None) -> Claim:
-    value = entry.value or {}
-    return Claim(entry.path, {(RULE,): value[RULE]} if is_rule(entry) else flatten(value), reader, system)
+def _docs(workspace: Workspace, file: OwnedFile) -> list[Doc]:
+    return [Doc(workspace.places.path(file.paths[0]), file.format, agent) for agent in file.agents or ("",)]
 
 
-def _reader(site: Site, workspace: Workspace) -> Agent:
-    """Only the manifest knows a declared agent's dialect. While it does not say, any stands in, with no defaults."""
-    agents = dict(AGENTS)
-    if not agents.keys() >= set(site.agents):
-        with suppress(Refusal):
-            agents |= agents_of(load_manifest(workspace.manifest_path))
-    known = next((agents[name] for name in site.agents if name in agents), None)
-    return known or replace(next(iter(AGENTS.values())), implied={})
-
-
-def _nodes(workspace: Workspace, sources: SkillSources, result: Restoration) -> tuple[NodeChange, ...]:
-    views: list[View] = []
-    for owned in workspace.owns.views:
-        folder, _, name = owned.path.rpartition("/")
-        try:
-            path = view_folder(workspace, folder) / name
-        except Refusal as refusal:
-            result.failures += refusal.diagnostics
-            continue
-        if node_at(path) == owned.node:
-            continue
-        if (view := _as_applied(path, owned, sources)) is not None:
-            views.append(view)
+def _claims(workspace: Workspace, file: OwnedFile) -> Iterator[Entry | Leaf]:
+    doc = _docs(workspace, file)[0]
+    for entry in file.entries:
+        kind = kind_named(file.kind_of(entry))
+        origin = Origin(kind.terms, last_key(entry.path))
+        if entry.is_leaf:
+            yield Leaf(doc, entry.path, entry.applied, origin)
         else:
-            message = "this skill has drifted, and no source holds what was applied, so it stays as it is"
-            result.unrestorable.append(warning("no-source", message, "Run `agentform plan`.", Location(str(path))))
-    paths = {view.path for view in views}
-    found = reconcile_views(workspace, views, Archive.last_used(workspace), only=paths.__contains__)
-    errors = [each for each in found.diagnostics if each.severity == "error"]
-    result.failures += errors
-    return () if errors else tuple(change for change in found.changes if change.writes)
+            yield Entry(doc, entry.path, flatten(entry.applied), origin, kind.sense(workspace, file.agents, entry.path))
 
 
-def _as_applied(path: Path, owned: OwnedView, sources: SkillSources) -> View | None:
-    if (node := owned.node) is None:
+def _drifted(workspace: Workspace, view: OwnedView, seen: Seen, result: Restoration) -> Item | None:
+    """As it was applied, if it is no longer so and can be made again."""
+    (folder, _, name), terms = view.path.rpartition("/"), terms_of(view.of_kind)
+    try:
+        path = item_folder(workspace, folder, terms.noun) / name
+    except Refusal as refusal:
+        result.failures += refusal.diagnostics
         return None
-    if node.kind == "link":
-        source = Path(os.path.normpath(path.parent / node.content))
-        return View(path, owned.path, node, source, ()) if source.is_dir() else None
-    for source in sources.get(node.content, ()):
-        if (found := find_node(real(source))) is not None and found.node == node:
-            return View(path, owned.path, node, source, (), found.tree)
+    if view.node is None or node_at(path) == view.node:
+        return None
+    if view.node.kind == "link":
+        source = Path(os.path.normpath(path.parent / view.node.content))
+        contents = [Link(view.node.content, source)] * source.exists()
+    else:
+        known = sorted(seen.get(view.node, {}).values(), key=lambda item: item.path != path)
+        contents = [item.content for item in known if not isinstance(item.content, Copy) or _still_holds(item.content)]
+    if contents:
+        return Item(path, contents[0], Origin(terms, name), shown=view.path, displaces=True)
+    message = f"this {terms.noun} has drifted, and no source holds what was applied, so it stays as it is"
+    result.unrestorable.append(warning("no-source", message, "Run `agentform plan`.", Location(str(path))))
     return None
+
+
+def _still_holds(copy: Copy) -> bool:
+    found = find_node(real(copy.source))
+    if isinstance(copy.holds, str):
+        return found is not None and found.node.content == copy.holds
+    return found is not None and found.tree is not None and copy.holds.files.items() <= found.tree.files.items()
 
 
 def _with_runtime(plan: Plan) -> Plan:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
-from ....schema.files import encoding_of, read_file, refuse_conflict_markers
+from ....schema.files import read_file, refuse_conflict_markers, text_before, to_text
 from ....schema.frozen import frozen
 from ....schema.values import lookup
 from ....targets.formats.document import Document, decode
@@ -50,14 +50,13 @@ def _checked(path: Path, text: str) -> str:
 
 
 def _decoded(path: Path, data: bytes) -> str:
-    encoding = encoding_of(data)
     try:
-        text = data.decode(encoding).lstrip("\ufeff")
+        text = to_text(data)
         if "\0" not in text:
             return re.sub(r"\r+\n?", "\n", text)
         before = text.partition("\0")[0]
     except UnicodeDecodeError as problem:
-        before = data[: problem.start].decode(encoding)
+        before = text_before(problem)
     location = Location(str(path), *position(before, len(before)))
     raise Refusal(error("bad-encoding", "this is neither UTF-8 nor UTF-16 text", "Save the file as UTF-8.", location))
 
@@ -69,7 +68,7 @@ class Delivery:
     block: str
     machine: Machine
     project: Path | None
-    reaches_git: Callable[[Path], bool]
+    reaches_git: Callable[[Path], bool] | None
     named_at: Location
     blocks: dict[Agent, tuple[Path, str]] = field(default_factory=dict[Agent, tuple[Path, str]])
     warnings: list[Diagnostic] = field(default_factory=list[Diagnostic])
@@ -88,7 +87,7 @@ class Delivery:
         tracking = Tracking()
         missing: dict[LeftOut, list[str]] = {}
         for agent, file in files.items():
-            is_shared = self.project is not None or self.reaches_git(file)
+            is_shared = self.project is not None or (self.reaches_git and self.reaches_git(file))
             expansion = expansion_for(tracking if is_shared else None, {real(file)})
             if text := expansion.of(source.path, source.whole):
                 self.blocks[agent] = file, text
@@ -129,12 +128,12 @@ class Delivery:
 
     def _warn_if_cut(self, agent: Agent, file: Path, block_text: str | None) -> None:
         """`block_text` is None for the source itself, all of which counts."""
-        if self.project is None or (limit := agent.instructions.project_limit) is None:
+        if self.project is None or agent.mcp is None or (limit := agent.instructions.project_limit) is None:
             return
-        config = self.project / agent.project_files[0]
+        config = self.project / agent.mcp.project_files[0]
         try:
             text = decode(read_file(file, SIZE_LIMIT) or b"")[1]
-            setting = lookup(Document.parse(read_file(config, SIZE_LIMIT) or b"", agent.format).value, (limit.key,))
+            setting = lookup(Document.parse(read_file(config, SIZE_LIMIT) or b"", agent.mcp.format).value, (limit.key,))
             needed = len(
                 (text if block_text is None else MarkdownSyntax(text).through(self.block, block_text)).encode()
             )

@@ -3,24 +3,22 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ....schema.diagnostics import Diagnostic, Refusal, error
 from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import PluginSource
 from ....schema.secrets import quoted_name
 from ....targets.spec.machine import Machine
+from ...engine.claims import Keys
 from ...sources.locate import Located, Locator
-from ..servers.claims import DeclaredServer, Keys
+from ..servers.entries import DeclaredServer
 from ..skills.gather import Bundled
-
-if TYPE_CHECKING:
-    from .package import Plugin
+from .package import Plugin, read_plugin
 
 
 @dataclass
 class Plugins:
-    by_index: dict[int, "Plugin"] = field(default_factory=dict[int, "Plugin"])
+    by_index: dict[int, Plugin] = field(default_factory=dict[int, Plugin])
     """By their places in the manifest's list. Rejected ones are not here."""
     servers: list[DeclaredServer] = field(default_factory=list[DeclaredServer])
     skills: list[Bundled] = field(default_factory=list[Bundled])
@@ -29,7 +27,7 @@ class Plugins:
     diagnostics: list[Diagnostic] = field(default_factory=list[Diagnostic])
 
     @property
-    def plugins(self) -> list["Plugin"]:
+    def plugins(self) -> list[Plugin]:
         return list(self.by_index.values())
 
     @property
@@ -40,8 +38,6 @@ class Plugins:
 def gather_plugins(source: ManifestSource, locator: Locator, machine: Machine) -> Plugins:
     gatherer = _Gatherer(source)
     for index, entry in enumerate(source.manifest.plugins):
-        from .package import read_plugin  # Most manifests with skills have no plugin.
-
         try:
             located = locator.folder(entry, ("plugins", index))
             gatherer.add(index, entry, located, read_plugin(located.folder, located.origin, machine, name=entry.name))
@@ -56,7 +52,7 @@ class _Gatherer:
         self.found = Plugins()
         self.server_holders = {name: f"the manifest's server `{name}`" for name in source.manifest.servers}
 
-    def add(self, index: int, entry: PluginSource, located: Located, plugin: "Plugin") -> None:
+    def add(self, index: int, entry: PluginSource, located: Located, plugin: Plugin) -> None:
         keys = ("plugins", index)
         agents = frozenset(entry.agents or self.source.manifest.agents)
         self.found.diagnostics += plugin.warnings

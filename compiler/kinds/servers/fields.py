@@ -1,19 +1,14 @@
-"""A server's fields with vars and paths filled in, and a note of which of them differ between machines."""
+"""A server's fields with vars and paths filled in."""
 
-import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from ....schema.diagnostics import Diagnostic, Refusal, error
-from ....schema.loading.loader import ManifestSource
+from ....schema.diagnostics import Refusal
 from ....schema.manifest.model import Server
-from ....schema.references import BadReference, Text, join_text
 from ....schema.values import Value, is_list, is_map
 from ....targets.servers.server import ResolvedServer
-from ...workspace.host import real
-from ...workspace.variables import ProfileOnly, Variables
-from .claims import Keys
+from ...engine.claims import Keys
+from ..filling import Filler
 
 _RUNTIME_KEYS = {
     *("env_from", "allow_empty", "lifecycle", "idle_timeout", "start_timeout", "backoff", "protocol", "debug"),
@@ -21,18 +16,7 @@ _RUNTIME_KEYS = {
 }
 
 
-@dataclass
-class Filler:
-    source: ManifestSource
-    variables: Variables
-    problems: list[Diagnostic] = field(default_factory=list[Diagnostic])
-    inputs: dict[str, str] = field(default_factory=dict[str, str])
-    varying: dict[Keys, frozenset[str]] = field(default_factory=dict[Keys, frozenset[str]])
-    """The fields filled so far that differ between machines or profiles, each with the references that do it."""
-
-    def fail(self, keys: Keys, code: str, message: str, remedy: str) -> None:
-        self.problems.append(error(code, message, remedy, self.source.locate(*keys)))
-
+class ServerFiller(Filler):
     def server(self, name: str, server: Server) -> ResolvedServer:
         at = ("servers", name)
         command = server.command or ""
@@ -40,6 +24,9 @@ class Filler:
         is_path = command.startswith(("~/", "~\\")) or (
             command.startswith(("./", "../", ".\\", "..\\")) and server.cwd is None
         )
+        # A command that `extra` repeats is the agent's to read.
+        own = (value[:1] if is_list(value) else [value] for keys in server.extra.values() for value in keys.values())
+        is_path = is_path and [command] not in own
         return ResolvedServer(
             name=name,
             transport=server.transport or ("http" if server.url else "stdio"),
@@ -55,43 +42,6 @@ class Filler:
             route=server.route,
             runtime=self._runtime(server, at),
         )
-
-    def text(self, source: str, keys: Keys) -> Text:
-        try:
-            filled = self.variables.fill(source)
-        except BadReference as problem:
-            code = "profile-var" if isinstance(problem, ProfileOnly) else "bad-reference"
-            self.fail(keys, code, str(problem), problem.remedy)
-            return ()
-        if filled.varies:
-            self.varying[keys] = filled.varies
-        return filled.text
-
-    def path(self, source: str, keys: Keys) -> Text:
-        """Agents start anywhere and expand no `~`, so a user's paths are made absolute."""
-        text = self.text(source, keys)
-        if not text or not isinstance(head := text[0], str):
-            return text
-        if head == "~" or head.startswith(("~/", "~\\")):
-            return self._from("home", (head[1:], *text[1:]), keys)
-        is_absolute = os.path.isabs(head) or head.startswith(("/", "\\")) or head[1:3] in (":\\", ":/")
-        if is_absolute or self.source.manifest.scope == "project":
-            return text
-        relative = head.removeprefix("./").removeprefix(".\\")
-        return self._from("manifest", () if text in ((".",), ("./",)) else (os.sep + relative, *text[1:]), keys)
-
-    def own_file(self, path: Path, keys: Keys) -> Path | None:
-        """The real file, unless a project would take it from outside: a clone could then read any of the user's."""
-        folder, found = self.source.path.parent, real(self.source.path.parent / path)
-        is_inside = found.is_relative_to(folder) and ".git" not in found.relative_to(folder).parts
-        if is_inside or self.source.manifest.scope != "project":
-            return found
-        message = f"a project's {keys[-1]} must be one of the project's own files"
-        return self.fail(keys, "outside-project", message, "Move the file into the project.")
-
-    def _from(self, start: str, rest: Text, keys: Keys) -> Text:
-        self.varying[keys] = self.varying.get(keys, frozenset()) | {f"path.{start}"}
-        return join_text([self.variables.paths[start], *rest])
 
     def _native(self, value: Value, keys: Keys) -> Value:
         if is_map(value):

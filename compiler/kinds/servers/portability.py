@@ -9,8 +9,8 @@ from ....targets.runtime.entries import Launch
 from ....targets.servers.problems import Field, Inexpressible
 from ....targets.servers.routes import Choice
 from ....targets.servers.server import PROJECT_MARK, ResolvedServer
-from ....targets.spec.agent import Agent
-from .claims import DeclaredServer
+from ....targets.spec.agent import McpAgent
+from .entries import DeclaredServer
 
 _PROJECT, _HOME = "path.project", "path.home"
 
@@ -25,7 +25,7 @@ class Placed:
 
 
 def choose_portably(
-    declared: DeclaredServer, agent: Agent, launch: Launch, choose: Callable[[ResolvedServer], Choice]
+    declared: DeclaredServer, agent: McpAgent, launch: Launch, choose: Callable[[ResolvedServer], Choice]
 ) -> Placed:
     """Raises Inexpressible. A project's files must be portable; a user's tracked ones are where they can be."""
     server = declared.server
@@ -51,15 +51,15 @@ def choose_portably(
     return replace(placed, choice=replace(placed.choice, reason=reason))
 
 
-def _fields_for(agent: Agent, server: ResolvedServer) -> list[Field]:
+def _fields_for(agent: McpAgent, server: ResolvedServer) -> list[Field]:
     return [field for field in server.varying if field[0] != "extra" or field[1] == agent.id]
 
 
-def _as_seen(declared: DeclaredServer, agent: Agent, launch: Launch, *, portable: bool) -> ResolvedServer:
+def _as_seen(declared: DeclaredServer, agent: McpAgent, launch: Launch, *, portable: bool) -> ResolvedServer:
     """With the paths that the agent has a name for spelled so. `varying` keeps what its entry still cannot hold."""
     server = declared.server
     spelled: dict[str, str | EnvRef] = {}
-    if agent.dialect.project_root is not None:
+    if agent.mcp.dialect.project_root is not None:
         spelled[_PROJECT] = PROJECT_MARK
     if portable and launch.is_posix_only:
         spelled[_HOME] = EnvRef("HOME")

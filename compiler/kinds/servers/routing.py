@@ -19,20 +19,19 @@ from ....targets.servers.native_rules import NativeRules, access_rules, approval
 from ....targets.servers.problems import LEAVE_OUT, Field, Inexpressible, Problem
 from ....targets.servers.routes import Choice, Route, choose_route
 from ....targets.servers.server import ResolvedServer, Scope
-from ....targets.spec.agent import Agent
+from ....targets.spec.agent import McpAgent
 from ....targets.spec.machine import Machine
+from ...engine.claims import Entry, Fields, Keys, Leaf, Origin
 from ...workspace.host import state_folder
-from .claims import RULE, Claim, DeclaredServer, Keys, Target
+from .entries import SERVER, TOOL_RULE, DeclaredServer, ServerSense, Target
 from .portability import Placed, choose_portably
 from .shared_files import by_file, unite_entries
-
-Fields = Mapping[KeyPath, Value]
 
 
 @frozen
 class Routed:
     server: ResolvedServer
-    agent: Agent
+    agent: McpAgent
     route: Route
     reason: str
 
@@ -155,10 +154,10 @@ class Router:
             return None if is_for_others else self._refuse(agent, server.name, keys, refusal)
         rules = access.rules if choice.route == "direct" and not access.unmet else {}
         if choice.route == "gateway":
-            target.parked.append((*agent.key, server.name))
+            target.parked.append((*agent.mcp.key, server.name))
         else:
             rules = self._approvals(agent, server, None) | rules
-        self._claim(target, server.name, fields, rules)
+        self._claim(target, server.name, keys, fields, rules)
         if server.enabled:
             self.routed.append(Routed(server, agent, choice.route, choice.reason))
         if not is_for_others and (choice.route == "wrap" or (choice.route == "gateway" and self.gateway.url is None)):
@@ -183,7 +182,7 @@ class Router:
         )
         self.problems.append(warning("not-portable", message, remedy, self.source.locate(*keys, *field)))
 
-    def _needs(self, agent: Agent, server: ResolvedServer, access: NativeRules) -> list[Problem]:
+    def _needs(self, agent: McpAgent, server: ResolvedServer, access: NativeRules) -> list[Problem]:
         """The policies, guards and breakers that keep a server from being direct."""
         own_keys = _keys_from_extra(agent, server)
         if any(path[0] in own_keys for path in access.rules):
@@ -197,7 +196,7 @@ class Router:
         others += [("policies", index) for index in runtime_only(self.safety.policies, server.name)]
         return needs + [Problem(each, "only agentform's runtime has it", "Remove it.", False) for each in others]
 
-    def _approvals(self, agent: Agent, server: ResolvedServer, gateway: str | None) -> dict[KeyPath, Value]:
+    def _approvals(self, agent: McpAgent, server: ResolvedServer, gateway: str | None) -> dict[KeyPath, Value]:
         approvals = approval_rules(agent, self.safety.policies, server.name, gateway)
         for index in approvals.unmet:
             message = f"{agent.id} has no rule of its own that approves exactly these tools, so it will still ask"
@@ -212,10 +211,10 @@ class Router:
             self._claim_gateway(target, view)
         unite_entries(group, self.gateway.name)
 
-    def _behind(self, agent: Agent) -> list[ResolvedServer]:
+    def _behind(self, agent: McpAgent) -> list[ResolvedServer]:
         return [each.server for each in self.routed if each.agent is agent and each.route == "gateway"]
 
-    def _shared_view(self, agents: Sequence[Agent]) -> str:
+    def _shared_view(self, agents: Sequence[McpAgent]) -> str:
         """The id that one gateway entry of several agents starts with. It serves only what all of them may have."""
         views = {agent.id: {server.name for server in self._behind(agent)} for agent in agents}
         common = set[str].intersection(*views.values())
@@ -247,30 +246,31 @@ class Router:
             rules = {path: value for each in behind for path, value in self._approvals(agent, each, name).items()}
             try:
                 fields = gateway_entry(replace(agent, id=view), self._launch(target), self.gateway, behind)
-                self._claim(target, name, fields, rules)
+                self._claim(target, name, ("gateway",), fields, rules)
             except Inexpressible as refusal:
                 self._refuse(agent, name, ("gateway",), refusal)
 
     def _rule_target(self, target: Target) -> Target:
-        agent, permissions = target.agent, target.agent.permissions
+        agent, permissions = target.agent, target.agent.mcp.permissions
         if permissions.user_file is None or permissions.project_file is None:
             return target
         in_project = self.scope == "project"
         path = self.source.path.parent / permissions.project_file if in_project else permissions.user_file(self.machine)
-        return self.rule_targets.setdefault(agent.id, Target(path, agent, agent.format))
+        return self.rule_targets.setdefault(agent.id, Target(path, agent, agent.mcp.format))
 
-    def _claim(self, target: Target, name: str, fields: Fields | None, rules: Fields) -> None:
+    def _claim(self, target: Target, name: str, keys: Keys, fields: Fields | None, rules: Fields) -> None:
         agent = target.agent
         if fields is None:
             return
-        in_entry = agent.permissions.prefix is None
-        os = self.machine.os if self.scope == "user" else None
-        claim = partial(Claim, agent=agent, resource=f"servers/{name}")
-        target.claims.append(claim((*agent.key, name), {**fields, **rules} if in_entry else fields, os=os))
+        in_entry = agent.mcp.permissions.prefix is None
+        sense = ServerSense(agent, self.machine.os if self.scope == "user" else None)
+        fields = {**fields, **rules} if in_entry else fields
+        target.claims.append(Entry(target.doc, (*agent.mcp.key, name), fields, Origin(SERVER, name, keys), sense))
         if rules and not in_entry:
-            self._rule_target(target).claims.extend(claim(path, {(RULE,): v}) for path, v in rules.items())
+            file, origin = self._rule_target(target), Origin(TOOL_RULE, name, ("policies",))
+            file.claims.extend(Leaf(file.doc, path, value, origin, adopts=False) for path, value in rules.items())
 
-    def _refuse(self, agent: Agent, name: str, keys: Keys, refusal: Inexpressible) -> None:
+    def _refuse(self, agent: McpAgent, name: str, keys: Keys, refusal: Inexpressible) -> None:
         for problem in refusal.problems:
             whose = f"{'of' if problem.in_server else 'for'} server `{name}`"
             message = f"{agent.id} cannot express {problem.subject} {whose}: {problem.reason}"
@@ -279,8 +279,8 @@ class Router:
                 error("inexpressible", message, remedy, self.source.locate(*keys * problem.in_server, *problem.field))
             )
 
-    def _warn_of_unseen_variables(self, agent: Agent, server: ResolvedServer, keys: Keys) -> None:
-        dialect = agent.dialect
+    def _warn_of_unseen_variables(self, agent: McpAgent, server: ResolvedServer, keys: Keys) -> None:
+        dialect = agent.mcp.dialect
         if server.variables and not (dialect.inherits_all or dialect.references or dialect.forwarding):
             names = ", ".join(sorted(server.variables))
             message = f"{agent.id} passes on few variables, so `{server.name}` will probably not get {names} there"
@@ -288,6 +288,6 @@ class Router:
             self.problems.append(warning("unseen-variable", message, remedy, self.source.locate(*keys)))
 
 
-def _keys_from_extra(agent: Agent, server: ResolvedServer) -> set[str]:
+def _keys_from_extra(agent: McpAgent, server: ResolvedServer) -> set[str]:
     """Keys of the entry that the user writes whole, and that therefore cannot also take our rules."""
-    return set(server.extra.get(agent.id, ())) if agent.permissions.prefix is None else set()
+    return set(server.extra.get(agent.id, ())) if agent.mcp.permissions.prefix is None else set()

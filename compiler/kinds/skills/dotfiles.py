@@ -10,6 +10,7 @@ from ...workspace.git.layouts import home_name, is_in_chezmoi
 from ...workspace.host import real
 from ...workspace.links import is_link_at, link_text
 from ...workspace.workspace import Workspace
+from ..kind import listing
 
 
 class Dotfiles:
@@ -66,13 +67,6 @@ class Dotfiles:
             if re.search(r"(?:^|/)\.|dot[_-]", folder)
             for names in [tuple(map(home_name, folder.split("/")))]
         ]
-
-
-def listing(folder: Path) -> set[str]:
-    try:
-        return set(os.listdir(folder))
-    except OSError:
-        return set()
 
 
 def _above(name: str) -> Iterator[str]:

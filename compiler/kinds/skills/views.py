@@ -7,20 +7,19 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
-from ....schema.frozen import frozen
+from ....schema.diagnostics import Diagnostic, Refusal, warning
 from ....schema.loading.loader import ManifestSource
-from ....schema.stored.ownership import Node, OwnedView
 from ....targets.declared import agents_of
 from ....targets.skill_views import (
-    SKIP_A_LINKED_SKILL_FILE,
+    DERIVED_SKILLS,
     choose_folders,
     derived_files,
     derived_folder,
     read_folders,
 )
+from ...engine.claims import Content, Copy, Item, Link, Origin, Terms
+from ...engine.items import is_as_made, item_folder
 from ...engine.marks import hops, is_marked, marked_link
-from ...engine.observe import follow_links
 from ...workspace.git.layouts import home_name
 from ...workspace.host import real
 from ...workspace.links import is_link_at, link_text
@@ -35,26 +34,12 @@ _NOT_COPIED_AS_IS = r"\.tmpl$|(?:^|/)(?:\.|(?:create|symlink|encrypted|modify|re
 _EMPTY = content_digest(b"")
 
 
-@frozen
-class View:
-    path: Path
-    """With the links in its folder resolved."""
-    name: str
-    """As it is stored and shown."""
-    node: Node
-    source: Path
-    agents: tuple[str, ...]
-    tree: Tree | None = None
-
-
 def desired_views(
-    source: ManifestSource, workspace: Workspace, skills: Sequence[Skill]
-) -> tuple[list[View], list[Diagnostic]]:
-    if not skills:
-        return [], []
-    placer = _Placer(source, workspace, skills)
+    source: ManifestSource, workspace: Workspace, skills: Sequence[Skill], terms: Terms
+) -> tuple[list[Item], list[Diagnostic]]:
+    placer = _Placer(source, workspace, skills, terms)
     views = [view for skill in skills for view in placer.native(skill)]
-    for kind in source.manifest.skills.derived if source.manifest.skills else ():
+    for kind in filter(DERIVED_SKILLS.__contains__, source.manifest.skills.derived if source.manifest.skills else ()):
         folder = derived_folder(kind, workspace.machine, workspace.places.project)
         wanted = [skill for skill in skills if kind in skill.agents or kind not in source.manifest.agents]
         views += placer.derived(kind, folder, wanted)
@@ -62,9 +47,10 @@ def desired_views(
 
 
 class _Placer:
-    def __init__(self, source: ManifestSource, workspace: Workspace, skills: Sequence[Skill]) -> None:
+    def __init__(self, source: ManifestSource, workspace: Workspace, skills: Sequence[Skill], terms: Terms) -> None:
         self.workspace, self.places = workspace, workspace.places
-        self.location = source.locate("skills" if source.manifest.skills else "plugins")
+        self.terms, self.keys = terms, ("skills" if source.manifest.skills else "plugins",)
+        self.location = source.locate(*self.keys)
         self.copies = source.manifest.skills is not None and source.manifest.skills.mode == "copy"
         self.has_gateway = source.manifest.gateway is not None
         self.roots = {skill.root for skill in skills if not skill.fetched}
@@ -81,6 +67,7 @@ class _Placer:
         self.names: dict[Path, str] = {}
         self.readers: dict[str, list[Path]] = {}
         self.agents = agents_of(source)
+        self.skip_linked_files = {name for name, agent in self.agents.items() if agent.skips_linked_skill_file}
         for agent in self.agents:
             folders = read_folders(self.agents[agent], workspace.machine, self.places.project)
             self.readers[agent] = list(dict.fromkeys(self._resolved(folder) for folder in folders))
@@ -104,14 +91,14 @@ class _Placer:
         self.check = cache(self._check)
         self.readers_of = cache(self._readers_of)
 
-    def native(self, skill: Skill) -> list[View]:
+    def native(self, skill: Skill) -> list[Item]:
         present = frozenset(folder for folder in self.chezmoi if self._holds_already(folder, skill))
         self._remark_on_present(skill, present)
         if (kept := self._as_kept(skill)) is None:
             return []
         portable = self.places.project is None or (not skill.fetched and self._in_project(kept.folder))
         chosen = self.choose(skill.agents, present, self.copies or not portable)
-        views: list[View] = []
+        views: list[Item] = []
         for folder in filter(self.check, chosen):
             place = self._place(folder, skill)
             if self._is_source(place) or self._is_source(folder / skill.name):
@@ -123,14 +110,14 @@ class _Placer:
             if skill.name in self.listings.get(self.twins.get(folder, folder), ()):
                 views += self._as_stow_would(folder, self._place(folder, skill), kept)
         self._remark_on_reach(skill, {*chosen, *present}, views)
-        for agent in skill.agents & SKIP_A_LINKED_SKILL_FILE:
+        for agent in skill.agents & self.skip_linked_files:
             written = {view.path.parent for view in views}
             paths = [f / skill.name for f in self.readers[agent] if f in present or f in chosen]
             if paths and all(path.parent not in written and is_link_at(path / SKILL_FILE) for path in paths):
                 views += self._past_linked_file(agent, paths[0], kept)
         return views
 
-    def _past_linked_file(self, agent: str, skipped: Path, skill: Skill) -> list[View]:
+    def _past_linked_file(self, agent: str, skipped: Path, skill: Skill) -> list[Item]:
         """Another machine may have no such link, so the view goes only where git does not see it."""
         for folder in self.readers[agent]:
             path = folder / skill.name
@@ -147,7 +134,7 @@ class _Placer:
         twin = self.twins.get(folder)
         return twin / skill.name if twin and self.tracking.is_shared(twin / skill.name) else folder / skill.name
 
-    def _link_or_copy(self, folder: Path, place: Path, skill: Skill) -> View:
+    def _link_or_copy(self, folder: Path, place: Path, skill: Skill) -> Item:
         in_project, top = self.places.project is not None, self.tracking.top(place.parent)
         shared = not in_project and top is not None and (self.tracking.is_shared(place) or is_marked(place))
         marked = shared or folder in self.in_sources
@@ -159,21 +146,20 @@ class _Placer:
         if target is None or self.copies or not self._can_link(folder, skill):
             return self._copy(folder, place, skill, marked=marked)
         text = _relative(target, place) if marked or in_project else str(target)
-        node = Node(kind="link", content=marked_link(text) if marked else text)
-        return self._view(place.parent, skill.name, node, skill.folder, self.readers_of(folder))
+        link = Link(marked_link(text) if marked else text, skill.folder)
+        return self._view(place, skill, link, self.readers_of(folder))
 
-    def _copy(self, folder: Path, place: Path, skill: Skill, *, marked: bool) -> View:
+    def _copy(self, folder: Path, place: Path, skill: Skill, *, marked: bool) -> Item:
         tree = replace(skill.tree, mark=skill.tree.digest if marked else None)
-        node = Node(kind="folder", content=skill.tree.digest)
-        return self._view(place.parent, skill.name, node, skill.folder, self.readers_of(folder), tree)
+        return self._view(place, skill, Copy(skill.folder, tree), self.readers_of(folder))
 
     def _can_link(self, folder: Path, skill: Skill) -> bool:
         readers = skill.agents.intersection(self.readers_of(folder))
-        if readers & SKIP_A_LINKED_SKILL_FILE and is_link_at(skill.folder / SKILL_FILE):
+        if readers & self.skip_linked_files and is_link_at(skill.folder / SKILL_FILE):
             return False
         return all(self.agents[agent].follows_links for agent in readers)
 
-    def _as_stow_would(self, folder: Path, place: Path, skill: Skill) -> list[View]:
+    def _as_stow_would(self, folder: Path, place: Path, skill: Skill) -> list[Item]:
         """The link from the home to what is kept in the package, unless stow has made it."""
         path, readers = folder / skill.name, self.readers_of(folder)
         if path == place or skill.agents.isdisjoint(readers):
@@ -188,8 +174,7 @@ class _Placer:
                 return []
         if not all(self.agents[agent].follows_links for agent in readers if agent in skill.agents):
             return [self._copy(folder, path, skill, marked=folder in self.in_sources)]
-        node = Node(kind="link", content=_relative(place, path))
-        return [self._view(folder, skill.name, node, skill.folder, readers)]
+        return [self._view(path, skill, Link(_relative(place, path), skill.folder), readers)]
 
     def _as_kept(self, skill: Skill) -> Skill | None:
         """The skill at the folder that views are made from: past stow's links to its files, or as chezmoi names it."""
@@ -205,17 +190,15 @@ class _Placer:
                 return replace(skill, folder=folder)
         return skill
 
-    def derived(self, kind: str, given: Path, skills: Sequence[Skill]) -> list[View]:
+    def derived(self, kind: str, given: Path, skills: Sequence[Skill]) -> list[Item]:
         folder = self._resolved(given)
-        views: dict[str, View] = {}
-        for skill in skills if self.check(folder) else ():
-            for name, file in derived_files(skill.name, skill.tree.files).items():
-                node = Node(kind="file", content=skill.tree.files[file])
-                view = self._view(folder, name, node, skill.folder / file, (kind,))
-                if (first := views.setdefault(name.lower(), view)) is not view:
-                    message = f"{first.source} and {view.source} would both become {view.name}"
-                    self.problems.append(error("name-clash", message, "Rename one of them.", self.location))
-        return list(views.values())
+        return [
+            self._view(
+                folder / name, skill, Copy(skill.folder / file, skill.tree.files[file]), (kind,), displaces=False
+            )
+            for skill in (skills if self.check(folder) else ())
+            for name, file in derived_files(skill.name, skill.tree.files).items()
+        ]
 
     def diagnostics(self) -> list[Diagnostic]:
         remarks = [
@@ -300,7 +283,7 @@ class _Placer:
         twice = frozenset(agent for agent in usable if copies and self.agents[agent].lists_copies_twice)
         return choose_folders(usable, frozenset(a for a in wanted if usable[a]), present=present, lists_twice=twice)
 
-    def _remark_on_reach(self, skill: Skill, holding: set[Path], views: Sequence[View]) -> None:
+    def _remark_on_reach(self, skill: Skill, holding: set[Path], views: Sequence[Item]) -> None:
         for agent, folders in self.readers.items():
             seen = [folder for folder in folders if folder in holding]
             if agent not in skill.agents:
@@ -309,20 +292,22 @@ class _Placer:
                     why = f"where {meant} must find it" if meant else "which holds the source"
                     message = f"{agent} also gets {{skills}}, as it reads {self.names[folder]}, {why}"
                     self._remark(skill, "shared-folder", message, "Turn it off in that agent, if that matters.")
-            elif not seen and (folders or not self.has_gateway):
+            elif not seen and (folders or not self.has_gateway or self.agents[agent].mcp is None):
                 why, remedy = "it has no skill folder", "Add `gateway: {}`, which serves skills too."
+                if self.agents[agent].mcp is None:
+                    remedy = "Name its folder as the agent's `skills`."
                 if folders:
                     why = f"`chezmoi apply` would delete what is added to {self.names[folders[0]]}"
                     remedy = f"Take `exact_` off the name of {self.swept[folders[0]]}."
                 self._remark(skill, "no-skill-folder", f"{agent} does not get {{skills}}: {why}", remedy)
             elif self.agents[agent].lists_copies_twice:
-                made = {view.path.parent: view for view in views}
+                made = {view.path.parent: view.content for view in views}
                 for folder in folders:
                     path = folder / skill.name
                     if folder in holding or skill.name not in self.listings[folder] or path in self.owned:
                         continue
                     # Links that lead to one folder are one skill.
-                    linked = (made[f].source for f in seen if f in made and made[f].node.kind == "link")
+                    linked = (link.source for f in seen if isinstance(link := made.get(f), Link))
                     if real(path) not in map(real, (*linked, *(f / skill.name for f in seen if f not in made))):
                         message = f"{agent} will list {{skills}} twice, as {self.names[folder]} has the same name"
                         self._remark(skill, "seen-twice", message, "agentform did not make that one; move it away.")
@@ -337,32 +322,14 @@ class _Placer:
         return self.places.project is not None and real(path).is_relative_to(self.places.project)
 
     def _view(
-        self, folder: Path, name: str, node: Node, source: Path, agents: tuple[str, ...], tree: Tree | None = None
-    ) -> View:
-        return View(folder / name, f"{self.names[folder]}/{name}", node, source, agents, tree)
+        self, path: Path, skill: Skill, content: Content, agents: tuple[str, ...], *, displaces: bool = True
+    ) -> Item:
+        origin = Origin(self.terms, skill.name, self.keys)
+        return Item(path, content, origin, agents, f"{self.names[path.parent]}/{path.name}", displaces)
 
 
 def view_folder(workspace: Workspace, name: str) -> Path:
-    """The real folder behind a stored name, if views may be written there."""
-    given = workspace.places.path(name)
-    folder = follow_links(given)
-    project = workspace.places.project
-    if project is not None and (not folder.is_relative_to(project) or ".git" in folder.relative_to(project).parts):
-        message = f"this leads to {folder}, and a project manifest changes only the project's own files"
-        raise Refusal(error("outside-project", message, "Make it a folder of the project.", Location(str(given))))
-    if not (existing := next(place for place in (folder, *folder.parents) if place.exists())).is_dir():
-        message = "a file stands where a folder of skills belongs"
-        raise Refusal(error("unwritable-folder", message, "Move it out of the way.", Location(str(existing))))
-    return folder
-
-
-def is_as_made(path: Path, owned: OwnedView) -> bool:
-    """What stands there is what agentform wrote. Only a copy can be edited, and only a link die, and still be ours."""
-    if owned.node is None or owned.adopted:
-        return False
-    if is_link_at(path):
-        return owned.node.kind == "link" and (link_text(path) == owned.node.content or not path.exists())
-    return owned.node.kind == ("folder" if path.is_dir() else "file")
+    return item_folder(workspace, name, "skill")
 
 
 def _relative(target: Path, link: Path) -> str:

@@ -1,20 +1,18 @@
 """A secret that `import` found pasted into an agent's file may be the only copy, so replacing it takes care."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .....schema.diagnostics import Diagnostic, warning
 from .....schema.values import KeyPath, lookup
-from ....engine.plan import EntryChange, FileChange, Plan
+from ....engine.plan import ONLY_COPY, EntryChange, FileChange, Plan
 from ....report.masking import strings
 from ....workspace.host import real
-
-ONLY_COPY = "only-copy"
-"""`plan` can still show such a change, so it is a warning there, and an error to the commands that write."""
+from ..routing import Routed
 
 
-def guard_pasted_secrets(plan: Plan) -> Plan:
+def guard_pasted_secrets(plan: Plan, routed: Sequence[Routed]) -> Plan:
     workspace = plan.workspace
     pasted = {
         (real(workspace.places.path(name)), entry.path): entry.pasted
@@ -34,7 +32,7 @@ def guard_pasted_secrets(plan: Plan) -> Plan:
                 diagnostics += (
                     ()
                     if plan.forcing.covers(f"servers/{entry.path[-1]}")
-                    else _obstacles(plan, file, entry.path, variables)
+                    else _obstacles(routed, file, entry.path, variables)
                 )
         files.append(replace(file, entries=tuple(entries)))
     return replace(plan, files=tuple(files), diagnostics=tuple(diagnostics), keeps_backups=replaces_any)
@@ -45,8 +43,10 @@ def _as_intended(entry: EntryChange) -> EntryChange:
     return replace(entry, cause="manifest", fields=tuple(replace(each, cause="manifest") for each in entry.fields))
 
 
-def _obstacles(plan: Plan, file: FileChange, path: KeyPath, variables: tuple[str, ...]) -> Iterator[Diagnostic]:
-    for each in plan.routes:
+def _obstacles(
+    routed: Sequence[Routed], file: FileChange, path: KeyPath, variables: tuple[str, ...]
+) -> Iterator[Diagnostic]:
+    for each in routed:
         if each.server.name != path[-1] or each.agent.id not in file.agents:
             continue
         for name in (name for name in variables if name in each.server.variables):

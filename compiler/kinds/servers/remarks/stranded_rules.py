@@ -7,7 +7,7 @@ from functools import partial
 from .....schema.diagnostics import Diagnostic, error
 from .....schema.values import ABSENT, KeyPath, Value, element, is_list, is_map, lookup
 from .....targets.servers.native_rules import Policies, rules_for
-from .....targets.spec.agent import Agent
+from .....targets.spec.agent import McpAgent
 from .....targets.spec.permissions import TOOL, RulePlace
 from ....engine.plan import FileChange
 from ..routing import Routed
@@ -41,10 +41,10 @@ def is_looser(policies: Policies, server: str, tool: str, access: str) -> bool:
 
 
 def native_rules(
-    agent: Agent, server: str, value: Value, is_ours: Callable[[KeyPath], bool] = lambda _: False
+    agent: McpAgent, server: str, value: Value, is_ours: Callable[[KeyPath], bool] = lambda _: False
 ) -> Iterator[tuple[KeyPath, str, str]]:
     """Where each rule is, its tool or glob, and its access, in an order in which the last may win."""
-    permissions, entry = agent.permissions, (*agent.key, server)
+    permissions, entry = agent.mcp.permissions, (*agent.mcp.key, server)
     if (
         permissions.allow_list
         and is_list(allowed := lookup(value, path := (*entry, permissions.allow_list)))

@@ -5,19 +5,21 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from ....schema.diagnostics import Diagnostic, Location, warning
-from ....schema.stored.lock import Kept, LockSection
-from ...engine.plan import Plan
-from ...kinds.skills.dotfiles import Dotfiles, listing
-from ...workspace.git.home_places import home_places
-from ...workspace.git.tracking import ask_git
-from ...workspace.host import real
-from ...workspace.links import is_link_at
+from ...schema.diagnostics import Diagnostic, Location, warning
+from ...schema.stored.lock import Kept, LockSection
+from ..engine.plan import Plan
+from ..kinds.kind import Context, listing
+from ..kinds.registry import kinds_of
+from ..kinds.skills.dotfiles import Dotfiles
+from ..workspace.git.tracking import ask_git
+from ..workspace.host import real
+from ..workspace.links import is_link_at
+from .pipeline import places_in_home
 
 
-def with_tracked(plan: Plan) -> Plan:
+def with_tracked(context: Context, plan: Plan) -> Plan:
     """With a row for each place that leads into the repository here. A row stays for as long as git has its file."""
-    workspace, setup = plan.workspace, plan.setups[0]
+    workspace = plan.workspace
     layout, tracking = workspace.layout, workspace.tracking
     if workspace.in_project or (top := layout.top) is None:
         return plan
@@ -39,7 +41,7 @@ def with_tracked(plan: Plan) -> Plan:
     rows = {key: row for key, row in plan.lock.tracked.items() if is_kept(layout.path_of(row))}
     remarks: list[Diagnostic] = []
     home, dotfiles = real(workspace.machine.home), Dotfiles(workspace, ())
-    for place in home_places(setup.source, workspace.machine, setup.desired.targets):
+    for place in places_in_home(context, plan.setups[0].desired.docs):
         # Stow may fold a folder on one machine and not on the next, and both must write the same rows.
         path = (place.is_folder and dotfiles.stow_twin(place.path)) or real(place.path)
         # Where the home is the work tree, names say it all, and much that git would pick up is never committed.
@@ -61,8 +63,7 @@ def ignored_own_files(plan: Plan) -> list[Diagnostic]:
     """A rule such as `*.lock`, or a list of the only names allowed, would keep them from every other machine."""
     workspace, source = plan.workspace, plan.setups[0].source
     shared, manifest = (source.shared or source).manifest, workspace.manifest_path
-    entries = (*(shared.skills.sources if shared.skills else ()), *shared.plugins)
-    named = [shared.instructions, *(each.path for each in entries if each.git is None)]
+    named = [name for kind in kinds_of(shared).values() for name in kind.sources(shared)]
     sources = (Path(os.path.normpath(manifest.parent / name)) for name in named if name)
     paths = [manifest, *(path for path in sources if path.is_relative_to(manifest.parent) and path.exists())]
     paths += [workspace.lock_path] * (plan.lock != LockSection())

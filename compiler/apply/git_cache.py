@@ -14,12 +14,12 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..apply import disk
+from ..sources.fetch import Fetcher, TreeEntry
+from ..sources.remote import Remote, RemoteError
+from ..sources.store import Part, Receipt, files_in
 from ..workspace.host import real
 from ..workspace.trees import MAX_BYTES, is_counted
-from .fetch import Fetcher, TreeEntry
-from .remote import Remote, RemoteError
-from .store import Part, Receipt, files_in
+from . import disk
 
 MAX_REPOSITORY_FILES = 200_000
 _NOT_ON_WINDOWS = re.compile(r'(?is).*[\\:*?"<>|\x00-\x1f].*|.*[. ]|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?')
