@@ -146,6 +146,7 @@ def test_it_asks_for_an_upgrade_where_a_lock_has_new_fields(box, old, manifest):
 def test_it_reads_a_lock_and_a_state_that_need_nothing_new(box, old, manifest):
     box.manifest(manifest | {"scope": "project"})
     box.apply()
+    commit_all(box.folder)
     run(old, "check", "--repo")
     run(old, "destroy", "--yes")
     assert not (box.folder / ".mcp.json").exists()
