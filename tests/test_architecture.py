@@ -111,7 +111,7 @@ def test_below_the_command_line_only_apply_writes():
         if isinstance(node, ast.Call) and getattr(node.func, "attr", None) in WRITING_CALLS
     }
     assert writers
-    allowed = ("compiler/apply", "api/models")  # A downloaded model goes into our own cache.
+    allowed = ("compiler/apply", "compiler/sources/git_cache", "api/models")  # Downloads go into our own folders.
     require_none(place for place, module in writers.items() if not within(module, *allowed))
 
 

@@ -9,6 +9,7 @@ import pytest
 from contract.samples import SAMPLES
 
 from agentform.compiler.commands.watching.poll import Watcher
+from agentform.compiler.kinds.registry import KINDS
 from agentform.compiler.workspace.host import Options, this_machine
 from agentform.targets.agents import AGENTS
 from support import FIXTURES
@@ -83,6 +84,11 @@ class Life:
         while self.has() != applied_kinds:
             assert watcher.poll() is not False and time.monotonic() < deadline, events
             time.sleep(0.05)
+
+
+def test_every_kind_has_a_sample_and_every_agent_a_case():
+    assert set(KINDS) <= set(SAMPLES), "Add one to tests/contract/samples.py."
+    assert {agent_id for agent_id, _ in CASES} == set(AGENTS)
 
 
 @pytest.mark.parametrize(("agent_id", "scope"), CASES)

@@ -57,13 +57,18 @@ def _stated(module):
 
 
 def _computed(module):
-    """Any string of such a file counts if it names a module, alone or after a prefix such as `.commands.`."""
+    """Any string of such a file counts if it names a module, alone or inside a pattern such as `.{name}.kind`."""
     used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes(module)}
     if "iter_modules" in used:
         yield from (other for other in trees() if other[:-1] == module[:-1])
     if "import_module" in used:
         texts = {text for text, _ in strings(module) if text}
-        heads = (node.values[0] for node in nodes(module) if isinstance(node, ast.JoinedStr) and node.values)
-        prefixes = {head.value for head in heads if isinstance(head, ast.Constant) and head.value.endswith(".")}
-        names = (prefix + text for prefix in {"", *prefixes} for text in texts)
+        names = set(texts)
+        for node in nodes(module):
+            if isinstance(node, ast.JoinedStr) and ast.unparse(node).startswith("f'."):
+                names |= {"".join(_filled(part, text) for part in node.values) for text in texts}
         yield from (_find(name, module) for name in names if not name.endswith("."))
+
+
+def _filled(part, text):
+    return part.value if isinstance(part, ast.Constant) else text
