@@ -1,16 +1,19 @@
-"""The operations that change nothing: plan, check and history."""
+"""The operations that change nothing: plan, check, history and doctor."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..compiler.engine.plan import Plan
-from ..compiler.report.document import describe, describe_history
+from ..compiler.report.document import REPORT_VERSION, describe, describe_diagnostics, describe_history
 from ..compiler.report.shapes import BudgetReport, Report
-from ..compiler.workspace.host import Options
+from ..compiler.workspace.host import Options, own_folders, real, this_machine
 from ..compiler.workspace.workspace import open_history
 from ..schema.diagnostics import Diagnostic, refuse_on_errors
+
+if TYPE_CHECKING:
+    from ..compiler.commands.doctor.examination import Check
 
 
 def plan(
@@ -50,6 +53,20 @@ def check(options: Options, *, repo: bool, base: str | None, diff: bool) -> tupl
 def history(options: Options) -> tuple[dict[str, Any], list[Diagnostic]]:
     workspace = open_history(options)
     return describe_history(workspace), workspace.notices()
+
+
+def doctor(options: Options) -> "tuple[dict[str, Any], Sequence[Check]]":
+    from ..compiler.commands.doctor.examination import examine
+
+    checks = examine(options)
+    folders = {name: str(real(path)) for name, path in own_folders(this_machine(options.home)).items()}
+    severities = [each.severity for check in checks for each in check.diagnostics]
+    rows = [
+        {"name": it.name, "state": it.state, "skipped": it.skipped, "diagnostics": describe_diagnostics(it.diagnostics)}
+        for it in checks
+    ]
+    summary = {"errors": severities.count("error"), "warnings": severities.count("warning")}
+    return {"version": REPORT_VERSION, "checks": rows, "folders": folders, "summary": summary}, checks
 
 
 def _with_budget(plan: Plan, severity: Literal["error", "warning"]) -> tuple[Plan, BudgetReport | None]:

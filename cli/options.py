@@ -1,52 +1,38 @@
 """Options that several commands share, and the one way in which any command fails."""
 
 import inspect
-from collections.abc import Callable, Generator
-from contextlib import contextmanager
-from functools import wraps
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ..compiler.workspace.host import Options
-from ..schema.diagnostics import Refusal, error, refusing_system_errors
-from .views.terminal import print_diagnostics, print_document
+from ..schema.diagnostics import Refusal, error
+from .views.terminal import reporting
 
 CHANGES_FOUND = 2
 
-_WHERE = "Where"
 
-ManifestOption = Annotated[
-    Path | None,
-    typer.Option(
-        "-f",
-        "--file",
-        metavar="PATH",
-        help="The manifest. Default: agentform.yaml here or above, then in your config folder.",
-        rich_help_panel=_WHERE,
-    ),
-]
-ProfileOption = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="The profile, or none. Default: the last applied.", rich_help_panel=_WHERE),
-]
-HomeOption = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="A stand-in for your home, agentform's state included.", rich_help_panel=_WHERE),
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print a versioned JSON document.")]
-DiffOption = Annotated[bool, typer.Option("--diff", help="Also show the exact text, with secrets masked.")]
-VerboseOption = Annotated[bool, typer.Option("--verbose", "-v", help="List every field in every file, ungrouped.")]
-YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-ForceOption = Annotated[bool, typer.Option("--force", help="Overwrite others' values, and pass the version gate.")]
-OverwriteOption = Annotated[
-    list[str] | None, typer.Option(metavar="RESOURCE", help="--force for one resource: NAME or KIND/NAME. Repeatable.")
-]
-KeepOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="AGENT", help="An agent that has left the manifest keeps what it has. Repeatable."),
-]
+def flag(name: str, help: str, *other_names: str) -> Any:
+    return typer.Option(name, *other_names, help=help)
+
+
+def option(metavar: str | None, help: str, *names: str, **settings: Any) -> Any:
+    """Without `names` it is named after its parameter."""
+    return typer.Option(*names, metavar=metavar, help=help, **settings)
+
+
+def argument(metavar: str, help: str, **settings: Any) -> Any:
+    return typer.Argument(metavar=metavar, help=help, **settings)
+
+
+_where = partial(option, rich_help_panel="Where")
+_MANIFEST_HELP = "The manifest. Default: agentform.yaml here or above, then in your config folder."
+_ProfileOption = Annotated[str | None, _where("NAME", "The profile, or none. Default: the last applied.")]
+_HomeOption = Annotated[Path | None, _where("DIR", "A stand-in for your home, agentform's state included.")]
+JsonOption = Annotated[bool, flag("--json", "Print a versioned JSON document.")]
 
 
 class ChangesFound(Exception):
@@ -58,25 +44,13 @@ def examples(*commands: str) -> str:
     return "\n".join(["\b", "Examples:", *(f"  agentform {command}" for command in commands)])
 
 
-@contextmanager
-def reporting(as_json: bool = False) -> Generator[None]:
-    """Turn a refusal into its messages and exit code 1."""
-    try:
-        with refusing_system_errors():
-            yield
-    except Refusal as refusal:
-        print_diagnostics(refusal.diagnostics)
-        if as_json:
-            print_document(refusal.diagnostics)
-        raise typer.Exit(1) from None
-
-
 class Commands(typer.Typer):
     def define(
-        self, *sample: str, name: str | None = None, manifest: object = ManifestOption, **settings: Any
+        self, *sample: str, name: str | None = None, file_help: str = _MANIFEST_HELP, **settings: Any
     ) -> Callable[[Callable[..., None]], Callable[..., None]]:
         """A command with these examples. Its first parameter gets -f, --profile and --home. It may raise `Refusal`."""
-        shared = {"manifest": manifest, "profile": ProfileOption, "home": HomeOption}
+        manifest = Annotated[Path | None, _where("PATH", file_help, "-f", "--file")]
+        shared = {"manifest": manifest, "profile": _ProfileOption, "home": _HomeOption}
 
         def register(function: Callable[..., None]) -> Callable[..., None]:
             @wraps(function)

@@ -2,11 +2,9 @@
 
 from typing import Annotated, Any
 
-import typer
-
 from ... import api
 from ...compiler.workspace.host import Options
-from ..options import Commands, JsonOption, examples
+from ..options import Commands, JsonOption, argument, examples, flag, option
 from ..views.terminal import aligned, line, note, print_diagnostics, print_json
 
 commands = Commands(
@@ -14,16 +12,16 @@ commands = Commands(
     epilog=examples("auth login linear", "auth status", "auth logout linear"),
 )
 
-ServerArgument = Annotated[str, typer.Argument(metavar="SERVER", help="A remote server of the manifest.")]
+ServerArgument = Annotated[str, argument("SERVER", "A remote server of the manifest.")]
 
 
 @commands.define("auth login linear", "auth login linear --no-browser", "auth login linear --scope write")
 def login(
     options: Options,
     server: ServerArgument,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL to open.")] = False,
-    scope: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Also ask for this. Repeatable.")] = None,
-    timeout: Annotated[int, typer.Option(metavar="SECONDS", min=1, help="How long to wait for the browser.")] = 300,
+    no_browser: Annotated[bool, flag("--no-browser", "Only print the URL to open.")] = False,
+    scope: Annotated[list[str] | None, option("NAME", "Also ask for this. Repeatable.")] = None,
+    timeout: Annotated[int, option("SECONDS", "How long to wait for the browser.", min=1)] = 300,
 ) -> None:
     """Log in with a browser, or check a server's client credentials. Running gateways notice at once."""
 
@@ -41,7 +39,7 @@ def login(
 @commands.define("auth status", "auth status linear --json")
 def status(
     options: Options,
-    server: Annotated[str | None, typer.Argument(metavar="SERVER", help="Only this server.")] = None,
+    server: Annotated[str | None, argument("SERVER", "Only this server.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say which servers have a login. This asks no server, and prints no token."""

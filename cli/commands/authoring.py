@@ -3,12 +3,10 @@
 from enum import StrEnum
 from typing import Annotated
 
-import typer
-
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import refuse_on_errors
-from ..options import Commands, JsonOption
+from ..options import Commands, JsonOption, option
 from ..views.terminal import count, line, note, print_diagnostics, print_document
 
 commands = Commands()
@@ -22,11 +20,9 @@ class Scope(StrEnum):
 @commands.define("init", "init --scope project --agent claude-code --agent cursor")
 def init(
     options: Options,
-    scope: Annotated[
-        Scope, typer.Option(help="Manage the agents' files in your home, or in this project.")
-    ] = Scope.user,
-    agent: Annotated[list[str] | None, typer.Option(metavar="ID", help="Default: those that are installed.")] = None,
-    name: Annotated[str | None, typer.Option(help="Default: the folder's name.")] = None,
+    scope: Annotated[Scope, option(None, "Manage the agents' files in your home, or in this project.")] = Scope.user,
+    agent: Annotated[list[str] | None, option("ID", "Default: those that are installed.")] = None,
+    name: Annotated[str | None, option(None, "Default: the folder's name.")] = None,
 ) -> None:
     """Write a commented manifest for the agents that are installed."""
     from ...compiler.commands.editing.starter import SCHEMA_NAME

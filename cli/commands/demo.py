@@ -1,16 +1,21 @@
 """`demo`: the real commands, run against a scratch home that is thrown away. And its server."""
 
 import json
+import os
 import re
 import subprocess
 import sys
+import threading
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
 from ..options import CHANGES_FOUND, Commands
-from ..views.terminal import line, note
+from ..views.terminal import Json, line, note
 
 commands = Commands()
 
@@ -33,6 +38,8 @@ servers:
 gateway: {{}}
 """
 _COLOUR = re.compile("\x1b\\[[0-9;]*m")
+_DEADLINE_SECONDS = 60
+_NEEDED_TO_START = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "LD_LIBRARY_PATH")
 _CLAUDE = ".claude.json"
 _CODEX = ".codex/config.toml"
 _LIVED_IN = {
@@ -95,14 +102,12 @@ def _tour(home: Path) -> None:
     _run(home, "rollback", "--yes", only="Rolled back")
 
     if changed := [name for name, text in _LIVED_IN.items() if (home / name).read_bytes() != text.encode()]:
-        raise Refusal(error("demo", f"not restored: {', '.join(changed)}", "This is a bug; please report it."))
+        raise _bug(f"not restored: {', '.join(changed)}")
     _heading("All three files are as they were, byte for byte. To start on your own: agentform import")
 
 
 def _use_gateway(home: Path) -> None:
-    from .demo_client import started
-
-    with started(json.loads((home / _CLAUDE).read_bytes())["mcpServers"]["agentform"], home) as request:
+    with _started(json.loads((home / _CLAUDE).read_bytes())["mcpServers"]["agentform"], home) as request:
 
         def call(name: str, /, **arguments: object) -> str:
             line((f"> {name} {json.dumps(arguments)}", "cyan"))
@@ -112,7 +117,7 @@ def _use_gateway(home: Path) -> None:
         line(", ".join(tool["name"] for tool in request("tools/list", {})["tools"]))
         found = re.findall(r"demo__\w+", call("find_tools", query="sum of two numbers", limit=1))
         if not found:
-            raise Refusal(error("demo", "the search found no tool", "This is a bug; please report it."))
+            raise _bug("the search found no tool")
         line(found[0], (" (with its description and schema)", "dim"))
         line(call("call_tool", name=found[0], arguments={"a": 19, "b": 23}))
 
@@ -138,6 +143,45 @@ def _run(home: Path, *arguments: str, expected: int = 0, only: str | None = None
             if code != expected or text.startswith(only):
                 line(text)
     if code != expected:
-        raise Refusal(error("demo", f"`{arguments[0]}` exited with {code}", "This is a bug; please report it."))
+        raise _bug(f"`{arguments[0]}` exited with {code}")
     if code:
         line((f"(exit code {code})", "dim"))
+
+
+@contextmanager
+def _started(entry: Json, home: Path) -> Generator[Callable[[str, Json], Json]]:
+    """Stands in for an agent, and starts its entry. Gives a function that sends a request and returns its result."""
+    env = {name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ}
+    env |= {"HOME": str(home), "USERPROFILE": str(home), **entry.get("env", {})}
+    command = [entry["command"], *entry.get("args", ())]
+    with subprocess.Popen(command, cwd=home, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        ids = count(1)
+
+        def send(**message: object) -> None:
+            assert process.stdin
+            process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            process.stdin.flush()
+
+        def request(method: str, params: Json) -> Json:
+            send(id=next(ids), method=method, params=params)
+            replies = (message for message in map(json.loads, process.stdout or ()) if "method" not in message)
+            reply: Json = next(replies, Json())
+            if "result" not in reply or reply["result"].get("isError"):
+                message = f"the gateway failed at {method}: {reply or 'it stopped'}"
+                raise _bug(message)
+            return reply["result"]
+
+        deadline = threading.Timer(_DEADLINE_SECONDS, process.kill)
+        deadline.start()
+        try:
+            info = {"name": "agentform-demo", "version": "1"}
+            request("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info})
+            send(method="notifications/initialized")
+            yield request
+        finally:
+            process.communicate()
+            deadline.cancel()
+
+
+def _bug(message: str) -> Refusal:
+    return Refusal(error("demo", message, "This is a bug; please report it."))

@@ -1,14 +1,14 @@
-"""`health`: start every server once, and say how each one did."""
+"""`health` starts every server once, and `doctor` looks at all else."""
 
 import math
 from typing import Annotated
 
-import typer
-
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import ChangesFound, Commands, JsonOption
+from ..options import ChangesFound, Commands, JsonOption, argument, option
+from ..views.health import print_checks, print_health, show_waiting
+from ..views.progress import status_line
 from ..views.terminal import print_json
 
 commands = Commands()
@@ -17,16 +17,11 @@ commands = Commands()
 @commands.define("health", "health files github --timeout 10", "health --json")
 def health(
     options: Options,
-    servers: Annotated[list[str] | None, typer.Argument(metavar="SERVER", help="Default: all.")] = None,
-    timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="For each server. Default: its `start_timeout`.")
-    ] = None,
+    servers: Annotated[list[str] | None, argument("SERVER", "Default: all.")] = None,
+    timeout: Annotated[float | None, option("SECONDS", "For each server. Default: its `start_timeout`.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Start the manifest's servers in parallel, and exit 2 if any fails."""
-    from ..views.health import print_health, show_waiting
-    from ..views.progress import status_line
-
     if timeout is not None and not 0 < timeout < math.inf:
         raise Refusal(error("usage", "--timeout is not above zero", "Give the seconds that one server may take."))
     try:
@@ -38,4 +33,16 @@ def health(
     else:
         print_health(report)
     if report["summary"]["failed"]:
+        raise ChangesFound
+
+
+@commands.define("doctor", "doctor --json")
+def doctor(options: Options, as_json: JsonOption = False) -> None:
+    """Check the manifest, state, launchers and files, and exit 2 on an error. Starts no server."""
+    report, checks = api.reading.doctor(options)
+    if as_json:
+        print_json(report)
+    else:
+        print_checks(report, checks)
+    if report["summary"]["errors"]:
         raise ChangesFound

@@ -4,11 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ... import api
 from ...compiler.workspace.host import Options, Places, real
-from ..options import Commands, JsonOption
+from ..options import Commands, JsonOption, argument, flag, option
 from ..views.terminal import Notices, note, print_diagnostics, print_document
 from .authoring import Scope
 
@@ -25,28 +23,18 @@ commands = Commands()
 )
 def import_(
     options: Options,
-    file: Annotated[
-        Path | None, typer.Argument(metavar="FILE", help="A config file to read instead of the agents' own.")
-    ] = None,
-    agents: Annotated[
-        list[str] | None, typer.Option("--from", metavar="AGENT", help="Default: every agent that is installed.")
-    ] = None,
-    scope: Annotated[Scope | None, typer.Option(help="Default: the manifest's, or user for a new one.")] = None,
-    skills: Annotated[bool, typer.Option("--skills", help="Also take hand-made skills.")] = False,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Take every kind: servers, their rules, and skills.")
-    ] = False,
-    only: Annotated[
-        list[str] | None, typer.Option(metavar="RESOURCE", help="Take only this KIND/NAME or NAME. Repeatable.")
-    ] = None,
+    file: Annotated[Path | None, argument("FILE", "A config file to read instead of the agents' own.")] = None,
+    agents: Annotated[list[str] | None, option("AGENT", "Default: every agent that is installed.", "--from")] = None,
+    scope: Annotated[Scope | None, option(None, "Default: the manifest's, or user for a new one.")] = None,
+    skills: Annotated[bool, flag("--skills", "Also take hand-made skills.")] = False,
+    everything: Annotated[bool, flag("--all", "Take every kind: servers, their rules, and skills.")] = False,
+    only: Annotated[list[str] | None, option("RESOURCE", "Take only this KIND/NAME or NAME. Repeatable.")] = None,
     prefer: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="AGENT", help="Settle differences, and keep hand edits, in its favour. Repeatable, in order."
-        ),
+        option("AGENT", "Settle differences, and keep hand edits, in its favour. Repeatable, in order."),
     ] = None,
-    write: Annotated[bool, typer.Option("--write", help="Write the manifest. Without it, only preview.")] = False,
-    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Name everything, built-in tools too.")] = False,
+    write: Annotated[bool, flag("--write", "Write the manifest. Without it, only preview.")] = False,
+    verbose: Annotated[bool, flag("--verbose", "Name everything, built-in tools too.", "-v")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Start or extend the manifest from what the agents already have.

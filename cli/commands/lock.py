@@ -7,7 +7,7 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import ChangesFound, Commands, JsonOption, refuse_together
+from ..options import ChangesFound, Commands, JsonOption, argument, flag, option, refuse_together
 from ..views.terminal import Notices, note, print_diagnostics, print_document
 
 commands = Commands()
@@ -16,12 +16,11 @@ commands = Commands()
 @commands.define("lock", "lock --check", "lock --update github", "lock --keep theirs")
 def lock(
     options: Options,
-    servers: Annotated[list[str] | None, typer.Argument(metavar="SERVER", help="Only these. Default: all.")] = None,
-    check: Annotated[bool, typer.Option("--check", help="Write nothing, and exit 2 if a tool has changed.")] = False,
-    update: Annotated[bool, typer.Option("--update", help="Accept the changes to servers that are pinned.")] = False,
+    servers: Annotated[list[str] | None, argument("SERVER", "Only these. Default: all.")] = None,
+    check: Annotated[bool, flag("--check", "Write nothing, and exit 2 if a tool has changed.")] = False,
+    update: Annotated[bool, flag("--update", "Accept the changes to servers that are pinned.")] = False,
     keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="[NAME=]SIDE", help="Settle a merge's clashes for ours or theirs. Starts no server."),
+        list[str] | None, option("[NAME=]SIDE", "Settle a merge's clashes for ours or theirs. Starts no server.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

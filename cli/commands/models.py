@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ... import api
 from ...compiler.workspace.host import Options
-from ..options import Commands, JsonOption, examples
+from ..options import Commands, JsonOption, examples, flag, option
 from ..views.terminal import line, note, print_json
 
 commands = Commands(
@@ -19,10 +17,8 @@ commands = Commands(
 @commands.define("models download", "models download --from /media/usb/all-MiniLM-L6-v2")
 def download(
     options: Options,
-    source: Annotated[
-        Path | None, typer.Option("--from", metavar="DIR", help="Copy from this folder instead of Hugging Face.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Get it again, even if it is there.")] = False,
+    source: Annotated[Path | None, option("DIR", "Copy from this folder instead of Hugging Face.", "--from")] = None,
+    force: Annotated[bool, flag("--force", "Get it again, even if it is there.")] = False,
 ) -> None:
     """Download all-MiniLM-L6-v2 (24 MB) into agentform's cache."""
     done = api.models.download(options, source, note, force=force)

@@ -11,7 +11,7 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options, this_machine
 from ...schema.diagnostics import Diagnostic
-from ..options import Commands, JsonOption
+from ..options import Commands, JsonOption, argument, option
 from ..views.editing import APPLY_NEXT
 from ..views.terminal import line, note, print_diagnostics, print_document
 
@@ -24,7 +24,7 @@ commands = Commands(help="Add, inspect, update and remove Agent Plugins packages
 @commands.define("plugin scan ./plugins", "plugin scan ~/Downloads/review --json")
 def scan(
     options: Options,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A plugin, or a folder with plugins under it.")],
+    folder: Annotated[Path, argument("DIR", "A plugin, or a folder with plugins under it.")],
     as_json: JsonOption = False,
 ) -> None:
     """Validate the plugins in a folder, and show what each would run.
@@ -43,11 +43,11 @@ def scan(
 )
 def add(
     options: Options,
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A folder, or a git URL.")],
-    ref: Annotated[str | None, typer.Option("--ref", metavar="REF", help="A branch, tag or commit.")] = None,
-    path: Annotated[str | None, typer.Option(metavar="DIR", help="The plugin's folder inside SOURCE.")] = None,
-    agent: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only for this agent. Repeatable.")] = None,
-    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Instead of the plugin's own.")] = None,
+    source: Annotated[str, argument("SOURCE", "A folder, or a git URL.")],
+    ref: Annotated[str | None, option("REF", "A branch, tag or commit.", "--ref")] = None,
+    path: Annotated[str | None, option("DIR", "The plugin's folder inside SOURCE.")] = None,
+    agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
+    name: Annotated[str | None, option("NAME", "Instead of the plugin's own.", "--name")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Validate a plugin, and add it to the manifest."""
@@ -70,8 +70,7 @@ def list_plugins(options: Options, as_json: JsonOption = False) -> None:
 
 @commands.define("plugin update", "plugin update review")
 def update(
-    options: Options,
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Default: every git plugin.")] = None,
+    options: Options, name: Annotated[str | None, argument("NAME", "Default: every git plugin.")] = None
 ) -> None:
     """Move a git plugin's pin in the lock to the newest commit of its ref."""
     from ..views.plan.review import Review
@@ -89,8 +88,7 @@ def update(
 
 @commands.define("plugin remove review", "plugin remove ./plugins/gone")
 def remove(
-    options: Options,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Its name, or its path or URL as in the manifest.")],
+    options: Options, name: Annotated[str, argument("NAME", "Its name, or its path or URL as in the manifest.")]
 ) -> None:
     """Take a plugin out of the manifest. Its folder and its data stay."""
     from ...schema.secrets import mask_text

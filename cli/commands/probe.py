@@ -9,8 +9,8 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import ChangesFound, Commands, JsonOption, reporting
-from ..views.terminal import note
+from ..options import ChangesFound, Commands, JsonOption, argument, flag, option
+from ..views.terminal import note, reporting
 
 commands = Commands()
 
@@ -25,24 +25,18 @@ commands = Commands()
 def probe(
     options: Options,
     targets: Annotated[
-        list[str] | None, typer.Argument(metavar="SERVER | URL | -- CMD", help="What to probe.", show_default=False)
+        list[str] | None, argument("SERVER | URL | -- CMD", "What to probe.", show_default=False)
     ] = None,
-    every: Annotated[bool, typer.Option("--all", help="Every active server of the manifest, in turn.")] = False,
-    tool: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Call this tool. Default: those that only read.")
-    ] = None,
-    args: Annotated[str | None, typer.Option(metavar="JSON", help="The arguments for one --tool.")] = None,
-    allow_mutating: Annotated[
-        bool, typer.Option("--allow-mutating", help="Let --tool name a tool that may change data.")
-    ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Let --tool name a tool that a policy asks about.")] = False,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="For arguments and order. Default: that of --compare, or 1.")
-    ] = None,
-    compare: Annotated[Path | None, typer.Option(metavar="PATH", help="An earlier JSON report.")] = None,
-    format: Annotated[str | None, typer.Option(metavar="NAME", help="text, json, junit or markdown.")] = None,
+    every: Annotated[bool, flag("--all", "Every active server of the manifest, in turn.")] = False,
+    tool: Annotated[list[str] | None, option("NAME", "Call this tool. Default: those that only read.")] = None,
+    args: Annotated[str | None, option("JSON", "The arguments for one --tool.")] = None,
+    allow_mutating: Annotated[bool, flag("--allow-mutating", "Let --tool name a tool that may change data.")] = False,
+    yes: Annotated[bool, flag("--yes", "Let --tool name a tool that a policy asks about.", "-y")] = False,
+    seed: Annotated[int | None, option("N", "For arguments and order. Default: that of --compare, or 1.")] = None,
+    compare: Annotated[Path | None, option("PATH", "An earlier JSON report.")] = None,
+    format: Annotated[str | None, option("NAME", "text, json, junit or markdown.")] = None,
     output: Annotated[
-        list[Path] | None, typer.Option("--output", "-o", metavar="PATH", help="Also write a .json, .xml or .md file.")
+        list[Path] | None, option("PATH", "Also write a .json, .xml or .md file.", "--output", "-o")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -51,7 +45,7 @@ def probe(
     It times read-only tools, sends them bad arguments, and injects faults.
     Exits 0 on a pass, 2 on a failure, and 1 if the result is inconclusive.
     """
-    from ..views.probe_formats import check_outputs, print_report, write_outputs
+    from ..views.probe import check_outputs, print_report, write_outputs
     from ..views.questions import parse_object
 
     if as_json and format not in (None, "json"):

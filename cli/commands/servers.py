@@ -9,7 +9,7 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import Commands, JsonOption, examples, refuse_together
+from ..options import Commands, JsonOption, argument, examples, option, refuse_together
 from ..views.editing import print_edit
 from ..views.terminal import Notices, aligned, line, note, print_document, read_stdin
 
@@ -19,7 +19,7 @@ commands = Commands(
     no_args_is_help=True,
 )
 
-NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The server's name in the manifest.")]
+NameArgument = Annotated[str, argument("NAME", "The server's name in the manifest.")]
 FromGatewayOption = Annotated[bool, typer.Option("--from-gateway", hidden=True)]
 
 
@@ -32,19 +32,15 @@ FromGatewayOption = Annotated[bool, typer.Option("--from-gateway", hidden=True)]
 )
 def add(
     options: Options,
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Optional for a snippet on stdin.")] = None,
-    command: Annotated[
-        list[str] | None, typer.Argument(metavar="CMD", help="After --, the command, or a package's arguments.")
-    ] = None,
-    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="A remote server.")] = None,
-    transport: Annotated[str | None, typer.Option(metavar="KIND", help="With --url: http (default) or sse.")] = None,
-    header: Annotated[list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="With --url. Repeatable.")] = None,
-    npm: Annotated[str | None, typer.Option(metavar="PKG", help="An npm package, run with npx.")] = None,
-    pypi: Annotated[str | None, typer.Option(metavar="PKG", help="A PyPI package, run with uvx.")] = None,
-    env: Annotated[
-        list[str] | None, typer.Option(metavar="NAME[=VALUE]", help="Without a value, ${NAME}. Repeatable.")
-    ] = None,
-    agent: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only for this agent. Repeatable.")] = None,
+    name: Annotated[str | None, argument("NAME", "Optional for a snippet on stdin.")] = None,
+    command: Annotated[list[str] | None, argument("CMD", "After --, the command, or a package's arguments.")] = None,
+    url: Annotated[str | None, option("URL", "A remote server.", "--url")] = None,
+    transport: Annotated[str | None, option("KIND", "With --url: http (default) or sse.")] = None,
+    header: Annotated[list[str] | None, option("'NAME: VALUE'", "With --url. Repeatable.")] = None,
+    npm: Annotated[str | None, option("PKG", "An npm package, run with npx.")] = None,
+    pypi: Annotated[str | None, option("PKG", "A PyPI package, run with uvx.")] = None,
+    env: Annotated[list[str] | None, option("NAME[=VALUE]", "Without a value, ${NAME}. Repeatable.")] = None,
+    agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
     as_json: JsonOption = False,
     from_gateway: FromGatewayOption = False,
 ) -> None:
@@ -88,7 +84,6 @@ def remove(
     options: Options, name: NameArgument, as_json: JsonOption = False, from_gateway: FromGatewayOption = False
 ) -> None:
     """Take a server out of the manifest. Its policies stay."""
-
     editor = api.editing.Editor.open(options, from_gateway)
     print_edit(editor.remove_server(name), "Removed", name, as_json)
 
@@ -96,7 +91,6 @@ def remove(
 @commands.define("server forget notes")
 def forget(options: Options, name: NameArgument, as_json: JsonOption = False) -> None:
     """Stop managing a server, and leave its entries in the agents' files."""
-
     editor = api.editing.Editor.open(options)
     kept = "Its entries stay in the agents' files, and are yours."
     print_edit(editor.forget_server(name, Notices().recovered), "Forgot", name, as_json, kept)
@@ -107,7 +101,6 @@ def enable(
     options: Options, name: NameArgument, as_json: JsonOption = False, from_gateway: FromGatewayOption = False
 ) -> None:
     """Turn a disabled server on again."""
-
     editor = api.editing.Editor.open(options, from_gateway)
     print_edit(editor.switch_server(name, enabled=True), "Enabled", name, as_json)
 
@@ -117,7 +110,6 @@ def disable(
     options: Options, name: NameArgument, as_json: JsonOption = False, from_gateway: FromGatewayOption = False
 ) -> None:
     """Turn a server off in every agent, and keep its settings."""
-
     editor = api.editing.Editor.open(options, from_gateway)
     print_edit(editor.switch_server(name, enabled=False), "Disabled", name, as_json)
 
@@ -126,11 +118,10 @@ def disable(
 def rename(
     options: Options,
     name: NameArgument,
-    new_name: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
+    new_name: Annotated[str, argument("NEW", "Its new name.")],
     as_json: JsonOption = False,
 ) -> None:
     """Rename a server, in its policies, direct_tools, pins and usage counts too."""
-
     editor = api.editing.Editor.open(options)
     edit, problem = editor.rename_server(name, new_name, Notices().recovered)
     print_edit(edit, "Renamed", f"{name} to {new_name}", as_json)
@@ -143,10 +134,11 @@ def guide(
     options: Options, name: NameArgument, as_json: JsonOption = False, from_gateway: FromGatewayOption = False
 ) -> None:
     """Set a server's guide to the Markdown on stdin. Empty input removes it."""
+    from ...schema.files import to_text
 
     editor = api.editing.Editor.open(options, from_gateway)
     try:
-        markdown = _stdin("the guide, as Markdown").decode("utf-8-sig")
+        markdown = to_text(_stdin("the guide, as Markdown"))
     except UnicodeDecodeError:
         raise Refusal(error("bad-encoding", "the guide is not valid UTF-8", "Save it as UTF-8.")) from None
     print_edit(editor.set_guide(name, markdown), "Set", f"the guide of {name}", as_json)
@@ -155,7 +147,6 @@ def guide(
 @commands.define("server list", "server list --json", name="list")
 def list_servers(options: Options, as_json: JsonOption = False) -> None:
     """Show the manifest's servers as they are declared, with secrets masked."""
-
     servers = api.editing.Editor.open(options).list_servers()
     if as_json:
         print_document(servers=servers)

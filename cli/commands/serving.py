@@ -7,31 +7,27 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import Commands
+from ..options import Commands, argument, flag, option
 
 commands = Commands()
 
-HttpOption = Annotated[bool, typer.Option("--http", help="Serve many clients over HTTP, at /mcp.")]
-ListenOption = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="With --http, the address. Default: 127.0.0.1:8765.")
-]
-NoAuthOption = Annotated[bool, typer.Option("--no-auth", help="With --http on loopback, ask for no token.")]
-NoSessionsOption = Annotated[bool, typer.Option("--no-sessions", help="With --http, serve every client statelessly.")]
-HostOption = Annotated[list[str] | None, typer.Option(metavar="H", help="With --http, also answer to this host name.")]
-OriginOption = Annotated[list[str] | None, typer.Option(metavar="O", help="With --http, also accept this Origin.")]
+HttpOption = Annotated[bool, flag("--http", "Serve many clients over HTTP, at /mcp.")]
+ListenOption = Annotated[str | None, option("HOST:PORT", "With --http, the address. Default: 127.0.0.1:8765.")]
+NoAuthOption = Annotated[bool, flag("--no-auth", "With --http on loopback, ask for no token.")]
+NoSessionsOption = Annotated[bool, flag("--no-sessions", "With --http, serve every client statelessly.")]
+HostOption = Annotated[list[str] | None, option("H", "With --http, also answer to this host name.")]
+OriginOption = Annotated[list[str] | None, option("O", "With --http, also accept this Origin.")]
 
 
 @commands.define("serve", "serve --agent codex", "serve --server notes", "serve --http")
 def serve(
     options: Options,
-    agent: Annotated[str | None, typer.Option(metavar="ID", help="Serve only this agent's servers.")] = None,
-    server: Annotated[str | None, typer.Option(metavar="NAME", help="Serve this one server, unchanged.")] = None,
+    agent: Annotated[str | None, option("ID", "Serve only this agent's servers.")] = None,
+    server: Annotated[str | None, option("NAME", "Serve this one server, unchanged.")] = None,
     launcher: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Serve the manifest that tracked entries know by this name.")
+        str | None, option("NAME", "Serve the manifest that tracked entries know by this name.")
     ] = None,
-    print_token: Annotated[
-        str | None, typer.Option(metavar="AGENT", help="With --http, print this agent's token and exit.")
-    ] = None,
+    print_token: Annotated[str | None, option("AGENT", "With --http, print this agent's token and exit.")] = None,
     http: HttpOption = False,
     listen: ListenOption = None,
     no_auth: NoAuthOption = False,
@@ -62,27 +58,17 @@ def serve(
 )
 def wrap(
     options: Options,
-    command: Annotated[list[str], typer.Argument(metavar="CMD", help="After --, the program and its arguments.")],
-    timeout: Annotated[float | None, typer.Option(metavar="S", help="Seconds that one call may take.")] = None,
-    protocol: Annotated[
-        str | None, typer.Option(metavar="ERA", help="The server's era, legacy or modern. Default: detected.")
-    ] = None,
-    debug: Annotated[bool, typer.Option("--debug", help="Pass the server's stderr through.")] = False,
-    echo_repeats: Annotated[
-        int | None, typer.Option(metavar="N", help="Stop the Nth identical call. Default: 3.")
-    ] = None,
-    echo_reset_after: Annotated[
-        float | None, typer.Option(metavar="S", help="A pause that resets that count. Default: 30.")
-    ] = None,
-    cycle_window: Annotated[
-        int | None, typer.Option(metavar="N", help="Look for cycles in the last N calls. Default: 10.")
-    ] = None,
-    stagnation_repeats: Annotated[
-        int | None, typer.Option(metavar="N", help="Add a notice to the Nth stuck result. Default: 3.")
-    ] = None,
-    no_echo: Annotated[bool, typer.Option("--no-echo", help="Let identical calls pass.")] = False,
-    no_cycle: Annotated[bool, typer.Option("--no-cycle", help="Let cycles of calls pass.")] = False,
-    no_stagnation: Annotated[bool, typer.Option("--no-stagnation", help="Add no notice to stuck results.")] = False,
+    command: Annotated[list[str], argument("CMD", "After --, the program and its arguments.")],
+    timeout: Annotated[float | None, option("S", "Seconds that one call may take.")] = None,
+    protocol: Annotated[str | None, option("ERA", "The server's era, legacy or modern. Default: detected.")] = None,
+    debug: Annotated[bool, flag("--debug", "Pass the server's stderr through.")] = False,
+    echo_repeats: Annotated[int | None, option("N", "Stop the Nth identical call. Default: 3.")] = None,
+    echo_reset_after: Annotated[float | None, option("S", "A pause that resets that count. Default: 30.")] = None,
+    cycle_window: Annotated[int | None, option("N", "Look for cycles in the last N calls. Default: 10.")] = None,
+    stagnation_repeats: Annotated[int | None, option("N", "Add a notice to the Nth stuck result. Default: 3.")] = None,
+    no_echo: Annotated[bool, flag("--no-echo", "Let identical calls pass.")] = False,
+    no_cycle: Annotated[bool, flag("--no-cycle", "Let cycles of calls pass.")] = False,
+    no_stagnation: Annotated[bool, flag("--no-stagnation", "Add no notice to stuck results.")] = False,
     http: HttpOption = False,
     listen: ListenOption = None,
     no_auth: NoAuthOption = False,

@@ -7,7 +7,7 @@ import typer
 
 from ... import api
 from ...compiler.workspace.host import Options
-from ..options import Commands, JsonOption, examples, refuse_together
+from ..options import Commands, JsonOption, argument, examples, flag, option, refuse_together
 from ..views.progress import showing_progress
 from ..views.terminal import Notices, clipped, line, note, print_diagnostics, print_document, print_table
 
@@ -21,7 +21,7 @@ commands = Commands(
     epilog=examples("skill add review-pr", "skill list", "skill remove old-notes --tombstone"),
 )
 
-NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The skill's name.")]
+NameArgument = Annotated[str, argument("NAME", "The skill's name.")]
 
 _SUMMARY_LENGTH = 80
 
@@ -30,7 +30,7 @@ _SUMMARY_LENGTH = 80
 def add(
     options: Options,
     name: NameArgument,
-    description: Annotated[str | None, typer.Option(help="What it does, and when an agent should use it.")] = None,
+    description: Annotated[str | None, option(None, "What it does, and when an agent should use it.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Start a skill in the first local source."""
@@ -49,7 +49,7 @@ def add(
 @commands.define("skill list", "skill list --usage", "skill list --json", name="list")
 def list_skills(
     options: Options,
-    usage: Annotated[bool, typer.Option("--usage", help="Also how often the gateway has served each.")] = False,
+    usage: Annotated[bool, flag("--usage", "Also how often the gateway has served each.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """List skills with their versions, agents and sources, removed and skipped ones too."""
@@ -79,8 +79,8 @@ def list_skills(
 @commands.define("skill search review pull requests", "skill search pdf --limit 3 --json")
 def search(
     options: Options,
-    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="Words, or a skill's name.")],
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most skills to show.")] = 10,
+    query: Annotated[list[str], argument("QUERY", "Words, or a skill's name.")],
+    limit: Annotated[int, option("N", "The most skills to show.", min=1)] = 10,
     as_json: JsonOption = False,
 ) -> None:
     """Find skills by name and description, best first."""
@@ -100,9 +100,9 @@ def search(
 def bump(
     options: Options,
     name: NameArgument,
-    minor: Annotated[bool, typer.Option("--minor", help="1.2.3 becomes 1.3.0.")] = False,
-    major: Annotated[bool, typer.Option("--major", help="1.2.3 becomes 2.0.0.")] = False,
-    to: Annotated[str | None, typer.Option(metavar="VERSION", help="Exactly this, which must be higher.")] = None,
+    minor: Annotated[bool, flag("--minor", "1.2.3 becomes 1.3.0.")] = False,
+    major: Annotated[bool, flag("--major", "1.2.3 becomes 2.0.0.")] = False,
+    to: Annotated[str | None, option("VERSION", "Exactly this, which must be higher.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Raise a skill's version: by default, 1.2.3 becomes 1.2.4."""
@@ -119,7 +119,7 @@ def bump(
 @commands.define("skill update", "skill update review-pr")
 def update(
     options: Options,
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Only this skill's source.")] = None,
+    name: Annotated[str | None, argument("NAME", "Only this skill's source.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Move git sources to what their refs now stand for."""
@@ -141,7 +141,7 @@ def remove(
     options: Options,
     name: NameArgument,
     tombstone: Annotated[
-        bool, typer.Option("--tombstone", help="Also commit the skill's folder and the lock, and nothing else.")
+        bool, flag("--tombstone", "Also commit the skill's folder and the lock, and nothing else.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -167,7 +167,6 @@ def remove(
 @commands.define("skill restore old-notes")
 def restore(options: Options, name: NameArgument, as_json: JsonOption = False) -> None:
     """Lift a removed skill's tombstone, and bring its folder back from the archive."""
-
     with showing_progress():
         plan = api.skills.restore(options, _Warnings(), name)
     folder = next((str(node.leaves_to) for node in plan.nodes), None)

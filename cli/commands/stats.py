@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,31 +9,24 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import Commands, JsonOption
+from ..options import Commands, JsonOption, flag
 from ..views.stats import gateway_name, pause_name, print_usage
 from ..views.terminal import count, has_terminal, line, note, print_document
 
 commands = Commands()
 
-OnlyManifestOption = Annotated[
-    Path | None,
-    typer.Option(
-        "-f", "--file", metavar="PATH", help="Only this manifest's gateways. Default: all.", rich_help_panel="Where"
-    ),
-]
+_ONLY = "Only this manifest's gateways. Default: all."
 
 
-@commands.define(
-    "stats", "stats --context", "stats -f agentform.yaml --json", "stats --reset", manifest=OnlyManifestOption
-)
+@commands.define("stats", "stats --context", "stats -f agentform.yaml --json", "stats --reset", file_help=_ONLY)
 def stats(
     options: Options,
-    reset: Annotated[bool, typer.Option("--reset", help="Forget the counts.")] = False,
+    reset: Annotated[bool, flag("--reset", "Forget the counts.")] = False,
     context: Annotated[
-        bool, typer.Option("--context", help="Instead, compare the tokens that each way of listing your tools takes.")
+        bool, flag("--context", "Instead, compare the tokens that each way of listing your tools takes.")
     ] = False,
     download: Annotated[
-        bool, typer.Option("--download", help="With --context: get tiktoken's vocabulary (4 MB), for exact counts.")
+        bool, flag("--download", "With --context: get tiktoken's vocabulary (4 MB), for exact counts.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -72,7 +64,7 @@ def stats(
         note("No calls are counted yet. Those through the gateway, a wrapper or `agentform tool call` will be.")
 
 
-@commands.define("resume", "resume -f agentform.yaml --json", manifest=OnlyManifestOption)
+@commands.define("resume", "resume -f agentform.yaml --json", file_help=_ONLY)
 def resume(options: Options, as_json: JsonOption = False) -> None:
     """Let gateways go on that a breaker has paused."""
     import asyncio
@@ -93,7 +85,7 @@ def resume(options: Options, as_json: JsonOption = False) -> None:
         raise typer.Exit(1)
 
 
-@commands.define("dashboard", "dashboard -f agentform.yaml", manifest=OnlyManifestOption)
+@commands.define("dashboard", "dashboard -f agentform.yaml", file_help=_ONLY)
 def dashboard(options: Options) -> None:
     """Watch the running gateways: servers, calls, latency and breakers.
 

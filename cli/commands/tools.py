@@ -8,7 +8,7 @@ import typer
 
 from ... import api
 from ...compiler.workspace.host import Options
-from ..options import Commands, JsonOption, examples, refuse_together
+from ..options import Commands, JsonOption, argument, examples, flag, option, refuse_together
 from ..views.editing import print_edit
 from ..views.terminal import line, note, print_diagnostics, print_document, print_json, read_stdin
 
@@ -20,13 +20,9 @@ commands = Commands(
     epilog=examples("tool list", "tool search read a file", """tool call echo '{"text": "hi"}'"""),
 )
 
-NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="server__tool, or a name that one server has.")]
-AgentOption = Annotated[
-    str | None, typer.Option(metavar="ID", help="Only what this agent reaches through the gateway.")
-]
-ToolsArgument = Annotated[
-    list[str], typer.Argument(metavar="TOOL", help="server/tool or server__tool. Either part may be a glob.")
-]
+NameArgument = Annotated[str, argument("NAME", "server__tool, or a name that one server has.")]
+AgentOption = Annotated[str | None, option("ID", "Only what this agent reaches through the gateway.")]
+ToolsArgument = Annotated[list[str], argument("TOOL", "server/tool or server__tool. Either part may be a glob.")]
 
 
 class Format(StrEnum):
@@ -45,10 +41,10 @@ class Output(StrEnum):
 @commands.define("tool list", "tool list files --slim", "tool list --format openai", name="list")
 def list_tools(
     options: Options,
-    server: Annotated[str | None, typer.Argument(metavar="SERVER", help="Only this server's tools.")] = None,
-    slim: Annotated[bool, typer.Option("--slim", help="A one-line signature for each.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Descriptions and schemas too.")] = False,
-    form: Annotated[Format | None, typer.Option("--format", help="JSON for this consumer.")] = None,
+    server: Annotated[str | None, argument("SERVER", "Only this server's tools.")] = None,
+    slim: Annotated[bool, flag("--slim", "A one-line signature for each.")] = False,
+    full: Annotated[bool, flag("--full", "Descriptions and schemas too.")] = False,
+    form: Annotated[Format | None, option(None, "JSON for this consumer.", "--format")] = None,
     agent: AgentOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -85,9 +81,9 @@ def list_tools(
 @commands.define("tool search read a file", "tool search issues --server github --limit 3 --json")
 def search(
     options: Options,
-    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="Words, or a tool's name.")],
-    server: Annotated[str | None, typer.Option(metavar="NAME", help="Only this server's tools.")] = None,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most tools to show.")] = 12,
+    query: Annotated[list[str], argument("QUERY", "Words, or a tool's name.")],
+    server: Annotated[str | None, option("NAME", "Only this server's tools.")] = None,
+    limit: Annotated[int, option("N", "The most tools to show.", min=1)] = 12,
     agent: AgentOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -134,15 +130,14 @@ def show(options: Options, name: NameArgument, agent: AgentOption = None, as_jso
 def call(
     options: Options,
     name: NameArgument,
-    arguments: Annotated[str | None, typer.Argument(metavar="JSON", help="The arguments, as one object.")] = None,
-    from_stdin: Annotated[bool, typer.Option("--stdin", help="Read the arguments from stdin.")] = False,
-    envelope: Annotated[bool, typer.Option("--envelope", help="Print the whole result, as JSON.")] = False,
-    destructive: Annotated[bool, typer.Option("--destructive", help="Allow a destructive tool.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Consent to a tool whose policy is `ask`.")] = False,
-    output: Annotated[Output | None, typer.Option(help="The form of JSON results. Default: the policy's.")] = None,
+    arguments: Annotated[str | None, argument("JSON", "The arguments, as one object.")] = None,
+    from_stdin: Annotated[bool, flag("--stdin", "Read the arguments from stdin.")] = False,
+    envelope: Annotated[bool, flag("--envelope", "Print the whole result, as JSON.")] = False,
+    destructive: Annotated[bool, flag("--destructive", "Allow a destructive tool.")] = False,
+    yes: Annotated[bool, flag("--yes", "Consent to a tool whose policy is `ask`.", "-y")] = False,
+    output: Annotated[Output | None, option(None, "The form of JSON results. Default: the policy's.")] = None,
     answer: Annotated[
-        list[str] | None,
-        typer.Option(metavar="JSON", help="For the server's next question: an object, accept, decline or cancel."),
+        list[str] | None, option("JSON", "For the server's next question: an object, accept, decline or cancel.")
     ] = None,
     agent: AgentOption = None,
     as_json: JsonOption = False,
@@ -155,13 +150,8 @@ def call(
     refuse_together("JSON and --stdin", from_stdin, arguments is not None)
     text = read_stdin() if from_stdin else "{}" if arguments is None else arguments
     given, answers = parse_object(text, "the arguments"), Answers(answer or (), consents=yes)
-    tool, result = run(
-        options,
-        agent,
-        lambda session: session.call(name, given, destructive=destructive),
-        answers,
-        output and output.value,
-    )
+    form = output and output.value
+    tool, result = run(options, agent, lambda it: it.call(name, given, destructive=destructive), answers, form)
     failed = bool(result.get("isError"))
     if as_json:
         print_document(name=tool.name, result=result)

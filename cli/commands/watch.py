@@ -5,11 +5,9 @@ import sys
 import time
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import Commands, refuse_together
+from ..options import Commands, flag, option, refuse_together
 from ..views.terminal import line
 
 if TYPE_CHECKING:
@@ -25,9 +23,9 @@ _STYLES = {"restored": "green", "applied": "green", "failed": "red", "watching":
 @commands.define("watch", "watch --strict", "watch --auto-apply --interval 5")
 def watch(
     options: Options,
-    strict: Annotated[bool, typer.Option("--strict", help="Only report; write nothing.")] = False,
-    auto_apply: Annotated[bool, typer.Option("--auto-apply", help="Also apply a changed manifest.")] = False,
-    interval: Annotated[float, typer.Option(metavar="S", help="Seconds between looks.")] = 1.0,
+    strict: Annotated[bool, flag("--strict", "Only report; write nothing.")] = False,
+    auto_apply: Annotated[bool, flag("--auto-apply", "Also apply a changed manifest.")] = False,
+    interval: Annotated[float, option("S", "Seconds between looks.")] = 1.0,
 ) -> None:
     """Restore what was last applied whenever it drifts.
 

@@ -1,15 +1,17 @@
-"""How the servers started."""
+"""What `health` and `doctor` found."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .progress import status_line
-from .terminal import Json, count, line
+from .terminal import Json, count, line, print_diagnostics
 
 if TYPE_CHECKING:
     from ...api.health import Finding
+    from ...compiler.commands.doctor.examination import Check
 
 _COLOURS = {"ok": "green", "skipped": "dim", "failed": "red", "timeout": "red", "login": "yellow"}
+_CHECK_COLOURS = {"ok": "green", "skipped": "dim", "partial": "dim", "warning": "yellow", "error": "red"}
 
 
 def show_waiting(names: Sequence[str], findings: "Sequence[Finding]") -> None:
@@ -45,3 +47,19 @@ def _print_detail(text: str | None) -> None:
     """The lines after the first are the server's own, and are set off so that none can pass for a row."""
     for number, part in enumerate((text or "").splitlines()):
         line(("  | ", "dim") if number else "  ", part)
+
+
+def print_checks(report: Json, checks: "Sequence[Check]") -> None:
+    for check in checks:
+        reason = f": {check.skipped}" if check.skipped and not check.diagnostics else ""
+        line((f"{check.state:<9}", _CHECK_COLOURS[check.state]), (check.name, "bold"), reason)
+        print_diagnostics(check.diagnostics, as_data=True)
+    line()
+    for name, path in report["folders"].items():
+        line((f"{name:<9}", "dim"), path)
+    line()
+    errors, warnings = report["summary"]["errors"], report["summary"]["warnings"]
+    if errors or warnings:
+        line((f"{count(errors, 'error')}, {count(warnings, 'warning')}.", "red" if errors else "yellow"))
+    else:
+        line(("No problem found.", "green"), " `agentform health` starts the servers.")

@@ -11,6 +11,7 @@ from itertools import zip_longest
 from ...compiler.commands.importing import Import
 from ...compiler.importing.choices import MANIFEST, Resource
 from ...compiler.importing.findings import Conflict, Definition, LeftAlone, Taken
+from ...compiler.report.wording import first_few
 from ...schema.diagnostics import Refusal, error
 from .terminal import count, has_terminal, line, note
 
@@ -143,9 +144,7 @@ def _by_agents(taken: Sequence[Taken], agents: Sequence[str], verbose: bool) -> 
 
 def _few(names: Iterable[str], verbose: bool) -> str:
     names = list(names)
-    if verbose or len(names) <= _FEW + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:_FEW])} and {len(names) - _FEW} more"
+    return first_few(names, len(names) if verbose or len(names) <= _FEW + 1 else _FEW)
 
 
 def _side_by_side(conflict: Conflict, *, verbose: bool, numbered: bool = False) -> Iterator[str]:

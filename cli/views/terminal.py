@@ -4,14 +4,15 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import typer
 
-from ...schema.diagnostics import Diagnostic, Location, Refusal, error
+from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refusing_system_errors
 
 MAX_STDIN_BYTES = 64 * 1024 * 1024
 
@@ -113,6 +114,19 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], *, as_data: bool = Fals
         # Only a list that the user is to paste runs over several lines.
         for text in re.split(r"\n(?=- \{)", each.remedy):
             write("  ", text)
+
+
+@contextmanager
+def reporting(as_json: bool = False) -> Generator[None]:
+    """Turn a refusal into its messages and exit code 1."""
+    try:
+        with refusing_system_errors():
+            yield
+    except Refusal as refusal:
+        print_diagnostics(refusal.diagnostics)
+        if as_json:
+            print_document(refusal.diagnostics)
+        raise typer.Exit(1) from None
 
 
 def confirm(question: str, *, instead: str) -> None:

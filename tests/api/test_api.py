@@ -8,11 +8,14 @@ import re
 import subprocess
 import sys
 import textwrap
+from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
 from filelock import FileLock
+from pydantic import TypeAdapter
 
 from agentform import api
+from agentform.schema.stored.lock import LOCK_NAME, Lock, LockSection, PinnedTools
 from support import ROOT, posix_only
 
 PAGE = (ROOT / "docs/python-api.md").read_text(encoding="utf-8")
@@ -68,7 +71,7 @@ def test_the_documented_example(box):
 def test_the_page_names_exactly_what_is_promised():
     classes = (api.Manifest, api.Plan, api.Applied, api.Diagnostic)
     functions = (api.load, api.plan, api.apply)
-    assert sorted(api.__all__) == sorted(each.__name__ for each in (*classes, *functions, api.Error))
+    assert sorted(api.__all__) == sorted(each.__name__ for each in (*classes, *functions, api.Error, api.Report))
     assert [name for name in dir(api) if not name.startswith("_")] == sorted(api.__all__)
     cells = re.findall(r"^\|(?: `[A-Z]\w+`)? \| (`.*?`) \|", PAGE, re.MULTILINE)
     fields = [field.name for each in classes for field in dataclasses.fields(each) if not field.name.startswith("_")]
@@ -76,6 +79,59 @@ def test_the_page_names_exactly_what_is_promised():
     for function in functions:
         bare = [each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values()]
         assert f"`{function.__name__}{inspect.Signature(bare)}`" in PAGE
+
+
+def test_one_module_does_not_import_the_rest():
+    done = python("""
+        import sys
+        from agentform import api
+        api.serving
+        print([name for name in sys.modules if name.startswith(("agentform.api.", "typer", "pydantic"))])
+    """)
+    assert done.stdout == "['agentform.api.serving']\n"
+    assert not hasattr(api, "no_such_name")
+
+
+def test_the_plan_has_the_context_cost_and_the_budget(box):
+    manifest = declare(box, budget={"tokens": 1})
+    pins = {"notes": PinnedTools(tools={"read": {"description": "Read a note."}})}
+    (manifest.parent / LOCK_NAME).write_bytes(Lock().dump_with(manifest, LockSection(servers=pins)))
+    plan = api.plan(api.load())
+    assert plan.report == box.run("plan", "--json").json
+    assert [each["after"] > 1 for each in plan.report["context"]["agents"]] == [True, True]
+    assert plan.report["budget"]["exceeded"] and codes(plan) == ["over-budget"]
+    assert api.apply(plan).generation == 1
+
+
+def test_the_report_has_the_keys_and_values_that_its_type_says(box):
+    box.write(box.folder / "skills/one/SKILL.md", "---\nname: one\ndescription: d\nversion: 1.0.0\n---\n")
+    box.write(box.folder / "RULES.md", "Be brief.\n")
+    denial = {"match": "notes/erase", "access": "deny"}
+    skills = {"sources": ["./skills"], "version_gate": True}
+    declare(box, skills=skills, instructions="./RULES.md", policies=[denial], gateway={})
+    report = api.plan(api.load(), diff=True).report
+    assert [key for key in ("files", "folders", "bundle", "lock") if not report[key]] == []
+
+    def check(value, shape):
+        if is_typeddict(shape):
+            assert shape.__required_keys__ <= value.keys() <= shape.__annotations__.keys(), shape
+            for key, item in value.items():
+                check(item, get_type_hints(shape)[key])
+        elif get_origin(shape) is list:
+            for item in value:
+                check(item, *get_args(shape))
+        elif value is not None:
+            TypeAdapter(shape).validate_python(value, strict=True)
+
+    check(report, api.Report)
+
+
+def test_a_secret_in_a_list_element_is_masked(box):
+    declare(box, policies=[{"match": f"notes/{SECRET}", "access": "deny"}])
+    report = api.plan(api.load(), diff=True).report
+    rules = [each for file in report["files"] for each in file["changes"] if each["key"][0] == "permissions"]
+    assert ["(hidden)" in each["fields"][0]["after"] for each in rules] == [True]
+    assert SECRET not in json.dumps(rules)
 
 
 def test_the_report_is_the_commands_and_is_masked(box):
@@ -87,7 +143,7 @@ def test_the_report_is_the_commands_and_is_masked(box):
 
     plan = api.plan(api.load(), force=True, diff=True)
     assert plan.has_changes
-    assert {**plan.report, "context": None, "budget": None} == box.run("plan", "--json", "--force", "--diff").json
+    assert plan.report == box.run("plan", "--json", "--force", "--diff").json
     assert SECRET not in f"{plan.report} {plan} {conflict} {conflict!r}"
     assert box.snapshot() == before
 

@@ -263,6 +263,7 @@ def test_only_a_download_that_was_asked_for_touches_the_network(box):
         assert requests == []
         failure = box.run("stats", "--context", "--download", env=env, code=1).err
         assert len(requests) == 1
+    assert box.read(".cache/agentform/.gitignore") == "*\n"
     assert "cannot get the o200k_base vocabulary: 403" in failure
     assert ".[tokens]" in box.run("stats", "--context", env=without_tiktoken(box)).err
 

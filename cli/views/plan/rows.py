@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ....compiler.report.shapes import EntryReport, FieldReport, FileReport, LockReport, NodeReport, RouteReport
-from ....compiler.report.wording import some_names
+from ....compiler.report.wording import first_few, some_names
 from ....schema.values import is_list
 from ..terminal import Row, Span, count
 from .folding import Change
@@ -86,8 +86,7 @@ def node_change(node: NodeReport) -> Change:
     remark: Span = "" if node["cause"] == "unowned" else entry_note(node)
     details: list[Row] = []
     if names := node["differing"]:
-        more = f" and {len(names) - _MOST_LINES} more" if len(names) > _MOST_LINES else ""
-        details.append(("      ", (f"differs in {', '.join(names[:_MOST_LINES])}{more}", "dim")))
+        details.append(("      ", (f"differs in {first_few(names, _MOST_LINES)}", "dim")))
     if node["moves_to"] and before:
         details.append(("      ", (f"the {before['kind']} that is there moves to {node['moves_to']}", "magenta")))
     is_routine = node["cause"] in ("manifest", "undo") and not (node["moves_to"] or node["differing"])
@@ -111,7 +110,7 @@ def lock_change(row: LockReport) -> Change:
     )
 
 
-def entry_note(entry: EntryReport) -> Span:
+def entry_note(entry: EntryReport | NodeReport) -> Span:
     action, cause = entry["action"], entry["cause"]
     if action == "adopt":
         return "  # already as the manifest says; agentform manages it from now on", "dim"
