@@ -1,14 +1,15 @@
 """What servers offer now, set against the tools that the lock pins."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Literal
+from itertools import takewhile
+from typing import Any, Literal
 
 from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource
 from ...schema.stored.lock import LockSection, PinnedTools
-from ...schema.values import ABSENT, Value, is_map
+from ...schema.values import Value, is_map, lookup
 from ...targets.runtime.bundling import Bundle, fingerprint
 from ..engine.bookkeeping import plan_bookkeeping
 from ..engine.plan import Plan
@@ -60,11 +61,10 @@ def tool_changes(pinned: PinnedTools, offered: PinnedTools) -> list[ToolChange]:
     changes: list[ToolChange] = []
     for name in sorted({*pinned.tools, *offered.tools}):
         old, new = pinned.tools.get(name), offered.tools.get(name)
-        fields = tuple(_differences((), old or {}, new or {}))
-        if old is None or new is None or fields:
-            changes.append(
-                ToolChange(name, "added" if old is None else "removed" if new is None else "reworded", fields)
-            )
+        # As JSON, like a fingerprint: to Python, `true` equals 1.
+        if json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True):
+            change = "added" if old is None else "removed" if new is None else "reworded"
+            changes.append(ToolChange(name, change, _differences(old or {}, new or {})))
     return changes
 
 
@@ -93,10 +93,13 @@ def _fingerprints(pins: PinnedTools) -> dict[str, str]:
     return {name: fingerprint({**definition, "name": name}) for name, definition in pins.tools.items()}
 
 
-def _differences(path: tuple[str, ...], old: Value, new: Value) -> Iterator[FieldDifference]:
-    """As JSON, like a fingerprint: to Python, `true` equals 1."""
-    if is_map(old) and is_map(new):
-        for key in sorted({*old, *new}):
-            yield from _differences((*path, key), old.get(key, ABSENT), new.get(key, ABSENT))
-    elif old is ABSENT or new is ABSENT or json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True):
-        yield FieldDifference(path, old, new)
+def _differences(old: Value, new: Value) -> tuple[FieldDifference, ...]:
+    """A list counts as one value."""
+    from deepdiff import DeepDiff
+
+    tree: Any = DeepDiff(
+        old, new, view="tree", ignore_private_variables=False, threshold_to_diff_deeper=0, zip_ordered_iterables=True
+    )
+    found = (level.path(output_format="list") for levels in tree.values() for level in levels)
+    paths = {tuple(takewhile(lambda key: isinstance(key, str), path)) for path in found}
+    return tuple(FieldDifference(path, lookup(old, path), lookup(new, path)) for path in sorted(paths))
