@@ -1,6 +1,5 @@
-"""Reading a file whole, without waiting on a FIFO or filling the memory; its encoding, and its code fences."""
+"""Reading a file whole, without waiting on a FIFO or filling the memory; its text, and its code fences."""
 
-import codecs
 import json
 import re
 import stat
@@ -50,17 +49,6 @@ def as_saved(text: str, *, like: bytes) -> bytes:
     if encoding in ("utf-16", "utf-32"):  # Python would write these in this machine's byte order.
         return f"\ufeff{text}".encode(f"{encoding}-{'le' if like[0] == 0xFF else 'be'}")
     return text.encode(encoding)
-
-
-def encoding_of(data: bytes) -> str:
-    """Its codec keeps a BOM in the text. Without a BOM, wide encodings show in the zeros of an ASCII first letter."""
-    if data.startswith(b"\0\0"):
-        return "UTF-32-BE"
-    if data.startswith(codecs.BOM_UTF32_LE) or data[1:4] == b"\0\0\0":
-        return "UTF-32-LE"
-    if data.startswith((codecs.BOM_UTF16_BE, b"\0")):
-        return "UTF-16-BE"
-    return "UTF-16-LE" if data.startswith(codecs.BOM_UTF16_LE) or data[1:2] == b"\0" else "UTF-8"
 
 
 def fence_after(line: str, fence: str) -> str:

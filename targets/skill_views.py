@@ -8,7 +8,6 @@ from .agents import AGENTS
 from .spec.agent import Agent
 from .spec.machine import Machine
 
-SKIP_A_LINKED_SKILL_FILE = frozenset(agent.id for agent in AGENTS.values() if agent.skips_linked_skill_file)
 DERIVED_SKILLS = {agent.id: agent.derived_skills for agent in reversed(AGENTS.values()) if agent.derived_skills}
 
 

@@ -33,14 +33,14 @@ class _AsWritten(GenerateJsonSchema):
         return False
 
 
-def manifest_json_schema(agent_ids: Sequence[str], dialects: Sequence[str] = (), derived: Sequence[str] = ()) -> Schema:
+def manifest_json_schema(agent_ids: Sequence[str], dialects: Sequence[str], derived: Sequence[str]) -> Schema:
     root = Manifest.model_json_schema(schema_generator=_AsWritten)
     sections: dict[str, Schema] = root["$defs"]
     agent_id: Schema = {"description": "An agent's id.", "enum": list(agent_ids)}
     _describe_manifest(root["properties"], agent_id)
     _describe_server(sections["Server"], agent_id)
-    sections["AgentOptions"]["properties"]["dialect"] |= {"enum": list(dialects or agent_ids)}
-    sections["Skills"]["properties"]["derived"]["items"] = {"enum": list(derived or agent_ids), "type": "string"}
+    sections["AgentOptions"]["properties"]["dialect"] |= {"enum": list(dialects)}
+    sections["Skills"]["properties"]["derived"]["items"] = {"enum": list(derived), "type": "string"}
     _one_or_list(sections["AgentOptions"]["properties"]["key"], minItems=1)
     sections["Profile"]["properties"]["vars"]["propertyNames"] = _whole(fields.VAR_NAME)
     for condition in sections["When"]["properties"].values():

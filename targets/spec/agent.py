@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeGuard
+from typing import Literal, TypeGuard
 
 from ...schema.frozen import frozen
 from ...schema.stored.ownership import Format
@@ -126,9 +126,6 @@ class Agent:
     derived_skills: Folder | None = None
     """Where it reads flat files of commands, which `skills.derived` can fill."""
     instructions: InstructionFiles = field(default_factory=InstructionFiles)
-
-    def __getattr__(self, name: str) -> Any:  # Forwards to `mcp` until every caller names it.
-        return getattr(self.__dict__.get("mcp"), name)
 
 
 class McpAgent(Agent):

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from agentform.schema.diagnostics import Refusal
 from agentform.schema.loading.loader import MAX_MANIFEST_BYTES, load_manifest
 from agentform.schema.loading.yaml_nodes import compose, to_value
-from agentform.schema.manifest.json_schema import manifest_json_schema
+from agentform.targets.declared import json_schema
 
 HEAD = "version: 1\nagents: [claude-code, codex]\n"
-SCHEMA = manifest_json_schema(["claude-code", "codex", "gemini"])
+SCHEMA = json_schema()
 FULL = """\
 version: 1
 name: café
