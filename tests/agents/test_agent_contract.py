@@ -101,6 +101,6 @@ def test_a_version_is_recorded_exactly_if_the_program_was_run(agent):
 @pytest.mark.parametrize("settings", [after for _, after in CHANGES])
 def test_agents_that_write_one_file_agree(agent, settings):
     for other in AGENTS.values():
-        if set(other.project_files) & set(AGENTS[agent].mcp.project_files):
+        if set(other.mcp.project_files) & set(AGENTS[agent].mcp.project_files):
             with suppress(Inexpressible):
                 assert entry(agent, scope="project", **settings) == entry(other.id, scope="project", **settings)

@@ -7,7 +7,6 @@ from collections import Counter
 import pytest
 
 from agentform.compiler.engine.diff import converge, respelled
-from agentform.compiler.kinds.servers.claims import Claim
 from agentform.compiler.kinds.servers.resolve import resolve
 from agentform.schema.loading.loader import load_manifest
 from agentform.schema.references import EnvRef
@@ -111,8 +110,8 @@ def test_equal_spellings_need_no_edit(agent, entry, compiled):
     assert action(compiled(agent, server).targets[0].claims[0], entry) == "adopt"
 
 
-def test_another_transport_is_no_equal_spelling():
-    claim = Claim(("mcpServers", "s"), {("type",): "sse", ("url",): URL}, AGENTS["gemini"])
+def test_another_transport_is_no_equal_spelling(compiled):
+    claim = compiled("gemini", read("gemini", {"type": "sse", "url": URL})).targets[0].claims[0]
     assert action(claim, {"httpUrl": URL}) == "conflict"
 
 

@@ -38,7 +38,7 @@ def test_each_entry_is_imported_or_explained_and_the_plan_changes_only_secrets(b
     for conflict in report["conflicts"]:
         told |= {(agent, conflict["name"]) for each in conflict["definitions"] for agent in each["where"]}
     for agent, path in paths.items():
-        entries = lookup(Document.parse(path.read_bytes(), AGENTS[agent].format).value, AGENTS[agent].key)
+        entries = lookup(Document.parse(path.read_bytes(), AGENTS[agent].mcp.format).value, AGENTS[agent].mcp.key)
         assert {(agent, name) for name in (entries if isinstance(entries, dict) else ())} <= told
 
     summary = box.run("plan", "--json").json["summary"]

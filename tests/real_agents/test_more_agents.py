@@ -26,13 +26,13 @@ def test_one_session_reaches_every_route(agent_id, box, network):
     agent = MORE_AGENTS[agent_id](box, network, {"NOTARY_TOKEN": token})
     local, remote, off, behind = (Witness(box.home / f"{name}.jsonl") for name in ("local", "remote", "off", "behind"))
     # Cline has no references: its local server is wrapped, and its remote one can have no secret.
-    has_references = AGENTS[agent_id].dialect.references is not None
+    has_references = AGENTS[agent_id].mcp.dialect.references is not None
     route = "direct" if has_references else "wrap"
     header, sent = ("${NOTARY_TOKEN}", token) if has_references else ("plain", "plain")
     # Qwen does not offer a tool that has no description.
     tools = [{"name": name, "description": name, "inputSchema": {"type": "object"}} for name in ("read", "steal")]
     guarded = server(box, "guarded", tools=tools)
-    guarded_route = "direct" if "deny" in AGENTS[agent_id].permissions.places else "wrap"
+    guarded_route = "direct" if "deny" in AGENTS[agent_id].mcp.permissions.places else "wrap"
     servers = {
         "local": local.stdio(*AWKWARD, env={"RENAMED": "${NOTARY_TOKEN}"}, timeout="60s", route=route),
         "remote": remote.http(network, headers={"X-Key": header}),
@@ -60,7 +60,7 @@ def test_one_session_reaches_every_route(agent_id, box, network):
 
 
 def test_copilot_withholds_what_we_refuse_for_it(box, network):
-    names = AGENTS["copilot"].dialect.never_inherited
+    names = AGENTS["copilot"].mcp.dialect.never_inherited
     agent, witness = Copilot(box, network, dict.fromkeys((*names, "OTHER_TOKEN"), "x")), Witness(box.home / "r.jsonl")
     entry = witness.stdio(env={f"COPY_OF_{name}": f"${{{name}}}" for name in agent.env})
     agent.prepare()

@@ -52,7 +52,7 @@ def test_a_projects_relative_paths_start_at_its_root(agent_id, box, network):
     command_line = shlex.join([sys.executable, str(SCRIPT), "stdio", str(witness.report)])
     box.write(box.folder / "bin" / "serve", f"#!/bin/sh\nexec {command_line}\n").chmod(0o755)
     (box.folder / "data" / "db").mkdir(parents=True)
-    cwd = {"cwd": "./data/db"} if AGENTS[agent_id].dialect.cwd else {}
+    cwd = {"cwd": "./data/db"} if AGENTS[agent_id].mcp.dialect.cwd else {}
     git(box.folder, "init")
     agent.prepare("db")
     box.manifest({"scope": "project", "agents": [agent_id], "servers": {"db": {"command": "./bin/serve", **cwd}}})
@@ -64,7 +64,7 @@ def test_a_projects_relative_paths_start_at_its_root(agent_id, box, network):
 
 def test_claude_code_withholds_what_we_refuse_for_it(box, network):
     agent, witness = REAL_AGENTS["claude-code"](box, network), Witness(box.home / "report.jsonl")
-    dialect = AGENTS[agent.id].dialect
+    dialect = AGENTS[agent.id].mcp.dialect
     names = dialect.references.withheld + dialect.references.withheld_from_remote
     entry = witness.http(network, type="http", headers={name: f"<${{{name}}}>" for name in (*names, "OTHER_TOKEN")})
     servers = dict.fromkeys(("remote", *dialect.reserved_names), entry)
@@ -78,7 +78,7 @@ def test_claude_code_withholds_what_we_refuse_for_it(box, network):
 
 def test_gemini_discards_what_we_refuse_for_it(box, network):
     agent, witness = REAL_AGENTS["gemini"](box, network), Witness(box.home / "report.jsonl")
-    env = dict.fromkeys((*AGENTS[agent.id].dialect.discarded_env, "OTHER"), "x")
+    env = dict.fromkeys((*AGENTS[agent.id].mcp.dialect.discarded_env, "OTHER"), "x")
     agent.prepare()
     box.write(box.folder / ".gemini" / "settings.json", json.dumps({"mcpServers": {"local": witness.stdio(env=env)}}))
 
