@@ -14,10 +14,9 @@ from ...schema.values import Value, is_list, same
 from ...targets.formats.document import Document
 from ...targets.formats.edits import ListEdit, Put, Remove
 from ...targets.formats.syntax import FormatError, Splice, spliced
-from ...targets.formats.yaml.layout import Layout, Member, Span, node_end, node_start
+from ...targets.formats.yaml.layout import Layout, Member, Span, children, content_end, has_anchor, node_end, node_start
 from ...targets.formats.yaml.lists import list_splices
 from ...targets.formats.yaml.render import inline
-from ...targets.formats.yaml.tree import children, content_end, has_anchor
 
 Place = tuple[str | int, ...]
 

@@ -12,8 +12,7 @@ from ...schema.references import EnvRef, Text
 from ...schema.values import KeyPath, Value, is_list, lookup
 from ..servers.entries import render_entry
 from ..servers.launch import problems_under_cmd
-from ..servers.problems import Inexpressible
-from ..servers.server import PROJECT_MARK, ResolvedServer, Scope
+from ..servers.server import PROJECT_MARK, Inexpressible, ResolvedServer, Scope
 from ..spec.agent import McpAgent
 from ..spec.machine import OperatingSystem
 from .bundling import LAUNCHERS, POINTER_SUFFIX, PROJECT_VARIABLE

@@ -10,12 +10,8 @@ from ..spec.agent import McpAgent
 from ..spec.dialect import Dialect
 from ..spec.machine import OperatingSystem
 from . import launch
-from .overrides import defeating_keys, switched_off
-from .problems import LEAVE_OUT, Field, Inexpressible, Problem
 from .reading.text import AgentOnly, native_parts
-from .server import PROJECT_MARK, ResolvedServer, Scope
-
-__all__ = ["Inexpressible", "Problem", "defeating_keys", "render_entry", "switched_off"]
+from .server import LEAVE_OUT, PROJECT_MARK, Field, Inexpressible, Problem, ResolvedServer, Scope
 
 
 class Speller:

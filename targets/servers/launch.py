@@ -5,7 +5,7 @@ import re
 from pathlib import PureWindowsPath
 
 from ...schema.references import Text, literal
-from .problems import LEAVE_OUT, Problem
+from .server import LEAVE_OUT, Problem
 
 _SHIMS = {"npx", "npm", "pnpm", "pnpx", "yarn", "corepack"}
 _READ_BY_CMD = re.compile(r'[&|<>^%"\r\n]')

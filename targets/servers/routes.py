@@ -9,8 +9,7 @@ from ...schema.values import KeyPath, Value
 from ..spec.agent import McpAgent
 from ..spec.machine import OperatingSystem
 from .entries import render_entry, ties_to_agent
-from .problems import Inexpressible, Problem
-from .server import ResolvedServer, Scope
+from .server import Inexpressible, Problem, ResolvedServer, Scope
 
 Route = Literal["direct", "wrap", "gateway"]
 

@@ -1,4 +1,7 @@
-"""A server as the agents' dialects receive it: variables filled in, environment references still symbolic."""
+"""A server as the dialects receive it, and what an agent cannot express of it.
+
+Variables are filled in, and environment references still symbolic. No problem holds a value, which may be a secret.
+"""
 
 from collections.abc import Mapping
 from dataclasses import field
@@ -15,6 +18,10 @@ Scope = Literal["user", "project"]
 
 PROJECT_MARK = "/\U0010fffd"
 """Stands for `${path.project}` until an entry is rendered: the agent's own spelling would read as a stray variable."""
+Field = tuple[str | int, ...]
+"""A path inside a server of the manifest; empty for its name."""
+
+LEAVE_OUT = "leave this agent out of the server's `agents`"
 
 
 @frozen
@@ -53,3 +60,23 @@ class ResolvedServer:
         texts += tuple(cast(Text, each) for each in settings if isinstance(each, tuple))
         names = {part.name for text in texts for part in text if isinstance(part, EnvRef)}
         return frozenset(names | self.other_variables) - {*self.runtime.get("env_from", ()), PROJECT_VARIABLE}
+
+
+@frozen
+class Problem:
+    field: Field
+    reason: str
+    """Completes "AGENT cannot express FIELD of server NAME: ..."."""
+    remedy: str
+    in_server: bool = True
+    """False where `field` starts at the top of the manifest, as a policy's does."""
+
+    @property
+    def subject(self) -> str:
+        return f"`{'.'.join(map(str, self.field))}`" if self.field else "the name"
+
+
+class Inexpressible(Exception):
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__("; ".join(problem.reason for problem in problems))
+        self.problems = problems

@@ -9,7 +9,8 @@ from agentform.schema.values import lookup, nest
 from agentform.targets.agents import AGENTS
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Put
-from agentform.targets.servers.entries import Inexpressible, defeating_keys
+from agentform.targets.servers.entries import Inexpressible
+from agentform.targets.servers.respelling import defeating_keys
 from agentform.targets.spec.machine import Machine
 from support.real_agents import REAL_AGENTS
 from support.real_agents_more import MORE_AGENTS
@@ -65,10 +66,10 @@ def test_our_own_entry_does_not_defeat_itself(agent, settings):
 
 def test_awkward_arguments_read_back_from_the_agents_format(agent):
     declared = AGENTS[agent]
-    path = (*declared.key, "x")
+    path = (*declared.mcp.key, "x")
     args = [argument for argument in AWKWARD if (agent, argument) != ("crush", "$5")]
-    written = Document.parse(b"", declared.format).edit([Put(path, entry(agent, args=args))]).encode()
-    read = lookup(Document.parse(written, declared.format).value, path)
+    written = Document.parse(b"", declared.mcp.format).edit([Put(path, entry(agent, args=args))]).encode()
+    read = lookup(Document.parse(written, declared.mcp.format).value, path)
     assert (read["args"] if "args" in read else read["command"][1:]) == args
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from agentform.schema.values import nest
 from agentform.targets.agents import AGENTS
-from agentform.targets.servers.entries import defeating_keys, switched_off
+from agentform.targets.servers.respelling import defeating_keys, switched_off
 from support.rendering import fields
 
 URL = "https://mcp.example.com/mcp"

@@ -5,7 +5,8 @@ import pytest
 from agentform.schema.references import EnvRef
 from agentform.targets.agents import AGENTS
 from agentform.targets.runtime.entries import Launch, wrap_entry
-from agentform.targets.servers.entries import Inexpressible, defeating_keys
+from agentform.targets.servers.entries import Inexpressible
+from agentform.targets.servers.respelling import defeating_keys
 from agentform.targets.servers.server import ResolvedServer
 from support.rendering import entry, fields, refused
 

@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from agentform.schema.diagnostics import Refusal
 from agentform.schema.loading.loader import MAX_MANIFEST_BYTES, load_manifest
 from agentform.schema.loading.yaml_nodes import compose, to_value
-from agentform.targets.declared import json_schema
+from agentform.schema.manifest.json_schema import manifest_json_schema
 
 HEAD = "version: 1\nagents: [claude-code, codex]\n"
-SCHEMA = json_schema()
+SCHEMA = manifest_json_schema(["claude-code", "codex", "gemini"], ["codex"], ["roo", "opencode"])
 FULL = """\
 version: 1
 name: café

@@ -10,8 +10,14 @@ from ....schema.references import EnvRef
 from ....schema.stored.ownership import Format
 from ....schema.values import ABSENT, KeyPath, Value, dotted, flatten, nest
 from ....targets.runtime.entries import is_runtime_entry
-from ....targets.servers.overrides import defeating_keys, switched_off
-from ....targets.servers.respelling import in_spelling_of, is_nested, nested_path, unnested
+from ....targets.servers.respelling import (
+    defeating_keys,
+    in_spelling_of,
+    is_nested,
+    nested_path,
+    switched_off,
+    unnested,
+)
 from ....targets.servers.server import ResolvedServer
 from ....targets.spec.agent import McpAgent
 from ....targets.spec.machine import OperatingSystem

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import cast
 
+from ....gateway.bundle import MODEL_FILES
 from ....schema.diagnostics import Diagnostic, Refusal, error
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource, load_manifest
@@ -15,7 +16,6 @@ from ....schema.values import KeyPath, Value, is_map, lookup
 from ....targets.agents import AGENTS, REFERENCE_AGENT
 from ....targets.declared import agents_of
 from ....targets.runtime.bundling import Bundle
-from ....targets.runtime.safety import MODEL_FILES
 from ....targets.servers.respelling import unnested
 from ....targets.spec.agent import McpAgent, with_mcp
 from ...engine.claims import Desired, Sense, Wanted

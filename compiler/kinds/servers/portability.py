@@ -6,9 +6,8 @@ from dataclasses import replace
 from ....schema.frozen import frozen
 from ....schema.references import EnvRef
 from ....targets.runtime.entries import Launch
-from ....targets.servers.problems import Field, Inexpressible
 from ....targets.servers.routes import Choice
-from ....targets.servers.server import PROJECT_MARK, ResolvedServer
+from ....targets.servers.server import PROJECT_MARK, Field, Inexpressible, ResolvedServer
 from ....targets.spec.agent import McpAgent
 from .entries import DeclaredServer
 

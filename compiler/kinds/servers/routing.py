@@ -11,14 +11,12 @@ from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import Gateway
 from ....schema.values import KeyPath, Value
-from ....targets.runtime.bundling import Bundle, compile_bundle
+from ....targets.runtime.bundling import Bundle, Safety, compile_bundle
 from ....targets.runtime.bundling import Route as RuntimeRoute
 from ....targets.runtime.entries import Launch, gateway_entry, wrap_entry
-from ....targets.runtime.safety import Safety
 from ....targets.servers.native_rules import NativeRules, access_rules, approval_rules, policies_of, runtime_only
-from ....targets.servers.problems import LEAVE_OUT, Field, Inexpressible, Problem
 from ....targets.servers.routes import Choice, Route, choose_route
-from ....targets.servers.server import ResolvedServer, Scope
+from ....targets.servers.server import LEAVE_OUT, Field, Inexpressible, Problem, ResolvedServer, Scope
 from ....targets.spec.agent import McpAgent
 from ....targets.spec.machine import Machine
 from ...engine.claims import Entry, Fields, Keys, Leaf, Origin

@@ -16,10 +16,9 @@ from ....schema.loading.yaml_nodes import entries, to_value
 from ....schema.values import KeyPath, Value, is_map, lookup, same
 from ..edits import Prune, Put, Remove, edited
 from ..syntax import FormatError, Splice, line_end, spliced
-from ..yaml.layout import node_end, node_start
+from ..yaml.layout import children, content_end, has_anchor, node_end, node_start, top_level
 from ..yaml.render import Style, block
 from ..yaml.syntax import YamlSyntax
-from ..yaml.tree import children, content_end, has_anchor, top_level
 from .values import read, with_stand_ins
 
 SERVERS = "servers"

@@ -11,7 +11,8 @@ from typing import Any
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from ....schema.loading.yaml_nodes import CORE_TAG, entries, to_value
-from ....schema.values import Value, is_list, is_map
+from ....schema.values import Value, is_list, is_map, lookup
+from ..yaml.layout import children, top_level
 from ..yaml.render import string
 
 # Other code, and text that only looks like a reference, each stand under a key that no manifest can hold.
@@ -23,6 +24,9 @@ _READ = rf"""process\.env\.({_NAME})(?: \?\? (?:""|'')| \|\| ("(?:[ !#-\[\]-~]|\
 _TEMPLATE_PIECE = re.compile(
     rf"\$\{{{_READ}\}}|\\([\\`$])|\\u\{{([0-9a-f]{{1,5}}|10[0-9a-f]{{4}})\}}|([^\\`$]|\$(?!\{{))"
 )
+_ROW = (("id", "mcp-lazy"), ("name", "dsh-mcp-lazy"))
+_PLUGIN_KEYS = ("lifecycle", "idleTimeout", "directTools")
+"""dsh's own client has no such settings."""
 
 
 def read(node: Node) -> Value:
@@ -87,3 +91,19 @@ def _as_text(code: str) -> str | None:
 
 def _reference(found: re.Match[str]) -> str:
     return f"${{env:{found[1]}}}" if found[2] is None else f"${{env:{found[1]}:-{json.loads(found[2])}}}"
+
+
+def lazy_servers(text: str) -> dict[str, Value]:
+    """Those in a row for the dsh-mcp-lazy plugin, by name, as entries of dsh's own rows. They are only read."""
+    found: dict[str, Value] = {}
+    for patch in map(read, children(top_level(text, SequenceNode, "list", "Write `- insert:` items there."))):
+        for row in inserted if is_list(inserted := lookup(patch, ("insert",))) else [patch]:
+            listed = lookup(row, ("config", "servers"))
+            if not (is_list(listed) and any(row.get(key) == value for key, value in _ROW)):
+                continue
+            for entry in listed:
+                if is_map(entry) and isinstance(name := entry.get("serverName"), str):
+                    found[name] = {
+                        "type" if k == "transport" else k: v for k, v in entry.items() if k not in _PLUGIN_KEYS
+                    }
+    return found

@@ -8,12 +8,12 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-from ruamel.yaml.nodes import Node
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from ....schema.loading.yaml_nodes import entries, is_merge_key
-from ..syntax import line_end
+from ....schema.loading.yaml_nodes import YamlError, compose, entries, is_merge_key
+from ..syntax import FormatError, line_end
 from .render import Style
 
 Kind = Literal["empty", "scalar", "alias", "block-scalar", "block-list", "block-map", "flow-list", "flow-map"]
@@ -331,3 +331,35 @@ def odd_line_break(text: str, root: Node | None) -> int | None:
         elif node.style in ("'", '"'):
             quoted.update(offsets[bisect_left(offsets, node_start(node)) : bisect_left(offsets, node_end(node))])
     return next((offset for offset in offsets if offset not in quoted), None)
+
+
+def top_level(text: str, kind: type[Node], name: str, remedy: str) -> Node | None:
+    """The root, which must be of this kind, or None for an empty document."""
+    try:
+        root = compose(text)
+    except YamlError as problem:
+        raise FormatError(problem.cause, problem.remedy, problem.line, problem.column) from None
+    if isinstance(root, kind):
+        return root
+    # A lone `---` composes to a null that has no text.
+    if root is None or node_start(root) == node_end(root):
+        return None
+    raise FormatError.at(text, node_start(root), f"the top level is not a {name}", remedy)
+
+
+def children(node: Node | None) -> list[Node]:
+    if isinstance(node, MappingNode):
+        return [child for pair in cast(Any, node).value for child in pair]
+    return cast(Any, node).value if isinstance(node, SequenceNode) else []
+
+
+def has_anchor(node: Node) -> bool:
+    return getattr(node, "anchor", None) is not None or any(map(has_anchor, children(node)))
+
+
+def content_end(node: Node) -> int:
+    """A block collection's own end lies after the comments that follow it, and so does an empty value's."""
+    if isinstance(node, ScalarNode) or getattr(node, "flow_style", False):
+        return node_end(node)
+    written = [child for child in children(node) if node_start(child) < node_end(child)]
+    return content_end(written[-1]) if written else node_start(node) + 1

@@ -14,13 +14,12 @@ from ....schema.loading.yaml_nodes import entries, to_value
 from ....schema.values import KeyPath, Value, same
 from ..edits import ListEdit, Prune, Put, Remove, edited
 from ..syntax import FormatError, spliced
-from .layout import Layout, node_start, odd_line_break
+from .layout import Layout, node_start, odd_line_break, top_level
 from .lists import list_splices
 from .paths import find
 from .put import put_splices
 from .remove import prune_splices, remove_splices
 from .spelling import Spelling
-from .tree import top_level
 
 _BLOCK_SCALAR_HEADER = re.compile(r"[|>][-+0-9]*(?:[ \t]*\r?$|[ \t]+#)", re.MULTILINE)
 

@@ -14,11 +14,9 @@ from ...spec.agent import McpAgent
 from ...spec.machine import OperatingSystem
 from .. import launch
 from ..entries import render_entry
-from ..overrides import defeating_keys
-from ..problems import Field, Inexpressible
-from ..respelling import in_spelling_of, kind_of, nested_path, type_key, unnested
+from ..respelling import defeating_keys, in_spelling_of, kind_of, nested_path, type_key, unnested
 from ..routes import choose_route
-from ..server import PROJECT_MARK, ResolvedServer, Scope
+from ..server import PROJECT_MARK, Field, Inexpressible, ResolvedServer, Scope
 from .fields import BuiltIn, EntryReader, NotPortable, ReadServer, VariableFor
 from .text import in_current_words
 

@@ -9,7 +9,7 @@ from .....schema.diagnostics import Refusal
 from .....schema.secrets import mask_text
 from .....schema.stored.ownership import Format
 from .....targets.agents import AGENTS
-from .....targets.formats.dsh.lazy import lazy_servers
+from .....targets.formats.dsh.values import lazy_servers
 from .....targets.spec.agent import McpAgent, with_mcp
 from ....engine.observe import Snapshot, snapshot
 from ....importing.findings import LeftAlone
