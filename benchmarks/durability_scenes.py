@@ -94,10 +94,11 @@ def restore(home: Home, saved: Tree) -> None:
 
 def settled(home: Home) -> Tree:
     """All that must be equal after equal work. The history holds times, and the archive's folders are dated."""
+    always_made = f"{STATE}/apply.lock", f"{STATE}/.gitignore"
     return {
         re.sub(r"archive/[\d-]{10}", "archive/DATE", name): found
         for name, found in tree(home.path).items()
-        if "/generations/" not in name and not f"{STATE}/apply.lock".startswith(name)
+        if "/generations/" not in name and not any(kept.startswith(name) for kept in always_made)
     }
 
 
