@@ -7,7 +7,7 @@ from agentform.schema.values import is_map, lookup
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Prune, Put, Remove
 from agentform.targets.formats.syntax import FormatError
-from agentform.targets.formats.yaml import tree as yaml_tree
+from agentform.targets.formats.yaml import layout as yaml_layout
 from support import SHARED_DATA, needs_shared_data
 
 NEW = ("extensions", "new")
@@ -224,8 +224,8 @@ def test_positions():
 
 
 def test_a_batch_is_parsed_once_whatever_its_size(monkeypatch):
-    document, parsed, compose = parse("m:\n"), [], yaml_tree.compose
-    monkeypatch.setattr(yaml_tree, "compose", lambda text: parsed.append(text) or compose(text))
+    document, parsed, compose = parse("m:\n"), [], yaml_layout.compose
+    monkeypatch.setattr(yaml_layout, "compose", lambda text: parsed.append(text) or compose(text))
     document = document.edit([Put(("m", f"k{number}"), number) for number in range(2000)])
     assert document.edit([Remove(("m", key)) for key in document.value["m"]]).text == "m: {}\n"
     assert len(parsed) == 2
