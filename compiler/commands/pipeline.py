@@ -72,7 +72,7 @@ def _want(context: Context) -> Desired:
     )
     tables = {name: table for each in gathered.values() for name, table in each.lock.items()}
     return Desired(
-        workspace.lock_section.replacing(**{"pins": {}, **tables}),
+        workspace.lock_section.replacing(pins=tables.pop("pins", {}), **tables),
         next((each.archive for each in gathered.values() if each.archive), None) or Archive.last_used(workspace),
         list(dict.fromkeys(docs)),
         values,

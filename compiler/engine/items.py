@@ -161,14 +161,13 @@ class _Differ:
     def _may_replace(self, item: Item, found: Found, basis: OwnedView | None) -> bool:
         """If not, the plan is told why."""
         is_theirs = self._is_the_repositorys(item.path, basis, item.origin.terms)
-        is_forced = self.forcing.covers(item.origin.resource)
-        if is_theirs and not _is_from_another_machine(item, found) and not (is_forced and item.displaces is None):
+        if is_theirs and item.displaces is not None and not _is_from_another_machine(item, found):
             self.result.diagnostics.append(_tracked(item))
         elif basis is not None and basis.node is not None and not is_theirs:
             return True
         elif item.displaces is False:
             self.result.diagnostics.append(_left_alone(item, found))
-        elif is_forced or (item.displaces and found.node.kind != "link"):
+        elif self.forcing.covers(item.origin.resource) or (item.displaces and found.node.kind != "link"):
             return True
         else:
             self.result.diagnostics.append(_conflict(item, found))
@@ -179,6 +178,8 @@ class _Differ:
         """Git tracks it, or the files that stow has linked into it, and agentform did not make it."""
         if is_marked(path) or (owned is not None and is_as_made(path, owned)):
             return False
+        if owned and owned.node and owned.node.kind == "file" and node_at(path) == owned.node:
+            return False  # A file has no mark, so one that another machine made was adopted here.
         tracking, main = self.workspace.tracking, terms.main_file
         return tracking.is_tracked(path) or bool(
             main and not is_link_at(path) and tracking.is_tracked(real(path / main))

@@ -21,7 +21,7 @@ from ...schema.values import (
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Prune, Put, Remove
 from .claims import Entry, Leaf, Terms
-from .clashes import last_key
+from .clashes import last_key, shown_key
 from .diff import Outcome, converge, converge_leaf, give_back, respelled, withdraw, withdraw_leaf
 from .observe import Snapshot
 from .plan import EntryChange, FileChange, Forcing, Watched
@@ -44,7 +44,7 @@ def reconcile(
         for path, claim in site.claims.items()
     }
     site = replace(site, claims=claims)
-    diagnostics = _misshapen(claims, before)
+    diagnostics = _reshaped(site, before) or _misshapen(claims, before)
     outcomes: list[Outcome] = []
     for path, claim in claims.items():
         holder, theirs = site.held.get(path, ("", None))
@@ -130,6 +130,16 @@ def _conflict(claim: Entry | Leaf, change: EntryChange, before: Snapshot) -> Dia
     message = f"`{change.path[-1]}` was set here outside agentform, and differs from the manifest"
     remedy = claim.origin.ways_out(claim.doc.agent)
     return error("conflict", f"{message} in {fields}" if fields else message, remedy, before.locate(change.path))
+
+
+def _reshaped(site: Site, before: Snapshot) -> list[Diagnostic]:
+    """Edits of one key and of a key within it could not both be made, or both be taken back."""
+    leaving = {path for path, entry in site.owned.items() if path not in site.claims and entry.value is not None}
+    pairs = ((leaving, site.claims), (site.claims, leaving)) if leaving else ()
+    keys = {path[:n] for outer, inner in pairs for path in inner for n in range(1, len(path)) if path[:n] in outer}
+    message = "`{}` cannot go from being set whole to being set in parts, or back, in one apply"
+    remedy = "Take it out of the manifest and apply; then put it back in its new shape."
+    return [error("reshaped", message.format(shown_key(key)), remedy, before.locate(key)) for key in sorted(keys)]
 
 
 def _misshapen(entries: Iterable[KeyPath], before: Snapshot) -> list[Diagnostic]:

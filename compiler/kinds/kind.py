@@ -126,6 +126,9 @@ class Kind:
             for folder in self.folders(agent, workspace.machine, places.project):
                 folders.setdefault(real(folder), (places.name(folder), {}))[1][agent.id] = None
         ours = {*(item.path for item in desired.items), *held_by_neighbours(workspace)}
+        ours.update(
+            above for folder in {item.path.parent for item in desired.items} for above in (folder, *folder.parents)
+        )
         owned = {view.path for view in workspace.owns.views if view.node is not None}
         for folder, (shown, agents) in folders.items():
             for name in sorted(listing(folder)):

@@ -4,8 +4,10 @@ import codecs
 
 import pytest
 
-from agentform.compiler.kinds.servers.claims import DeclaredServer
+from agentform.compiler.commands.pipeline import open_context, want
+from agentform.compiler.kinds.servers.entries import DeclaredServer
 from agentform.compiler.kinds.servers.resolve import resolve
+from agentform.compiler.workspace.host import Options
 from agentform.schema.loading.loader import load_manifest
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Put, Remove
@@ -19,14 +21,14 @@ BLOCK = f"{BEGIN}\nBe brief.\n{END}\n"
 ENTRY = ("instructions", "instructions")
 
 
-def resolved(box, agents="codex", source=b"Be brief.\n", more_servers=(), **settings):
+def resolved(box, agents="codex", source=b"Be brief.\n", **settings):
     box.write(box.folder / "rules.md", source)
     path = box.manifest({"agents": agents.split(), "instructions": "rules.md", **settings})
-    return resolve(load_manifest(path), Machine("linux", box.home, {}), None, more_servers=more_servers)
+    return want(open_context(Options(path)))
 
 
 def blocks(desired):
-    return {target.agent.id: target for target in desired.targets if target.format == "markdown"}
+    return {claim.doc.agent: claim for claim in desired.by_kind["instructions"].claims}
 
 
 @pytest.mark.parametrize("bom", [b"", codecs.BOM_UTF8])
@@ -76,9 +78,9 @@ def test_damage_is_located(text, line):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_the_source_is_read_as_it_was_saved(encoding, box):
     desired = resolved(box, source="# Café\r\n${HOME} ${var.x}\r\n".encode(encoding), name="team")
-    (claim,) = blocks(desired)["codex"].claims
+    claim = blocks(desired)["codex"]
     assert (claim.path, claim.fields) == (("instructions", "team"), {("text",): "# Café\n${HOME} ${var.x}"})
-    assert list(desired.inputs) == ["instructions"]
+    assert list(desired.inputs) == ["manifest", "instructions"]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ def test_the_files_of_a_project(agents, files, source, expected, codes, box):
         box.write(box.folder / name, text)
     for _ in ("before the files are made", "after"):
         desired = resolved(box, agents, scope="project", instructions=source)
-        paths = {target.path for target in blocks(desired).values()}
+        paths = {claim.doc.path for claim in blocks(desired).values()}
         assert sorted(path.name for path in paths) == expected.split()
         assert [each.code for each in desired.diagnostics] == codes.split()
         for path in paths - set(box.folder.iterdir()):
@@ -138,8 +140,9 @@ def test_extra_servers_are_claimed_like_the_manifests_own(box):
     def extra(name, agents):
         return DeclaredServer(ResolvedServer(name=name, transport="stdio", command=("run",)), agents, ("agents",))
 
+    path = box.manifest({"agents": ["codex", "gemini"], "servers": {"own": {"command": "x"}}})
     more = [extra("all", None), extra("one", frozenset({"gemini"})), extra("own", None)]
-    desired = resolved(box, "codex gemini", b"", more, servers={"own": {"command": "x"}})
+    desired = resolve(load_manifest(path), Machine("linux", box.home, {}), None, more_servers=more)
     assert [[claim.path[-1] for claim in each.claims] for each in desired.targets] == [
         ["own", "all"],
         ["own", "all", "one"],

@@ -88,7 +88,7 @@ class ServerSense(Sense):
             return None
         dialect = self.agent.mcp.dialect
         ours = {dialect.command, dialect.args, "type", *(field[0] for field in fields)}
-        return {key: item for key, item in actual.items() if key in ours}
+        return {str(key): item for key, item in actual.items() if key in ours}
 
     def remarks(self, path: KeyPath, defeating: Sequence[KeyPath], file: Snapshot) -> list[Diagnostic]:
         keys = [path + key for key in defeating] + file.document.overriders(path)
