@@ -18,8 +18,7 @@ from ..engine.plan import OwnFile, Plan
 from ..importing.choices import Choices, absent_agents, named_resources
 from ..importing.findings import Findings
 from ..importing.search import Request, Search
-from ..kinds.servers.importing.importer import ServerImporter
-from ..kinds.skills.importing.importer import SkillImporter
+from ..kinds.registry import KINDS, kind_named
 from ..workspace.host import Options
 from .editing.checks import check_edit
 
@@ -39,7 +38,7 @@ class Import:
 
 def plan_import(options: Options, request: Request) -> Import:
     search = Search(options, request)
-    importers = [each(search) for each in (ServerImporter, SkillImporter)]
+    importers = [importer for name in KINDS if (importer := kind_named(name).found(search))]
     source, text, findings = search.source, search.text, search.findings
     findings.diagnostics += absent_agents(request.prefer, search.owners)
     only = named_resources(request.only, {each.kind: each.names() for each in importers})
@@ -47,7 +46,7 @@ def plan_import(options: Options, request: Request) -> Import:
     unasked = [each.kind for each in importers if not (each.is_usual or each.kind in asked or request.kinds is None)]
     bringing: list[str] = []
     for each in importers:
-        if each.kind in unasked:
+        if each.kind in unasked:  # A second one says what there is, and this one takes nothing.
             type(each)(search).choose(Choices(only=only))
         else:
             bringing += each.choose(Choices(request.prefer, request.picks, only))

@@ -8,14 +8,12 @@ from ...schema.diagnostics import Diagnostic, Location, error, warning
 from ...schema.loading.loader import ManifestSource, local_path
 from ...schema.values import KeyPath, Value
 from ..engine.claims import Desired
-from ..workspace.git.repository import is_tracked
+from ..workspace.git.tracking import Tracking
 
 
 def tracking_warnings(source: ManifestSource) -> list[Diagnostic]:
-    from shutil import which
-
     path = local_path(source.path)
-    if not (os.path.lexists(path) and which("git") and is_tracked(path)):
+    if not (os.path.lexists(path) and Tracking().is_tracked(path)):
         return []
     message = f"git tracks {path.name}, which is meant for one machine's values"
     remedy = f"Run `git rm --cached {path.name}`, and add it to .gitignore."

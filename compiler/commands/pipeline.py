@@ -150,5 +150,4 @@ def places_in_home(context: Context, docs: Iterable[Doc]) -> list[Place]:
     """Every file and folder of the home that the manifest's agents may have."""
     kinds = kinds_of(context.source.manifest).values()
     folders = [partial(kind.folders, agent, project=None) for kind in kinds for agent in context.agents.values()]
-    del folders  # STUB
-    return home_places(context.source, context.workspace.machine, docs)
+    return home_places(context.source, context.workspace.machine, (doc.path for doc in docs), folders)

@@ -62,4 +62,7 @@ def plan_destroy(options: Options) -> Plan:
     workspace = open_history(options)
     nothing = Desired(workspace.lock_section, Archive.last_used(workspace))
     plan = compare("destroy", workspace, nothing, observe(workspace, nothing), terms_of)
-    return replace(with_gateway(plan, None, launched=False), vacated=nothing.archive.vacated_by(plan.nodes))
+    return replace(
+        with_gateway(plan, None, launched=False),
+        vacated=nothing.archive.vacated_by(each.arrives_from or each.path for each in plan.nodes),
+    )

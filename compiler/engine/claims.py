@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace  # STUB
 
 from ...schema.diagnostics import Diagnostic
 from ...schema.frozen import frozen
@@ -106,10 +105,6 @@ class Entry:
     sense: Sense = PLAIN
 
     @property
-    def agent(self) -> Value:  # STUB
-        return self.sense.agent  # STUB
-
-    @property
     def value(self) -> Value:
         return nest(self.fields)
 
@@ -127,9 +122,7 @@ class Leaf:
 
     @property
     def fields(self) -> Fields:
-        return {("(rule)",): self.value}  # STUB: {(): self.value}
-
-    agent = property(lambda self: SimpleNamespace(key=("",)))  # STUB
+        return {(): self.value}
 
 
 @frozen

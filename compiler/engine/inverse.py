@@ -56,7 +56,7 @@ def plan_inverse(
         undoes=generation.number,
         undone_command=generation.command,
         nodes=tuple(nodes),
-        vacated=Archive.last_used(workspace).vacated_by(nodes),
+        vacated=Archive.last_used(workspace).vacated_by(each.arrives_from or each.path for each in nodes),
     )
 
 

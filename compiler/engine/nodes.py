@@ -10,7 +10,6 @@ from ..workspace.links import is_link, link_text
 from ..workspace.trees import Tree, file_digest, read_tree
 
 _UNKNOWN = "unreadable"
-NodeChange = object  # STUB
 
 
 @frozen

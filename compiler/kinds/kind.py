@@ -27,6 +27,8 @@ from ..workspace.host import real
 from ..workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from ..importing.importer import Importer
+    from ..importing.search import Search
     from ..sources.locate import Locator
 
 
@@ -97,6 +99,10 @@ class Kind:
     def want(self, context: Context, gathered: Gathered) -> Wanted:
         """It may be asked for several systems, and with nothing gathered."""
         return Wanted()
+
+    def found(self, search: "Search") -> "Importer | None":
+        """What `import` can take from the agents."""
+        return None
 
     def review(self, context: Context, desired: Desired, plan: Plan) -> Plan:
         """With what can be said only once this machine's files have been compared."""

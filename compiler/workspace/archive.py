@@ -6,16 +6,10 @@ from collections.abc import Iterable
 from datetime import date
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...schema.frozen import frozen
-from ...schema.loading.loader import ManifestSource
-from ..engine.nodes import NodeChange
 from .host import Places, real
 from .workspace import Workspace
-
-if TYPE_CHECKING:
-    from ..sources.locate import Locator
 
 _DATED = re.compile(r"(\d{4}-\d\d-\d\d)(?:\.(\d+))?")
 
@@ -26,14 +20,13 @@ class Archive:
     workspace: Workspace
 
     @classmethod
-    def of(cls, workspace: Workspace, source: ManifestSource, locator: "Locator") -> "Archive":
-        given = source.manifest.skills and source.manifest.skills.archive
-        return cls(real(locator.path(given, ("skills", "archive"))) if given else workspace.store.archive, workspace)
+    def of(cls, workspace: Workspace, folder: Path | None) -> "Archive":
+        return cls(folder or workspace.store.archive, workspace)
 
     @classmethod
     def last_used(cls, workspace: Workspace) -> "Archive":
         name = workspace.record.archive
-        return cls(Places(workspace.machine.home).path(name) if name else workspace.store.archive, workspace)
+        return cls.of(workspace, Places(workspace.machine.home).path(name) if name else None)
 
     @property
     def stored_name(self) -> str | None:
@@ -52,8 +45,7 @@ class Archive:
         days.sort(key=lambda day: (day[1], int(day[2] or 1)), reverse=True)
         return next((place for day in days if os.path.lexists(place := self.root / day[0] / self._inner(path))), None)
 
-    def vacated_by(self, changes: Iterable[NodeChange]) -> tuple[Path, ...]:
-        places = (each.arrives_from or each.path for each in changes)
+    def vacated_by(self, places: Iterable[Path]) -> tuple[Path, ...]:
         return tuple({folder for place in places for folder in place.parents if folder.is_relative_to(self.root)})
 
     def _inner(self, path: Path) -> Path:

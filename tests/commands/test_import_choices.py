@@ -206,12 +206,38 @@ def test_mcptoons_file_is_not_mistaken_for_vs_codes(box):
         (["run", "-u", "1000", "-p", "8080:80"], False),
         (["-y", "-p", "some-package@latest"], False),
         (["-p", "staging"], False),
+        (["-p", "8080"], False),
+        (["-p", "some-package@^1.2.3"], False),
+        (["-p", "github:team/server#v2"], False),
     ],
 )
 def test_a_password_after_p_is_told_from_a_port_or_a_package(box, args, is_secret):
     servers(box, CLAUDE, db={"command": "db", "args": args})
     written(box)
     assert declared(box)["db"]["args"][-1] == ("${DB_PASSWORD}" if is_secret else args[-1])
+
+
+def test_a_package_after_p_is_no_password_though_its_program_takes_a_user(box):
+    args = ["-p", "db-tools", "db-mcp", "-u", "root", "-p", "hunter"]
+    servers(box, CLAUDE, db={"command": "npx", "args": args})
+    written(box)
+    assert declared(box)["db"]["args"] == [*args[:-1], "${DB_PASSWORD}"]
+
+
+@pytest.mark.parametrize("lines", ['"./An App/run"\ncwd = "."\nenabled = false', '"./run"', '"~/bin/run"'])
+def test_a_command_that_a_manifest_would_read_otherwise_is_kept_as_written(box, lines):
+    git(box.folder, "init", "-q")
+    file = box.write(box.folder / "config.toml", text := f"[mcp_servers.own]\ncommand = {lines}\n")
+    (box.home / ".codex").mkdir()
+    (box.home / CODEX).symlink_to(file)
+    servers(box, CLAUDE, notes=NOTES)
+    report = written(box)
+    assert not report["left"] and declared(box)["own"]["agents"] == ["codex"]
+    box.apply()
+    assert file.read_text() == text
+    box.write(box.folder / "agentform.yaml", (box.folder / "agentform.yaml").read_text() + "gateway: {}\n")
+    box.apply()
+    assert file.read_text().startswith(text)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

@@ -31,9 +31,9 @@ def broken_links(subject: Subject) -> Iterator[Diagnostic]:
         for path in (places.path(view.path) for view in record.owns.views if view.node):
             folders.append(path.parent)
             owners[real(path.parent) / path.name] = manifest
-    for target in subject.desired.targets if subject.desired else ():
+    for doc in subject.docs:
         with subject.noting("links"):
-            follow_links(target.path)
+            follow_links(doc.path)
     for given in dict.fromkeys(folders):
         with subject.noting("links"):
             folder = follow_links(given)

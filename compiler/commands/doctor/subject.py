@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,16 +16,18 @@ from ....schema.values import Value, is_map, lookup
 from ....targets.agents import AGENTS
 from ....targets.declared import agents_of
 from ....targets.spec.agent import Agent, McpAgent, with_mcp
+from ...engine.claims import Doc
 from ...engine.observe import Snapshot, follow_links, snapshot
 from ...engine.plan import Plan
-from ...kinds.servers.claims import DeclaredServer
-from ...kinds.servers.resolve import Desired, resolve
+from ...kinds.kind import Context
+from ...kinds.servers.kind import resolution_of
+from ...kinds.servers.resolve import Resolution
 from ...workspace.git.lock_file import read_lock
 from ...workspace.host import Options, Places, find_manifest, real, state_folder, this_machine
 from ...workspace.store import Store
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
-from ..content import gather_content
 from ..local_file import tracking_warnings
+from ..pipeline import gather, want
 from ..planner import plan_apply
 
 
@@ -65,7 +67,8 @@ class Subject:
         self.lock: Lock | None = None
         self.records: dict[str, Record] = {}
         self.workspace: Workspace | None = None
-        self.desired: Desired | None = None
+        self.desired: Resolution | None = None
+        self.docs: Sequence[Doc] = ()
         self.plan: Plan | None = None
         self.configs: list[Config] = []
 
@@ -132,14 +135,13 @@ class Subject:
                 _, self.workspace = open_manifest(self.options)
         workspace = self.workspace or self._stand_in(source)
         profile = choose_profile(source, self.options.profile, workspace.record.profile)
-        of_plugins: list[DeclaredServer] = []
+        context = Context(source, workspace, profile, self.machine, workspace.layout)
         if self.lock is not None:  # Without their pins, git sources would be fetched anew.
             with self.noting("manifest"):
-                content = gather_content(source, workspace, profile, gate=False)
-                of_plugins += content.servers
-                found += content.diagnostics
-        self.desired = resolve(source, self.machine, profile, more_servers=of_plugins, layout=workspace.layout)
-        found += self.desired.diagnostics
+                context = gather(context)
+        desired = want(context)
+        self.docs, self.desired = desired.docs, resolution_of(desired)
+        found += desired.diagnostics
 
     def _stand_in(self, source: ManifestSource) -> Workspace:
         """Good for resolving the manifest, but not for a plan: what is owned is not known."""

@@ -10,8 +10,8 @@ from ....schema.values import is_map, lookup
 from ....targets.spec.machine import Machine
 from ...editing.manifest_text import ManifestText
 from ...kinds.servers.editing.policies import part_matches
-from ...kinds.servers.resolve import resolve
 from ...workspace.machines import machines_for
+from ..pipeline import diagnose
 
 
 def check_edit(before: ManifestSource, edited: ManifestText, machine: Machine) -> list[Diagnostic]:
@@ -70,7 +70,7 @@ def _diagnose(source: ManifestSource, machine: Machine) -> list[Diagnostic]:
         diagnostic
         for each in machines_for(manifest, machine)
         for profile in (None, *manifest.profiles)
-        for diagnostic in resolve(source, each, profile).diagnostics
+        for diagnostic in diagnose(source, each, profile)
         # A manifest may be meant for use with a profile only.
         if diagnostic.code != "profile-var" or profile is not None or not manifest.profiles
     ]

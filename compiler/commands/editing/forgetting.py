@@ -9,11 +9,12 @@ from ....schema.stored.ownership import OwnedEntry, OwnedFile, Ownership
 from ....schema.values import ABSENT, KeyPath, is_list, lookup
 from ...editing.manifest_text import ManifestText
 from ...engine.bookkeeping import plan_bookkeeping
+from ...engine.claims import Leaf
 from ...engine.observe import write_obstacles
 from ...engine.plan import OwnFile, Plan
-from ...engine.rule_diff import is_rule
-from ...kinds.servers.claims import RULE
-from ...kinds.servers.resolve import Desired, resolve
+from ...importing.search import with_sections
+from ...kinds.servers.entries import SERVER
+from ...kinds.servers.resolve import Resolution, resolve
 from ...workspace.host import Options
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
 
@@ -24,12 +25,13 @@ def plan_forget(options: Options, name: str, edited: ManifestText) -> Plan:
     profile = choose_profile(source, None, workspace.record.profile)
     desired = resolve(source, workspace.machine, profile, layout=workspace.layout)
     _refuse_runtime(workspace, desired, name)
+    rest = {key: server for key, server in source.manifest.servers.items() if key != name}
     # A denial must stay with the server that it restricts.
-    others = resolve(_without(source, name), workspace.machine, profile, layout=workspace.layout)
+    others = resolve(with_sections(source, servers=rest), workspace.machine, profile, layout=workspace.layout)
     rules = _rules(desired) - _rules(others)
 
     def goes(file: OwnedFile, entry: OwnedEntry) -> bool:
-        return entry.path in rules if is_rule(entry) else file.format != "markdown" and entry.path[-1] == name
+        return file.kind_of(entry) == SERVER.kind and (entry.path in rules if entry.is_leaf else entry.path[-1] == name)
 
     owns = workspace.owns
     kept = (_keeping(file, [entry for entry in file.entries if not goes(file, entry)]) for file in owns.files)
@@ -56,7 +58,7 @@ def refuse_declared_elsewhere(source: ManifestSource, name: str) -> None:
             raise Refusal(error("declared-elsewhere", message, remedy, layer.locate(("servers", name), on_key=True)))
 
 
-def _refuse_runtime(workspace: Workspace, desired: Desired, name: str) -> None:
+def _refuse_runtime(workspace: Workspace, desired: Resolution, name: str) -> None:
     served = workspace.record.served
     servers = lookup(served and served.bundle, ("servers",))
     needs_it = is_list(servers) and any(each.get("name") == name and each.get("routes") for each in servers)
@@ -68,13 +70,8 @@ def _refuse_runtime(workspace: Workspace, desired: Desired, name: str) -> None:
         raise Refusal(error("needs-runtime", message, remedy))
 
 
-def _without(source: ManifestSource, name: str) -> ManifestSource:
-    servers = {key: server for key, server in source.manifest.servers.items() if key != name}
-    return replace(source, manifest=source.manifest.model_copy(update={"servers": servers}))
-
-
-def _rules(desired: Desired) -> set[KeyPath]:
-    return {claim.path for target in desired.targets for claim in target.claims if (RULE,) in claim.fields}
+def _rules(desired: Resolution) -> set[KeyPath]:
+    return {claim.path for target in desired.targets for claim in target.claims if isinstance(claim, Leaf)}
 
 
 def _keeping(file: OwnedFile, entries: list[OwnedEntry]) -> OwnedFile:

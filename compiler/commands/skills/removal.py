@@ -11,6 +11,7 @@ from ....schema.stored.lock import Tombstone
 from ...apply.commit import Committer
 from ...engine.bookkeeping import Move, plan_bookkeeping
 from ...engine.plan import Plan
+from ...kinds.skills.discover import archive_folder
 from ...kinds.skills.skill import Found
 from ...workspace.archive import Archive
 from ...workspace.git.repository import repository, run
@@ -30,7 +31,7 @@ def plan_removal(options: Options, name: str, *, will_commit: bool) -> Plan:
         Committer.of(workspace.lock_path, instead=_WITHOUT_COMMIT)
     tombstone, moves = lock.tombstones.get(name), list[Move]()
     if found is not None and _can_move(found, workspace):
-        archive = Archive.of(workspace, catalog.source, catalog.locator)
+        archive = Archive.of(workspace, archive_folder(catalog.locator))
         moves.append(Move(name, found.folder, archive.place(found.folder)))
         version = tombstone.version if tombstone else found.version
         tombstone = Tombstone(version=version, folder=_stored_name(found, workspace))
@@ -70,7 +71,7 @@ def plan_restoration(options: Options, name: str) -> Plan:
             raise Refusal(
                 error("exists", "this is where the skill was, but is no skill", remedy, Location(str(folder)))
             )
-        archived = Archive.of(workspace, catalog.source, catalog.locator).find(folder)
+        archived = Archive.of(workspace, archive_folder(catalog.locator)).find(folder)
         sources = _local_sources_holding(folder, catalog)
         if archived is not None and sources:
             moves.append(Move(name, archived, folder))

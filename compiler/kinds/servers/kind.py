@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from ....gateway.bundle import MODEL_FILES
 from ....schema.diagnostics import Diagnostic, Refusal, error
@@ -30,6 +30,10 @@ from .remarks.only_copies import guard_pasted_secrets
 from .remarks.other_readers import other_readers
 from .remarks.stranded_rules import stranded_rules
 from .resolve import Resolution, resolve
+
+if TYPE_CHECKING:
+    from ...importing.importer import Importer
+    from ...importing.search import Search
 
 _BUILT_IN_TYPES = (None, "builtin", "platform", "frontend")
 
@@ -71,6 +75,11 @@ class Servers(Kind):
             alias=found.alias,
             resolution=found,
         )
+
+    def found(self, search: "Search") -> "Importer":
+        from .importing.importer import ServerImporter
+
+        return ServerImporter(search)
 
     def review(self, context: Context, desired: Desired, plan: Plan) -> Plan:
         found = resolution_of(desired)

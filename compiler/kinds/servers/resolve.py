@@ -39,9 +39,6 @@ class Resolution:
     alias: str | None
 
 
-Desired = Resolution  # STUB
-
-
 def resolve(
     source: ManifestSource,
     machine: Machine,

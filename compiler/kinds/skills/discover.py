@@ -1,17 +1,18 @@
-"""Every skill in a manifest's sources, whether or not an agent gets it."""
+"""Every skill in a manifest's sources, and which agents get it."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ....schema.files import refuse_conflict_markers, to_text
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
-from ....schema.manifest.model import Selection, Skills, SkillSource
-from ....schema.manifest.problems import Keys
+from ....schema.manifest.model import Manifest, Selection, Skills, SkillSource
+from ....schema.manifest.problems import Keys, subject
 from ....schema.stored.lock import LockSection
 from ....targets.declared import agents_of
 from ....targets.skill_views import read_folders
@@ -21,7 +22,6 @@ from ...workspace.git.layouts import home_name, is_in_chezmoi
 from ...workspace.host import Places, real
 from ...workspace.trees import MARK_FILE
 from .frontmatter import Frontmatter, Unusable, parse_frontmatter
-from .selection import agents_for, idle_globs, selects
 from .skill import Found, Provenance, Status
 from .walk import SKILL_FILE, Candidate, absent_submodules, hidden_skills, unreadable, walk_source
 
@@ -55,6 +55,11 @@ def discover_skills(
     source: ManifestSource, locator: Locator, lock: LockSection, *, bundled: Sequence[Bundled] = ()
 ) -> Discovery:
     return _Search(source, locator, lock).run(bundled)
+
+
+def archive_folder(locator: Locator) -> Path | None:
+    written = (skills := locator.source.manifest.skills) and skills.archive
+    return real(locator.path(written, ("skills", "archive"))) if written else None
 
 
 class _Search:
@@ -134,14 +139,20 @@ class _Search:
 
     def _archive(self) -> Path | None:
         try:
-            written = self.section.archive
-            return None if written is None else real(self.locator.path(written, ("skills", "archive")))
+            return archive_folder(self.locator)
         except Refusal as refusal:
             self.problems += refusal.diagnostics
             return None
 
     def _check_globs(self, selection: Selection, keys: Keys, labels: list[str]) -> None:
-        self.problems += idle_globs(self.source, selection, keys, [*labels, *self.lock.tombstones])
+        for key, globs in (("include", selection.include or ()), ("exclude", selection.exclude)):
+            for index, glob in enumerate(globs):
+                if not _matches(glob, [*labels, *self.lock.tombstones]):
+                    message = f"`{glob}` in {subject((*keys, key))} matches no skill"
+                    remedy = "Mend or remove it; `agentform skill list` shows the names."
+                    self.problems.append(
+                        warning("unmatched-glob", message, remedy, self.source.locate(*keys, key, index))
+                    )
 
     def _search(self, entry: SkillSource, keys: Keys, archive: Path | None) -> None:
         self.entry = entry
@@ -265,3 +276,24 @@ def _quirks(name: str, folder: Path, front: Frontmatter) -> Iterator[Diagnostic]
         found.append(("skill-name", "some agents refuse such a name", remedy))
     for code, message, remedy in found:
         yield warning(code, f"skill `{name}`: {message}", remedy, Location(str(folder / SKILL_FILE)))
+
+
+def selects(selection: Selection, labels: Sequence[str]) -> bool:
+    """`labels` are what a glob may match: the skill's name, and its path in its source."""
+    included = selection.include is None or any(_matches(glob, labels) for glob in selection.include)
+    return included and not any(_matches(glob, labels) for glob in selection.exclude)
+
+
+def agents_for(manifest: Manifest, offered: frozenset[str], labels: Sequence[str]) -> frozenset[str]:
+    """Of the agents that a skill's source is meant for, those that the `skills` section leaves."""
+    if (skills := manifest.skills) is None:
+        return offered
+    if not selects(skills, labels):
+        return frozenset()
+    if isinstance(skills.agents, dict):
+        return offered - {agent for agent, narrowed in skills.agents.items() if not selects(narrowed, labels)}
+    return offered if skills.agents is None else offered.intersection(skills.agents)
+
+
+def _matches(glob: str, labels: Sequence[str]) -> bool:
+    return any(fnmatchcase(label, glob) for label in labels)

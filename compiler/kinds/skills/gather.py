@@ -27,7 +27,6 @@ def gather_skills(
     lock: LockSection,
     *,
     bundled: Sequence[Bundled] = (),
-    force: bool = False,
     overwrite: Callable[[str], bool] = lambda _: False,
     gate: bool = True,
 ) -> SkillSet:
@@ -51,7 +50,7 @@ def gather_skills(
     ledger = lock.skills
     if gate and source.manifest.skills is not None and source.manifest.skills.version_gate:
         counted = without_ignored(ledger, skills, tracking)
-        updated, verdicts = run_gate(skills, counted, force=lambda name: force or overwrite(name))
+        updated, verdicts = run_gate(skills, counted, force=overwrite)
         ledger = {name: ledger[name] if new == counted.get(name) else new for name, new in updated.items()}
         problems += verdicts
     return SkillSet(tuple(skills), lock.replacing(skills=ledger, pins=locator.pins), tuple(dict.fromkeys(problems)))

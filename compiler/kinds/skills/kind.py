@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ....schema.diagnostics import Refusal
 from ....schema.files import to_text
@@ -24,6 +25,10 @@ from ...workspace.store import digest
 from ..kind import Context, Gathered, Kind
 from .skill import Skill
 
+if TYPE_CHECKING:
+    from ...importing.importer import Importer
+    from ...importing.search import Search
+
 
 class Skills(Kind):
     terms = Terms("skills", "skill", main_file="SKILL.md")
@@ -36,6 +41,7 @@ class Skills(Kind):
         source, workspace = context.source, context.workspace
         if source.manifest.skills is None and not source.manifest.plugins:
             return Gathered()
+        from .discover import archive_folder
         from .gate import check_base
         from .gather import gather_skills
 
@@ -50,7 +56,7 @@ class Skills(Kind):
         )
         diagnostics, archive = list(found.diagnostics), None
         try:
-            archive = Archive.of(workspace, source, locator)
+            archive = Archive.of(workspace, archive_folder(locator))
             diagnostics += check_base(source, found, context.base) if context.base is not None else []
         except Refusal as refusal:
             diagnostics += refusal.diagnostics
@@ -71,6 +77,11 @@ class Skills(Kind):
 
         views, remarks = desired_views(context.source, context.workspace, skills, self.terms)
         return replace(wanted, claims=views, diagnostics=remarks)
+
+    def found(self, search: "Search") -> "Importer":
+        from .importing.importer import SkillImporter
+
+        return SkillImporter(search)
 
     def sources(self, manifest: Manifest) -> Iterable[str | None]:
         return (each.path for each in (manifest.skills.sources if manifest.skills else ()) if each.git is None)

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
@@ -12,8 +11,8 @@ from ....targets.declared import agents_of
 from ....targets.skill_views import derived_folder
 from ....targets.spec.agent import Agent
 from ....targets.spec.machine import Machine, OperatingSystem
-from ...kinds.servers.claims import Target
 
+Finder = Callable[[Machine], list[Path]]
 SYSTEMS: tuple[OperatingSystem, ...] = get_args(OperatingSystem)
 
 
@@ -28,14 +27,17 @@ class Place:
     is_folder: bool
 
 
-def home_places(source: ManifestSource, machine: Machine, targets: Iterable[Target]) -> list[Place]:
-    """Every config, instruction file and skill folder that the manifest's agents may have."""
+def home_places(
+    source: ManifestSource, machine: Machine, files: Iterable[Path], folders: Iterable[Finder]
+) -> list[Place]:
+    """The usual places of the manifest's agents, and these."""
     places = agent_places(agents_of(source).values(), machine)
-    for kind in source.manifest.skills.derived if source.manifest.skills else ():
-        places += _places(partial(_derived, kind), machine, True)
-    for target in targets:  # An agent's `path`, or a file of rules beside its config.
-        if all(place.path != target.path for place in places):
-            places += _beside(places, target) or _places(lambda _, path=target.path: [path], machine, False)
+    derived = source.manifest.skills.derived if source.manifest.skills else ()
+    for finder in (*folders, *map(_derived, derived)):
+        places += [new for new in _places(finder, machine, True) if all(new.path != each.path for each in places)]
+    for file in files:  # An agent's `path`, or a file of rules beside its config.
+        if all(place.path != file for place in places):
+            places += _beside(places, file) or _places(lambda _, path=file: [path], machine, False)
     # What the manifest names from its own folder is found without help, and its key would differ between clones.
     given = {name for each in source.manifest.agents.values() for name in (each.path, each.skills, each.instructions)}
     folder = source.path.parent
@@ -47,16 +49,17 @@ def agent_places(agents: Iterable[Agent], machine: Machine) -> list[Place]:
     return [
         place
         for agent in agents
-        for finder in (agent.mcp.user_files, agent.instructions.user, agent.user_skills)
+        for finder in (agent.mcp and agent.mcp.user_files, agent.instructions.user, agent.user_skills)
+        if finder
         for place in _places(finder, machine, finder is agent.user_skills)
     ]
 
 
-def _derived(kind: Literal["roo", "opencode"], machine: Machine) -> list[Path]:
-    return [derived_folder(kind, machine, None)]
+def _derived(agent: str) -> Finder:
+    return lambda machine: [derived_folder(agent, machine, None)]
 
 
-def _places(finder: Callable[[Machine], list[Path]], machine: Machine, is_folder: bool) -> Iterator[Place]:
+def _places(finder: Finder, machine: Machine, is_folder: bool) -> Iterator[Place]:
     here, usual = finder(machine), [finder(Machine(system, machine.home, {})) for system in SYSTEMS]
     for index, path in enumerate(here):
         paths = [_counterpart(path, index, here, there) for there in usual if there]
@@ -72,10 +75,10 @@ def _counterpart(path: Path, index: int, here: Sequence[Path], there: Sequence[P
     return there[index] if len(there) == len(here) else next((p for p in there if p.name == path.name), there[0])
 
 
-def _beside(places: Sequence[Place], target: Target) -> list[Place]:
+def _beside(places: Sequence[Place], file: Path) -> list[Place]:
     """A variable that moves an agent's folder moves this file too."""
     for place in places:
-        if place.path.parent == target.path.parent and place.names[0].parent.parts and place.is_folder:
-            names = tuple(name.with_name(target.path.name) for name in place.names)
-            return [Place(f"~/{names[0].as_posix()}", target.path, names, False)]
+        if place.path.parent == file.parent and place.names[0].parent.parts and place.is_folder:
+            names = tuple(name.with_name(file.name) for name in place.names)
+            return [Place(f"~/{names[0].as_posix()}", file, names, False)]
     return []

@@ -37,11 +37,6 @@ def run(repo: "Repo", *arguments: str) -> str:
         ) from None
 
 
-def is_tracked(path: Path) -> bool:
-    repo = repository(path.parent)
-    return repo is not None and bool(run(repo, "ls-files", "--", _within(repo, path)))
-
-
 def file_at(path: Path, ref: str) -> bytes | None:
     """A file as a commit has it, or None if it has no such file."""
     at = Location(str(path.parent))
@@ -52,9 +47,6 @@ def file_at(path: Path, ref: str) -> bytes | None:
     except Refusal:
         remedy = "Check its spelling. A shallow clone, as CI makes, must fetch it first."
         raise Refusal(error("bad-ref", f"this repository has no commit `{ref}`", remedy, at)) from None
-    listed = run(repo, "ls-tree", commit, "--", _within(repo, path)).split()
+    name = path.relative_to(real(Path(repo.working_dir))).as_posix()
+    listed = run(repo, "ls-tree", commit, "--", name).split()
     return run(repo, "cat-file", "blob", listed[2]).encode("utf-8", "surrogateescape") if listed else None
-
-
-def _within(repo: "Repo", path: Path) -> str:
-    return path.relative_to(real(Path(repo.working_dir))).as_posix()

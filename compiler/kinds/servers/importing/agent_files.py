@@ -1,6 +1,7 @@
-"""The agents' files that an import reads."""
+"""The files of servers that an import reads: those that agentform manages, and others, which `--only` takes from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import field, replace
 from pathlib import Path
 
@@ -8,16 +9,19 @@ from .....schema.diagnostics import Refusal, error, refuse_on_errors
 from .....schema.frozen import frozen
 from .....schema.loading.loader import ManifestSource
 from .....schema.manifest.model import Server
-from .....schema.stored.ownership import OwnedEntry
+from .....schema.secrets import mask_text
+from .....schema.stored.ownership import Format, OwnedEntry
 from .....schema.values import ABSENT, KeyPath, Value, dotted, is_list, is_map, lookup
-from .....targets.agents import REFERENCE_AGENT
-from .....targets.spec.agent import McpAgent
+from .....targets.agents import AGENTS, REFERENCE_AGENT
+from .....targets.formats.dsh.values import lazy_servers
+from .....targets.spec.agent import McpAgent, with_mcp
 from ....engine.observe import Snapshot, snapshot
 from ....engine.sites import Sites
+from ....importing.findings import LeftAlone
 from ....importing.search import Search, is_mcptoon_file, with_sections
-from ....workspace.host import real
+from ....workspace.host import Places, real
 from ....workspace.workspace import Workspace
-from ..claims import Target
+from ..entries import Target
 from ..resolve import resolve
 
 MCPTOON = "mcptoon"
@@ -45,14 +49,14 @@ class AgentFile:
 
     @property
     def entries(self) -> dict[str, Value]:
-        return map_at(self.snapshot, self.agent.mcp.key) if self.servers is None else self.servers
+        return _map_at(self.snapshot, self.agent.mcp.key) if self.servers is None else self.servers
 
     @property
     def where(self) -> str:
         return f"{self.owner} ({self.shown})"
 
 
-def map_at(read: Snapshot, path: KeyPath) -> dict[str, Value]:
+def _map_at(read: Snapshot, path: KeyPath) -> dict[str, Value]:
     return found if is_map(found := lookup(read.document.value, path)) else {}
 
 
@@ -66,7 +70,7 @@ def read_agents(search: Search) -> list[AgentFile]:
     """An agent whose file cannot be read, or is another's too, is skipped."""
     source, workspace, agents, file = search.source, search.workspace, search.agents, search.request.file
     if file is not None and is_mcptoon_file(file):
-        return [mcptoon_file(file, str(file))]
+        return [_mcptoon_file(file, str(file))]
     desired = resolve(only_servers(search, agents, {}), workspace.machine, None)
     refuse_on_errors(desired.diagnostics)
     if file is not None and desired.targets and real(file) != real((target := desired.targets[0]).path):
@@ -92,7 +96,7 @@ def read_agents(search: Search) -> list[AgentFile]:
 
 
 def _read(workspace: Workspace, target: Target) -> AgentFile:
-    sites = Sites(workspace, [target])
+    sites = Sites(workspace, [target.doc])
     if (site := sites.by_path.get(real(target.path))) is None:
         raise Refusal(*sites.problems)
     before, key = snapshot(site.path, site.format), target.agent.mcp.key
@@ -103,9 +107,9 @@ def _read(workspace: Workspace, target: Target) -> AgentFile:
     return AgentFile(target.agent, workspace.places.name(target.path), before, managed, holders)
 
 
-def mcptoon_file(path: Path, shown: str) -> AgentFile:
+def _mcptoon_file(path: Path, shown: str) -> AgentFile:
     read = snapshot(real(path), "toml" if path.suffix == ".toml" else "json")
-    servers = {name: _in_usual_words(entry) for name, entry in map_at(read, ("servers",)).items()}
+    servers = {name: _in_usual_words(entry) for name, entry in _map_at(read, ("servers",)).items()}
     return AgentFile(REFERENCE_AGENT, shown, read, is_live=False, servers=servers, tool=MCPTOON)
 
 
@@ -116,3 +120,83 @@ def _in_usual_words(entry: Value) -> Value:
     if is_list(line := entry.get("command")) and line and is_list(args := entry.get("args", [])):
         entry |= {"command": line[0], "args": [*line[1:], *args]}
     return {"type": "http" if "url" in entry else "stdio"} | entry
+
+
+Stray = tuple[AgentFile, str]
+"""With the reason why it is not taken unasked."""
+
+
+class Elsewhere:
+    def __init__(self, search: Search, files: Sequence[AgentFile]) -> None:
+        self.search, self.machine, self.project = search, search.workspace.machine, search.workspace.places.project
+        self.home, self.known = Places(self.machine.home), {file.snapshot.path for file in files}
+
+    def strays(self) -> list[Stray]:
+        finders = (self._above_projects, self._per_folder, self._lazy)
+        found = [stray for agent in with_mcp(AGENTS.values()) for find in finders for stray in find(agent)]
+        return [(file, reason) for file, reason in (*found, *self._mcptoon()) if file.entries]
+
+    def _read(self, owner: str, path: Path, format: Format, *, is_usual: bool = False) -> Snapshot | None:
+        """What is wrong with an agent's usual file has been said already."""
+        if owner not in (self.search.request.agents or [owner]) or not path.is_file():
+            return None
+        try:
+            return snapshot(real(path), format)
+        except Refusal as refusal:
+            if not is_usual:
+                self.search.findings.diagnostics += [replace(each, severity="warning") for each in refusal.diagnostics]
+            return None
+
+    def _above_projects(self, agent: McpAgent) -> Iterator[Stray]:
+        for name in agent.mcp.project_files if agent.mcp.reads_parent_folders and self.project is None else ():
+            path = self.machine.home / name
+            if real(path) not in self.known and (read := self._read(agent.id, path, agent.mcp.format)):
+                reason = f"{agent.title} reads this file as a project's, in folders under your home"
+                yield AgentFile(agent, self.home.name(path), read, is_live=False), reason
+
+    def _per_folder(self, agent: McpAgent) -> Iterator[Stray]:
+        path, key = agent.mcp.user_files(self.machine)[0], agent.mcp.per_folder_key
+        if key is None or (read := self._read(agent.id, path, agent.mcp.format, is_usual=True)) is None:
+            return
+        for folder in _map_at(read, (key,)):
+            if self.project is None or real(Path(folder)) == self.project:
+                servers = _map_at(read, (key, folder, *agent.mcp.key))
+                shown = f"{self.home.name(path)}, for {mask_text(self.home.name(Path(folder)))}"
+                reach = "every folder" if self.project is None else "everyone who has the project"
+                reason = f"it is yours in one project only, and the manifest would give it to {reach}"
+                yield AgentFile(agent, shown, read, is_live=False, servers=servers), reason
+
+    def _lazy(self, agent: McpAgent) -> Iterator[Stray]:
+        if agent.mcp.format != "dsh" or self.project is not None:
+            return
+        patch = agent.mcp.user_files(self.machine)[0]
+        for path in (patch, *agent.mcp.profiles(patch.parent).values()):
+            if read := self._read(agent.id, path, "dsh", is_usual=real(path) == real(patch)):
+                servers = lazy_servers(read.document.text)
+                reason = "dsh-mcp-lazy serves it; once it is imported, take it out of that row"
+                yield AgentFile(agent, self.home.name(path), read, is_live=False, servers=servers), reason
+
+    def _mcptoon(self) -> Iterator[Stray]:
+        stem = self.machine.home / ".mcptoon/config" if self.project is None else self.project / ".mcptoon"
+        for format in ("json", "toml"):
+            if self._read(MCPTOON, path := stem.with_name(f"{stem.name}.{format}"), format):
+                reason = "it is in mcptoon's own list, and the manifest would give it to every agent"
+                yield _mcptoon_file(path, self.search.workspace.places.name(path)), reason
+
+
+def project_files_here(workspace: Workspace) -> list[LeftAlone]:
+    """For a user's import that is run in a project. A dotfiles repository that mirrors the home is none."""
+    here, machine, found = Path.cwd(), workspace.machine, list[LeftAlone]()
+    if workspace.in_project or real(here) == real(machine.home):
+        return found
+    is_taken = workspace.manifest_path.parent == real(here) and workspace.manifest_path.exists()
+    command = f"agentform import --scope project{' -f project.agentform.yaml' * is_taken} --write"
+    reason = "it belongs to this project, not to your home"
+    for mcp in (agent.mcp for agent in with_mcp(AGENTS.values())):
+        for name in (name for name in mcp.project_files if (here / name).is_file()):
+            is_the_users = real(here / name) in map(real, (machine.home / name, *mcp.user_files(machine)))
+            if not is_the_users and all(each.where != name for each in found):
+                with suppress(Refusal):
+                    servers = _map_at(snapshot(real(here / name), mcp.format), mcp.key)
+                    found += [LeftAlone("server", mask_text(each), name, reason, command) for each in servers]
+    return found

@@ -17,12 +17,12 @@ from .....targets.runtime.entries import is_runtime_entry
 from .....targets.servers.reading.entry import BuiltIn, NotPortable, ReadServer, VariableFor, read_entry
 from .....targets.servers.reading.text import in_current_words
 from .....targets.spec.agent import McpAgent
+from ....engine.claims import Entry
 from ....engine.diff import converge, respelled
 from ....importing.choices import Choices
 from ....importing.findings import LeftAlone
 from ....importing.search import Search, new_manifest
 from ....report.masking import strings
-from ..claims import Claim
 from ..resolve import resolve
 from .agent_files import AgentFile, only_servers
 from .settings import Settings
@@ -127,7 +127,7 @@ class Reader:
         declared: Server | None = None,
         *,
         tracked: bool = True,
-    ) -> dict[str, Claim]:
+    ) -> dict[str, Entry]:
         """By agent, the entry that these settings would give. Raises `NotPortable`."""
         try:
             text = new_manifest(self.source.path, self.source.manifest.scope, agents)
@@ -142,8 +142,12 @@ class Reader:
         for each in (*trial.diagnostics, *desired.diagnostics):
             if each.severity == "error" or (each.code == "literal-secret" and declared is None):
                 raise NotPortable(each.message)
-        claims = (claim for target in desired.targets for claim in target.claims)
-        return {claim.agent.id: claim for claim in claims if claim.path == (*claim.agent.mcp.key, name)}
+        return {
+            target.agent.id: claim
+            for target in desired.targets
+            for claim in target.claims
+            if isinstance(claim, Entry) and claim.path == (*target.agent.mcp.key, name)
+        }
 
     def _candidate(self, file: AgentFile, name: str, variable_for: VariableFor) -> Candidate | None:
         agent, entry, path = file.agent, file.entries[name], (*file.agent.mcp.key, name)
@@ -166,7 +170,7 @@ class Reader:
             name, now.settings | ({"extra": {agent.id: now.extra}} if now.extra else {}), [agent.id], tracked=False
         )
         if owned is None and file.is_live:
-            owned = _adopted_entry(claims.get(agent.id), file.snapshot.document, now)
+            owned = _adopted_entry(claims.get(agent.id), file, now)
         elif owned is not None and now.pasted:
             owned = owned.model_copy(update={"pasted": tuple(now.pasted)})
         return Candidate(file, name, now, owned, applied)
@@ -177,15 +181,15 @@ def _is_runtime(settings: Settings) -> bool:
     return words[1:2] != ["demo-server"] and any(re.search(_RUNTIME, str(word)) for word in words)
 
 
-def _adopted_entry(claim: Claim | None, document: Document, read: ReadServer) -> OwnedEntry:
+def _adopted_entry(claim: Entry | None, file: AgentFile, read: ReadServer) -> OwnedEntry:
     """Raises `NotPortable` if the next apply would change more than secrets."""
     if claim is None:
         raise NotPortable("it is turned off, and agentform would remove it from this agent's file")
-    actual = lookup(document.value, claim.path)
-    claim = respelled(claim, actual)
+    document = file.snapshot.document
+    claim = respelled(claim, actual := lookup(document.value, claim.path))
     # What the entry says in older words is recorded as it stands, for the next apply to reword.
     now = {field: lookup(actual, field) for field in claim.fields}
-    equal = {f: v for f, v in now.items() if same(in_current_words(claim.agent.mcp.dialect, v), claim.fields[f])}
+    equal = {f: v for f, v in now.items() if same(in_current_words(file.agent.mcp.dialect, v), claim.fields[f])}
     claim = replace(claim, fields={**claim.fields, **equal})
     outcome = converge(claim, None, actual, document.spelling, force=False)
     changed = [each.field for each in outcome.change.fields] if outcome.change else []
@@ -195,13 +199,13 @@ def _adopted_entry(claim: Claim | None, document: Document, read: ReadServer) ->
         raise NotPortable(f"agentform would write {', '.join(f'`{dotted(each)}`' for each in changed)} differently")
     # What is to be replaced is ours, but its value may be the secret, and so only the original holds it.
     agreed = {field: value for field, value in claim.fields.items() if field not in changed}
-    replaced = {field: MASK for field in _modelled(claim, actual, read) if field not in agreed}
+    replaced = {field: MASK for field in _modelled(file.agent, claim, actual, read) if field not in agreed}
     fields = {f: v for f, v in agreed.items() if lookup(actual, f) is not ABSENT} | replaced
     original = Original(value=actual, spelling=document.spelling(claim.path))
     return OwnedEntry(path=claim.path, value=nest(fields), adopted=True, original=original, pasted=tuple(read.pasted))
 
 
-def yielding(owned: OwnedEntry, claim: Claim | None, document: Document) -> OwnedEntry:
+def yielding(owned: OwnedEntry, claim: Entry | None, document: Document) -> OwnedEntry:
     """Also owns what stands in the way of another definition, so that the next apply needs no --force."""
     if claim is None:
         return owned
@@ -225,9 +229,9 @@ def _is_edited(agent: McpAgent, owned: OwnedEntry, actual: Value) -> bool:
     )
 
 
-def _modelled(claim: Claim, actual: dict[str, object], read: ReadServer) -> list[KeyPath]:
+def _modelled(agent: McpAgent, claim: Entry, actual: dict[str, object], read: ReadServer) -> list[KeyPath]:
     """The fields that the manifest now speaks for."""
-    permissions = claim.agent.mcp.permissions
+    permissions = agent.mcp.permissions
     rules = [place.path[:1] for place in permissions.places.values()] + [(permissions.allow_list or "",)]
     theirs = [*read.left, *(rules if permissions.prefix is None else ())]
     return [
@@ -236,7 +240,7 @@ def _modelled(claim: Claim, actual: dict[str, object], read: ReadServer) -> list
         if field in claim.fields
         or not (
             value in (None, [], {})
-            or same(value, claim.agent.mcp.implied.get(field, ABSENT))
+            or same(value, agent.mcp.implied.get(field, ABSENT))
             or any(field[: len(key)] == key for key in theirs)
         )
     ]

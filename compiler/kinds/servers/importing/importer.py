@@ -15,9 +15,8 @@ from ....importing.choices import MANIFEST, Choices
 from ....importing.findings import Definition, Export, Settled
 from ....importing.importer import Importer
 from ....importing.search import Search
-from .agent_files import AgentFile, read_agents
+from .agent_files import AgentFile, Elsewhere, project_files_here, read_agents
 from .candidates import Candidate, Reader, yielding
-from .elsewhere import Elsewhere, project_files_here
 from .rules import import_rules
 from .settings import CONNECTION, Fields, Settings, Speller, differences, shown
 

@@ -16,9 +16,8 @@ from ....importing.findings import Findings, ImportedPolicy, LeftAlone
 from ....importing.search import Search, with_sections
 from ....workspace.host import real
 from ....workspace.workspace import Workspace
-from ..claims import RULE
 from ..remarks.stranded_rules import is_looser, native_rules
-from ..resolve import Desired, resolve
+from ..resolve import Resolution, resolve
 from .candidates import Candidate
 
 _Rule = tuple[str, str, str]
@@ -98,7 +97,7 @@ def _loosening(before: Policies, after: Policies, server: str) -> str | None:
     return None
 
 
-def _change(before: Desired, after: Desired) -> str | None:
+def _change(before: Resolution, after: Resolution) -> str | None:
     """Why the plan would differ with the policy, if it would."""
     known = {each.message for each in before.diagnostics}
     if news := [each for each in after.diagnostics if each.severity == "error" and each.message not in known]:
@@ -112,7 +111,8 @@ def _change(before: Desired, after: Desired) -> str | None:
             for field, value in claim.fields.items():
                 if field in claimed.get((target.path, claim.path), ()):
                     continue
-                path = claim.path if field == (RULE,) else claim.path + field
-                if not same(lookup(snapshot(real(target.path), target.format).document.value, path), value):
+                if not same(
+                    lookup(snapshot(real(target.path), target.format).document.value, claim.path + field), value
+                ):
                     return f"as a policy it would add a rule to {target.agent.id}"
     return None

@@ -25,9 +25,8 @@ from ....sources.locate import Locator
 from ....workspace.host import Places, real
 from ....workspace.links import is_link_at, link_text
 from ....workspace.trees import read_tree
-from ..discover import discover_skills
+from ..discover import agents_for, discover_skills, selects
 from ..mcptoon import LEDGER_NAME, HandOver
-from ..selection import agents_for, selects
 from ..skill import Found
 from ..walk import SKILL_FILE, walk_source
 from .originals import Original, differing_files, read_originals, skill_places
