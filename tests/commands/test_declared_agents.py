@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import jsonschema
 import pytest
@@ -32,6 +33,7 @@ def test_a_declared_agent_gets_servers_skills_and_instructions(box):
 
 @pytest.mark.parametrize("scope", ["user", "project"])
 def test_an_agent_without_mcp_gets_the_rest_and_the_plan_says_so(box, scope):
+    subprocess.run(["git", "init", "-q", str(box.folder)], check=True)
     box.write(box.folder / "skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nHello.\n")
     box.write(box.folder / "rules.md", "Be brief.\n")
     box.manifest(
