@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from ...compiler.commands.loadouts import Loadout, loadouts, present_loadouts
+from ...compiler.commands.declared import Loadout, loadouts, present_loadouts
 from ...compiler.engine.plan import Plan, Setup
 from ...compiler.report.shapes import AgentBudget, AgentContext, BudgetReport, ContextReport
 from ...compiler.report.wording import profile_note, some_names

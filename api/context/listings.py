@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...compiler.commands.loadouts import loadouts, open_setup
+from ...compiler.commands.declared import loadouts, open_setup
 from ...compiler.kinds.skills.kind import skill_text
 from ...compiler.workspace.host import Options, cache_folder
 from ...gateway.catalog.catalog import TOOLS, CatalogEntry

@@ -31,7 +31,7 @@ def scan(
 
     Needs no manifest, and starts nothing.
     """
-    from ...compiler.kinds.plugins.scan import scan as scan_folder
+    from ...compiler.kinds.plugins.report import scan as scan_folder
 
     plugins, diagnostics = scan_folder(Path(os.path.expanduser(folder)), this_machine(options.home))
     _report(plugins, diagnostics, as_json)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Location, warning
 from ...targets.spec.machine import Machine
-from ..engine.marks import is_marked
+from ..engine.nodes import is_marked
 from ..engine.plan import FileChange, Plan
 from ..workspace.git.home_places import Place
 from ..workspace.git.layouts import home_name, made_by_chezmoi

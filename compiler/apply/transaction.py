@@ -118,14 +118,16 @@ class _Transaction:
         for change in tracked("Preparing files", self.changes):
             self.at = change.path
             swap.stage(change)
-        for node, place in tracked("Preparing links and copies", self.nodes):
+        nouns = {node.terms and f"{node.terms.noun}s" for node, _ in self.nodes}
+        what = (len(nouns) == 1 and nouns.pop()) or "links and files"
+        for node, place in tracked(f"Preparing {what}", self.nodes):
             self.at = node.path
             nodes.stage(node, place)
         for folder in self.plan.data_folders:
             self.at = folder
             disk.make_own_folder(data_folder(self.plan.workspace.machine))
             disk.make_folders(folder, disk.PRIVATE_FOLDER)
-        for node, place in tracked("Putting links and copies in place", self.nodes):
+        for node, place in tracked(f"Putting {what} in place", self.nodes):
             self.at = node.path
             nodes.swap(node, place)
         for folder in sorted({node.path.parent for node, _ in self.nodes}):

@@ -8,9 +8,9 @@ from pathlib import Path
 from ...schema.diagnostics import Diagnostic, Location, warning
 from ...schema.stored.lock import Kept, LockSection
 from ..engine.plan import Plan
-from ..kinds.kind import Context, listing
+from ..kinds.kind import Context
 from ..kinds.registry import kinds_of
-from ..kinds.skills.dotfiles import Dotfiles
+from ..workspace.dotfiles import Dotfiles, listing
 from ..workspace.git.tracking import ask_git
 from ..workspace.host import real
 from ..workspace.links import is_link_at

@@ -16,8 +16,7 @@ from ..workspace.links import is_link_at, link_text
 from ..workspace.trees import Tree
 from ..workspace.workspace import Workspace
 from .claims import Copy, Desired, Item, Terms, Text
-from .marks import is_marked
-from .nodes import Found, find_node, is_only_ours, node_at
+from .nodes import Found, find_node, is_marked, is_only_ours, node_at
 from .observe import write_obstacles
 from .plan import Action, Cause, Forcing, NodeChange, action_between
 from .sites import within_scope

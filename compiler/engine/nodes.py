@@ -1,15 +1,22 @@
-"""What stands at a path (a link, a folder or a file)."""
+"""What stands at a path (a link, a folder or a file), and whether it says that agentform made it.
 
+A machine that got it through git has no record of it. So a link's text starts with `./..`, and a copy holds a small
+file with the digest that it was made with.
+"""
+
+import os
 import stat
 from pathlib import Path
 
 from ...schema.diagnostics import Refusal
 from ...schema.frozen import frozen
 from ...schema.stored.ownership import Node
-from ..workspace.links import is_link, link_text
-from ..workspace.trees import Tree, file_digest, read_tree
+from ..workspace.host import real
+from ..workspace.links import is_link, is_link_at, link_text
+from ..workspace.trees import MARK_FILE, Tree, file_digest, read_tree
 
 _UNKNOWN = "unreadable"
+_MOST_HOPS = 40
 
 
 @frozen
@@ -45,3 +52,22 @@ def node_at(path: Path) -> Node | None:
 def is_only_ours(found: Found, written: Node | None) -> bool:
     """Whether nothing would be lost with it."""
     return found.node == written and not (found.tree and found.tree.has_local_files)
+
+
+def marked_link(relative: str) -> str:
+    return f"./{relative}"
+
+
+def is_marked(path: Path) -> bool:
+    if is_link_at(path):
+        return link_text(path).startswith("./../")
+    return os.path.isfile(path / MARK_FILE)
+
+
+def hops(path: Path) -> list[Path]:
+    """The path, and each place that its chain of links leads through, with the links in their folders resolved."""
+    found = [path]
+    while len(found) < _MOST_HOPS and is_link_at(found[-1]):
+        target = found[-1].parent / link_text(found[-1])
+        found.append(real(target) if target.name == ".." else real(target.parent) / target.name)
+    return found

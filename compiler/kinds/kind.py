@@ -1,6 +1,5 @@
 """What a kind of resource says to the pipeline, and what it is told."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
@@ -22,6 +21,7 @@ from ..engine.items import held_by_neighbours
 from ..engine.plan import NO_FORCING, Forcing, Plan, Unmanaged
 from ..engine.sites import Observed
 from ..workspace.archive import Archive
+from ..workspace.dotfiles import listing
 from ..workspace.git.layouts import Layout
 from ..workspace.host import real
 from ..workspace.workspace import Workspace
@@ -140,10 +140,3 @@ class Kind:
             for name in sorted(listing(folder)):
                 if name[0] != "." and folder / name not in ours and f"{shown}/{name}" not in owned:
                     yield Unmanaged(self.terms.noun, mask_text(name), tuple(agents), folder / name, f"{shown}/{name}")
-
-
-def listing(folder: Path) -> set[str]:
-    try:
-        return set(os.listdir(folder))
-    except OSError:
-        return set()

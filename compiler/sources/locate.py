@@ -122,7 +122,7 @@ class Locator:
         return commit, receipt
 
     def _fetch(self, part: Part, remote: Remote, commit: str | None) -> str:
-        from ..apply.git_cache import fetch_part, take_over
+        from .git_cache import fetch_part, take_over
 
         try:
             return fetch_part(part, remote, commit)

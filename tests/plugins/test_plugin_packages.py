@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from agentform.compiler.kinds.plugins.names import server_name
+from agentform.compiler.kinds.plugins.metadata import server_name
 from agentform.compiler.kinds.plugins.package import read_plugin
 from agentform.compiler.workspace.host import this_machine
 from agentform.schema.diagnostics import Refusal

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentform.compiler.apply.git_cache import fetch_part
 from agentform.compiler.sources import fetch
+from agentform.compiler.sources.git_cache import fetch_part
 from agentform.compiler.sources.remote import Remote
 from agentform.compiler.sources.store import Part
 from support import git, posix_only

@@ -1,7 +1,9 @@
 """`check --repo`: compare a checkout's tracked files with the manifest, on a machine that is not the owner's."""
 
 import os
+import re
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +13,14 @@ from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ....schema.secrets import quoted_name
 from ....schema.stored.ownership import OwnedView, Ownership, stored_kind
-from ....schema.values import ABSENT, KeyPath, lookup
+from ....schema.values import ABSENT, KeyPath, Value, is_list, lookup
 from ....targets.spec.machine import Machine
 from ...apply.checkout_home import CheckoutHome, in_scratch_home
 from ...engine.claims import Desired, Doc, Item, Link
 from ...engine.compare import compare
 from ...engine.nodes import node_at
 from ...engine.plan import Forcing, Plan, Setup
+from ...engine.sites import Observed
 from ...kinds.filling import own_paths
 from ...kinds.kind import Context
 from ...kinds.registry import terms_of
@@ -29,10 +32,13 @@ from ...workspace.machines import machines_for
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
 from ..local_file import tracking_warnings
 from ..pipeline import gather, places_in_home, plan_changes, read_files, resources, want
-from .owners_paths import PLACEHOLDERS, owners_paths
 
 _UNTRACKED = "not tracked by git"
 _ABOUT_THIS_MACHINE = ("interrupted", "dotfiles-pending")
+# Private-use characters, so that no real path holds them.
+PLACEHOLDERS = {"home": "/\ue000", "manifest": "/\ue001", "launcher": "/\ue002"}
+_ANY_PLACEHOLDER = re.compile(f"({'|'.join(PLACEHOLDERS.values())})")
+_ABSOLUTE_PATH = r"((?:/|[A-Za-z]:[\\/]).*?)"
 
 
 @frozen
@@ -322,3 +328,28 @@ def _by_folder(names: list[str], compared: list[Item]) -> list[str]:
     """A folder stands for its views where none of them was compared."""
     busy = {view.shown.rpartition("/")[0] for view in compared}
     return [name if (folder := name.rpartition("/")[0]) in busy else f"{folder}/" for name in names]
+
+
+def owners_paths(observed: Observed) -> dict[str, str]:
+    """What most entries have for each placeholder. One home stands for all, so an entry that differs is drift."""
+    votes = {placeholder: Counter[str]() for placeholder in PLACEHOLDERS.values()}
+    for site, before in observed:
+        for claim in site.claims.values():
+            for field, wanted in claim.fields.items():
+                for placeholder, path in _bindings(wanted, lookup(before.document.value, claim.path + field)):
+                    votes[placeholder][path] += 1
+    paths = {name: votes[mark].most_common(1)[0][0] for name, mark in PLACEHOLDERS.items() if votes[mark]}
+    if Path(paths.get("launcher", "")).stem != "launch":  # Any other program in its place is an edit.
+        paths.pop("launcher", None)
+    return paths
+
+
+def _bindings(wanted: Value, actual: Value) -> Iterator[tuple[str, str]]:
+    if is_list(wanted) and is_list(actual):
+        for pair in zip(wanted, actual, strict=False):
+            yield from _bindings(*pair)
+    elif isinstance(wanted, str) and isinstance(actual, str) and len(parts := _ANY_PLACEHOLDER.split(wanted)) > 1:
+        # The first placeholder decides; matching further ones could take more than linear time.
+        rest = re.escape(parts[2]) + (".*" if len(parts) > 3 else "")
+        if match := re.fullmatch(re.escape(parts[0]) + _ABSOLUTE_PATH + rest, actual):
+            yield parts[1], match[1]

@@ -16,8 +16,7 @@ from ...workspace.host import Options, find_manifest, state_folder, this_machine
 from ...workspace.store import Store
 from ...workspace.workspace import open_history
 from ..planner import plan_apply
-from .changes import Changes, Stamp, rest_after, stamp
-from .manifest import ManifestInputs, is_news, reason_to_hold
+from .changes import Changes, ManifestInputs, Stamp, is_news, reason_to_hold, rest_after, stamp
 from .restoring import Restoration, guarded, plan_restore, runtime_files
 
 Kind = Literal["watching", "restored", "drift", "changed", "applied", "waiting", "recovered", "failed"]

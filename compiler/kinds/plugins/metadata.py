@@ -1,5 +1,6 @@
-"""`plugin.json`. Unknown keys and an odd `extensions` are reported; any other fault rejects the plugin."""
+"""`plugin.json`, and names for a plugin's servers and data folder that every agent and file system accepts."""
 
+import hashlib
 import re
 
 from ....schema.diagnostics import Diagnostic, suggestion, warning
@@ -11,6 +12,7 @@ _NAME = re.compile(r"(?!.*(?:--|\.\.))[a-z0-9](?:[a-z0-9.-]{0,62}[a-z0-9])?")
 _TEXT_KEYS = ("version", "description", "homepage", "repository", "license")
 _KEYS = ("$schema", "name", *_TEXT_KEYS, "author", "keywords", "extensions")
 _AUTHOR_KEYS = ("name", "email", "url")
+MAX_LENGTH = 64
 
 
 def is_plugin_name(name: object) -> bool:
@@ -18,7 +20,7 @@ def is_plugin_name(name: object) -> bool:
 
 
 def check_metadata(file: JsonFile) -> list[Diagnostic]:
-    """The warnings. Raises `Invalid`."""
+    """Warnings of unknown keys and an odd `extensions`. Any other fault raises `Invalid`."""
     fields = file.value
     file.require_schema("plugin")
     if not is_plugin_name(fields.get("name")):
@@ -42,3 +44,26 @@ def check_metadata(file: JsonFile) -> list[Diagnostic]:
         warning("plugin-key-ignored", f"the key {quoted_name(key)} {why}, and is ignored", remedy, file.locate(key))
         for key, why, remedy in ignored
     ]
+
+
+def server_name(plugin: str, server: str) -> str:
+    """`PLUGIN-SERVER`. It depends on nothing else, so that a new neighbour never renames a server's tools."""
+    name = _reduced(f"{plugin}-{server}")
+    # Dots, underscores and spaces plainly become hyphens. Where more is lost, a digest keeps names apart.
+    if len(name) <= MAX_LENGTH and re.fullmatch(r"[A-Za-z0-9]+(?:[-_. ][A-Za-z0-9]+)*", server):
+        return name
+    return _with_digest(f"{plugin}/{server}")
+
+
+def folder_name(plugin: str) -> str:
+    """A name that the manifest gives need not be fit for a folder."""
+    return plugin if is_plugin_name(plugin) else _with_digest(plugin)
+
+
+def _with_digest(text: str) -> str:
+    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
+    return _reduced(f"{_reduced(text)[: MAX_LENGTH - 9]}-{digest}")
+
+
+def _reduced(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")

@@ -10,8 +10,7 @@ from ....targets.servers.server import ResolvedServer
 from ....targets.spec.machine import Machine
 from ...workspace.host import data_folder, real
 from .files import Invalid, read_json
-from .metadata import check_metadata
-from .names import folder_name
+from .metadata import check_metadata, folder_name
 from .servers import Installation, read_servers
 from .skills import find_skills
 

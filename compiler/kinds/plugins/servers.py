@@ -15,7 +15,7 @@ from ....schema.values import Value, is_list, is_map
 from ....targets.servers.server import ResolvedServer
 from ...workspace.host import real
 from .files import Invalid, JsonFile
-from .names import server_name
+from .metadata import server_name
 
 _FIELDS = {
     "stdio": ("type", "command", "args", "env", "cwd"),

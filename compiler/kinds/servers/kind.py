@@ -25,10 +25,9 @@ from ...workspace.host import real
 from ...workspace.workspace import Workspace
 from ..kind import Context, Gathered, Kind
 from .entries import SERVER, ServerSense
-from .remarks.native_twins import native_twins
+from .remarks.behind_gateway import native_twins, stranded_rules
 from .remarks.only_copies import guard_pasted_secrets
 from .remarks.other_readers import other_readers
-from .remarks.stranded_rules import stranded_rules
 from .resolve import Resolution, resolve
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """Giving each server a route into each agent, and the agents the entries that follow from that."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,7 +10,7 @@ from ....schema.diagnostics import Diagnostic, error, suggestion, warning
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import Gateway
-from ....schema.values import KeyPath, Value
+from ....schema.values import KeyPath, Value, same
 from ....targets.runtime.bundling import Bundle, Safety, compile_bundle
 from ....targets.runtime.bundling import Route as RuntimeRoute
 from ....targets.runtime.entries import Launch, gateway_entry, wrap_entry
@@ -20,10 +20,9 @@ from ....targets.servers.server import LEAVE_OUT, Field, Inexpressible, Problem,
 from ....targets.spec.agent import McpAgent
 from ....targets.spec.machine import Machine
 from ...engine.claims import Entry, Fields, Keys, Leaf, Origin
-from ...workspace.host import state_folder
+from ...workspace.host import real, state_folder
 from .entries import SERVER, TOOL_RULE, DeclaredServer, ServerSense, Target
 from .portability import Placed, choose_portably
-from .shared_files import by_file, unite_entries
 
 
 @frozen
@@ -64,7 +63,7 @@ class Router:
         return self.source.manifest.scope
 
     def place(self, servers: Sequence[DeclaredServer]) -> None:
-        groups = by_file(self.targets.values())
+        groups = _by_file(self.targets.values())
         for each in servers:
             if each.server.name == self.gateway.name:
                 message = f"the server `{each.server.name}` has the gateway's name"
@@ -119,7 +118,7 @@ class Router:
         for target in group:
             self._place(target, declared, min(wrapping, default=None))
         if wrapping:
-            unite_entries(group, server.name)
+            _unite_entries(group, server.name)
 
     def _choose(self, target: Target, declared: DeclaredServer, access: NativeRules) -> Placed:
         agent, server = target.agent, declared.server
@@ -207,7 +206,7 @@ class Router:
         view = group[0].agent.id if len(group) == 1 else self._shared_view([target.agent for target in group])
         for target in group:
             self._claim_gateway(target, view)
-        unite_entries(group, self.gateway.name)
+        _unite_entries(group, self.gateway.name)
 
     def _behind(self, agent: McpAgent) -> list[ResolvedServer]:
         return [each.server for each in self.routed if each.agent is agent and each.route == "gateway"]
@@ -289,3 +288,36 @@ class Router:
 def _keys_from_extra(agent: McpAgent, server: ResolvedServer) -> set[str]:
     """Keys of the entry that the user writes whole, and that therefore cannot also take our rules."""
     return set(server.extra.get(agent.id, ())) if agent.mcp.permissions.prefix is None else set()
+
+
+def _by_file(targets: Iterable[Target]) -> list[list[Target]]:
+    """Agents whose servers are in one map of one file, where each entry has to serve them all."""
+    groups: dict[tuple[Path, KeyPath], list[Target]] = {}
+    for target in targets:
+        groups.setdefault((real(target.path), target.agent.mcp.key), []).append(target)
+    return list(groups.values())
+
+
+def _unite_entries(group: Sequence[Target], name: str) -> None:
+    """Give the group's claims on one of the runtime's entries the same fields, if one entry can serve all."""
+    named = [(each, c) for each in group for c in each.claims if isinstance(c, Entry) and c.path[-1] == name]
+    if len(named) > 1 and (fields := _united(named)) is not None:
+        for target, claim in named:
+            target.claims[target.claims.index(claim)] = replace(claim, fields=fields)
+
+
+def _united(claims: Sequence[tuple[Target, Entry]]) -> dict[KeyPath, Value] | None:
+    dialects = [target.agent.mcp.dialect for target, _ in claims]
+    forms = {dialect.references and dialect.references.form for dialect in dialects}
+    fields: dict[KeyPath, Value] = {}
+    for target, claim in claims:
+        for path, value in claim.fields.items():
+            # An agent would take another's reference for text, and pass that on in place of the variable.
+            if path[0] == target.agent.mcp.dialect.env and len(forms) > 1:
+                return None
+            if same(fields.setdefault(path, value), value):
+                continue
+            if path != ("type",) or "stdio" not in (value, fields[path]):
+                return None
+            fields[path] = "stdio"
+    return fields

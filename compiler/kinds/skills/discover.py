@@ -16,7 +16,7 @@ from ....schema.manifest.problems import Keys, subject
 from ....schema.stored.lock import LockSection
 from ....targets.declared import agents_of
 from ....targets.skill_views import read_folders
-from ...engine.marks import hops, is_marked
+from ...engine.nodes import hops, is_marked
 from ...sources.locate import Located, Locator
 from ...workspace.git.layouts import home_name, is_in_chezmoi
 from ...workspace.host import Places, real

@@ -19,13 +19,13 @@ from ....targets.skill_views import (
 )
 from ...engine.claims import Content, Copy, Item, Link, Origin, Terms
 from ...engine.items import is_as_made, item_folder
-from ...engine.marks import hops, is_marked, marked_link
+from ...engine.nodes import hops, is_marked, marked_link
+from ...workspace.dotfiles import Dotfiles, listing
 from ...workspace.git.layouts import home_name
 from ...workspace.host import real
 from ...workspace.links import is_link_at, link_text
 from ...workspace.trees import Tree, content_digest, is_counted, read_tree
 from ...workspace.workspace import Workspace
-from .dotfiles import Dotfiles, listing
 from .skill import Skill
 from .walk import SKILL_FILE
 

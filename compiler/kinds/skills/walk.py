@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ....schema.frozen import frozen
+from ...workspace.dotfiles import listing
 from ...workspace.git.tracking import Tracking, ask_git
 from ...workspace.host import real
-from .dotfiles import listing
 
 SKILL_FILE = "SKILL.md"
 MAX_FOLDERS = 20_000

@@ -16,7 +16,7 @@ from ....importing.findings import Findings, ImportedPolicy, LeftAlone
 from ....importing.search import Search, with_sections
 from ....workspace.host import real
 from ....workspace.workspace import Workspace
-from ..remarks.stranded_rules import is_looser, native_rules
+from ..remarks.behind_gateway import is_looser, native_rules
 from ..resolve import Resolution, resolve
 from .candidates import Candidate
 

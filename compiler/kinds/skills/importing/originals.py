@@ -10,7 +10,7 @@ from .....schema.diagnostics import Refusal, error
 from .....targets.skill_views import read_folders
 from .....targets.spec.agent import Agent
 from ....engine.items import held_by_neighbours
-from ....engine.marks import hops, is_marked
+from ....engine.nodes import hops, is_marked
 from ....importing.findings import Difference, LeftAlone, difference
 from ....workspace.host import real
 from ....workspace.trees import Tree, read_tree

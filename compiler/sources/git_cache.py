@@ -14,12 +14,12 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..sources.fetch import Fetcher, TreeEntry
-from ..sources.remote import Remote, RemoteError
-from ..sources.store import Part, Receipt, files_in
+from ..apply import disk
 from ..workspace.host import real
 from ..workspace.trees import MAX_BYTES, is_counted
-from . import disk
+from .fetch import Fetcher, TreeEntry
+from .remote import Remote, RemoteError
+from .store import Part, Receipt, files_in
 
 MAX_REPOSITORY_FILES = 200_000
 _NOT_ON_WINDOWS = re.compile(r'(?is).*[\\:*?"<>|\x00-\x1f].*|.*[. ]|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?')

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from ...workspace.git.layouts import home_name, is_in_chezmoi
-from ...workspace.host import real
-from ...workspace.links import is_link_at, link_text
-from ...workspace.workspace import Workspace
-from ..kind import listing
+from .git.layouts import home_name, is_in_chezmoi
+from .host import real
+from .links import is_link_at, link_text
+from .workspace import Workspace
 
 
 class Dotfiles:
@@ -87,3 +86,10 @@ def _is_stowed(kept: Path, here: Path) -> bool:
         elif _is_stowed(kept / name, here / name):
             return True
     return False
+
+
+def listing(folder: Path) -> set[str]:
+    try:
+        return set(os.listdir(folder))
+    except OSError:
+        return set()
