@@ -47,7 +47,7 @@ def plan_import(options: Options, request: Request) -> Import:
     bringing: list[str] = []
     for each in importers:
         if each.kind in unasked:  # A second one says what there is, and this one takes nothing.
-            type(each)(search).choose(Choices(only=only))
+            list(type(each)(search).choose(Choices(only=only)))
         else:
             bringing += each.choose(Choices(request.prefer, request.picks, only))
 

@@ -8,7 +8,7 @@ from typing import get_args
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ....targets.declared import agents_of
-from ....targets.skill_views import derived_folder
+from ....targets.skill_views import DERIVED_SKILLS, derived_folder
 from ....targets.spec.agent import Agent
 from ....targets.spec.machine import Machine, OperatingSystem
 
@@ -33,7 +33,7 @@ def home_places(
     """The usual places of the manifest's agents, and these."""
     places = agent_places(agents_of(source).values(), machine)
     derived = source.manifest.skills.derived if source.manifest.skills else ()
-    for finder in (*folders, *map(_derived, derived)):
+    for finder in (*folders, *(_derived(agent) for agent in derived if agent in DERIVED_SKILLS)):
         places += [new for new in _places(finder, machine, True) if all(new.path != each.path for each in places)]
     for file in files:  # An agent's `path`, or a file of rules beside its config.
         if all(place.path != file for place in places):

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from ....schema.files import to_text
 from ....schema.stored.lock import Kept
 from ....targets.agents import AGENTS
 from ....targets.spec.machine import Machine
@@ -95,7 +96,7 @@ class Layout:
             return None
         names = self.tracking.tracked_names(top)
         if ".chezmoiroot" in names and self.holds(marker := top / ".chezmoiroot") and marker.is_file():
-            root = Path(marker.read_text("utf-8-sig", "replace").strip()).as_posix()
+            root = Path(to_text(marker.read_bytes(), "replace").strip()).as_posix()
             return "" if root == "." else root
         return "" if any(name.startswith((".chezmoi", "dot_", "private_dot_")) for name in names) else None
 
