@@ -214,6 +214,8 @@ def _folders(plan: Plan, diff: bool) -> list[FolderReport]:
                 "moves_from": node.arrives_from and places.name(node.arrives_from),
             }
         )
+        if isinstance(node.content, Text):
+            folder["changes"][-1]["generated"] = True
         if diff and isinstance(node.content, Text):
             from .textdiff import generated_diff
 

@@ -59,6 +59,7 @@ class NodeReport(TypedDict):
     differing: list[str]
     moves_to: str | None
     moves_from: str | None
+    generated: NotRequired[bool]
     diff: NotRequired[str]
 
 

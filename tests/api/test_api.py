@@ -131,7 +131,7 @@ def test_a_secret_in_a_list_element_is_masked(box):
     report = api.plan(api.load(), diff=True).report
     rules = [each for file in report["files"] for each in file["changes"] if each["key"][0] == "permissions"]
     assert ["(hidden)" in each["fields"][0]["after"] for each in rules] == [True]
-    assert SECRET not in json.dumps(rules)
+    assert SECRET not in json.dumps(report["files"])
 
 
 def test_the_report_is_the_commands_and_is_masked(box):
