@@ -261,7 +261,7 @@ def _entry(entry: EntryChange) -> EntryReport:
     described: EntryReport = {
         "name": entry.path[-1],
         "key": list(entry.path),
-        "kind": entry.terms.noun if entry.terms else "skill" if entry.path[-1].startswith("(skill ") else "server",
+        "kind": entry.terms.noun if entry.terms else _served_kind(entry.path[-1]),
         "action": entry.action,
         "cause": entry.cause,
         "fields": [_field(leaf, entry) for leaf in leaves],
@@ -272,6 +272,11 @@ def _entry(entry: EntryChange) -> EntryReport:
             list(leaf.field) for leaf in leaves if not any(same(leaf.before, lookup(v, leaf.field)) for v in ours)
         ]
     return described
+
+
+def _served_kind(name: str) -> str:
+    """The bundle names all but its servers in brackets."""
+    return "skill" if name.startswith("(skill ") else "runtime" if name.startswith("(") else "server"
 
 
 def _leaves(change: FieldChange) -> list[FieldChange]:

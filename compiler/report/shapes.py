@@ -2,7 +2,9 @@
 
 from typing import Any, Literal, NotRequired, TypedDict, final
 
-from ..engine.plan import Action, Cause
+# Not the engine's own, so that a change there cannot pass into the promise unseen, and the views load no engine.
+Action = Literal["create", "update", "delete", "adopt", "release", "conflict"]
+Cause = Literal["manifest", "drift", "both", "unowned", "undo"]
 
 
 class DiagnosticReport(TypedDict):
