@@ -1,16 +1,24 @@
 """The operations on plugins. They change the manifest or the lock, never an agent's files."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..compiler.apply.outputs import replace
-from ..compiler.kinds.plugins.operations import DeclaredPlugins, Update
+from ..compiler.kinds.plugins.operations import DeclaredPlugins as DeclaredPlugins
+from ..compiler.kinds.plugins.operations import Update
 from ..compiler.kinds.plugins.package import Plugin
-from ..compiler.workspace.host import Options, Places, data_folder
+from ..compiler.kinds.plugins.report import scan as scan_folder
+from ..compiler.workspace.host import Options, Places, data_folder, this_machine
+from ..schema.diagnostics import Diagnostic
 
 if TYPE_CHECKING:
     from .writing import Listener
+
+
+def scan(options: Options, folder: Path) -> tuple[Sequence[Plugin], Sequence[Diagnostic]]:
+    return scan_folder(Path(os.path.expanduser(folder)), this_machine(options.home))
 
 
 def add(

@@ -1,5 +1,6 @@
-"""The operations that write through a plan: apply, rollback, destroy and import."""
+"""The operations that write through a plan: apply, rollback, destroy, import and watch."""
 
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -8,11 +9,15 @@ from ..compiler.apply.session import writing
 from ..compiler.apply.transaction import execute
 from ..compiler.engine.plan import Plan
 from ..compiler.workspace.host import Options
+from ..schema.diagnostics import Refusal, error
 
 if TYPE_CHECKING:
     from ..compiler.commands.importing import Import, Request
+    from ..compiler.commands.watching.poll import Event
 
 Result = TypeVar("Result")
+MAX_FAILURES = 5
+_NAP_SECONDS = 0.2
 
 
 class Listener(Protocol):
@@ -77,7 +82,34 @@ def destroy(options: Options, listener: Listener) -> Plan:
     return carry_out(options, listener, lambda: plan_destroy(options))
 
 
-def import_(options: Options, listener: Listener, request: "Request") -> "Import":
+def import_(options: Options, listener: Listener, request: "Request", *, write: bool) -> "Import":
     from ..compiler.commands.importing import plan_import
 
+    if not write:
+        return plan_import(options, request)
     return carry_out_result(options, listener, lambda: plan_import(options, request), lambda result: result.plan)
+
+
+def watch(
+    options: Options,
+    log: "Callable[[Event], None]",
+    interval: float,
+    stops: list[int],
+    *,
+    strict: bool,
+    auto_apply: bool,
+) -> None:
+    """Until `stops` holds something."""
+    from ..compiler.commands.watching.poll import Watcher
+
+    watcher, failures = Watcher(options, log, strict=strict, auto_apply=auto_apply), 0
+    while not stops:
+        if (succeeded := watcher.poll()) is not None:
+            failures = 0 if succeeded else failures + 1
+        if failures == MAX_FAILURES:
+            message = f"stopped after {MAX_FAILURES} failures in a row"
+            raise Refusal(error("watch-failed", message, "Mend the cause, and start `agentform watch` again."))
+        # Longer after each failure, which leaves a person time to finish an edit.
+        wake = time.monotonic() + max(interval * 2**failures, watcher.rest)
+        while not stops and (left := wake - time.monotonic()) > 0:
+            time.sleep(min(left, _NAP_SECONDS))

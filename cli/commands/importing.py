@@ -42,7 +42,7 @@ def import_(
     Pasted secrets become ${NAME} references. No agent's file changes. At a terminal, --write asks
     which definition wins where agents differ.
     """
-    from ...compiler.commands.importing import Request, plan_import
+    from ...compiler.commands.importing import Request
     from ..views.importing import ask, can_ask, print_left, print_taken
 
     request = Request(
@@ -54,8 +54,8 @@ def import_(
         only or (),
     )
     if write and not as_json and can_ask():
-        request = replace(request, picks=ask(plan_import(options, request)))
-    result = api.writing.import_(options, Notices(), request) if write else plan_import(options, request)
+        request = replace(request, picks=ask(api.writing.import_(options, Notices(), request, write=False)))
+    result = api.writing.import_(options, Notices(), request, write=write)
     plan, findings = result.plan, result.findings
     diagnostics = [*findings.diagnostics, *plan.diagnostics]
     if as_json:

@@ -1,6 +1,5 @@
 """The `plugin` commands. They change the manifest or the lock, never an agent's files."""
 
-import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ... import api
-from ...compiler.workspace.host import Options, this_machine
+from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Diagnostic
 from ..options import Commands, JsonOption, argument, option
 from ..views.editing import APPLY_NEXT
@@ -31,9 +30,7 @@ def scan(
 
     Needs no manifest, and starts nothing.
     """
-    from ...compiler.kinds.plugins.report import scan as scan_folder
-
-    plugins, diagnostics = scan_folder(Path(os.path.expanduser(folder)), this_machine(options.home))
+    plugins, diagnostics = api.plugins.scan(options, folder)
     _report(plugins, diagnostics, as_json)
 
 
@@ -59,9 +56,7 @@ def add(
 @commands.define("plugin list", "plugin list --json", name="list")
 def list_plugins(options: Options, as_json: JsonOption = False) -> None:
     """Show the manifest's plugins, with their servers and skills."""
-    from ...compiler.kinds.plugins.operations import DeclaredPlugins
-
-    declared = DeclaredPlugins.open(options)
+    declared = api.plugins.DeclaredPlugins.open(options)
     found = declared.gather()
     _report(found.plugins, found.diagnostics, as_json)
     if not declared.source.manifest.plugins:

@@ -100,6 +100,6 @@ def _differences(old: Value, new: Value) -> tuple[FieldDifference, ...]:
     tree: Any = DeepDiff(
         old, new, view="tree", ignore_private_variables=False, threshold_to_diff_deeper=0, zip_ordered_iterables=True
     )
-    found = (level.path(output_format="list") for levels in tree.values() for level in levels)
+    found: list[list[Any]] = [level.path(output_format="list") for levels in tree.values() for level in levels]
     paths = {tuple(takewhile(lambda key: isinstance(key, str), path)) for path in found}
     return tuple(FieldDifference(path, lookup(old, path), lookup(new, path)) for path in sorted(paths))
