@@ -67,7 +67,7 @@ def agents_runtime(
     """What an agent's entry starts. In a new worktree that is what the main checkout has applied."""
     bundle = bundle_path(manifest, home, launcher)
     if launcher is None and not bundle.exists():
-        from ..compiler.workspace.git.worktrees import lender_of
+        from ..compiler.workspace.git.tracking import lender_of
 
         with suppress(Refusal, OSError, BadBundle):
             if lender := lender_of(own := find_manifest(manifest, this_machine(home))):

@@ -26,7 +26,7 @@ from ...targets.runtime.bundling import (
 )
 from ...targets.spec.machine import Machine
 from ..engine.plan import Cause, EntryChange, FieldChange, OwnFile, Plan
-from ..workspace.git.worktrees import lender_of
+from ..workspace.git.tracking import lender_of
 from ..workspace.host import ADMIN_MARKER, Places, cache_folder, gateway_folder
 from ..workspace.store import digest
 from ..workspace.workspace import Workspace

@@ -1,7 +1,6 @@
 import pytest
 
-from agentform.compiler.commands.skills.authoring import bump_skill
-from agentform.compiler.commands.skills.version_edit import next_version
+from agentform.compiler.commands.skills.authoring import bump_skill, next_version
 from agentform.compiler.workspace.host import Options
 from support import git, posix_only
 

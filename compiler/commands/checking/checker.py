@@ -5,7 +5,7 @@ from dataclasses import replace
 from ....schema.diagnostics import refuse_on_errors
 from ...engine.plan import Plan
 from ...runtime.gateway_files import is_served_by_main_checkout
-from ...workspace.git.worktrees import in_main_checkout
+from ...workspace.git.tracking import in_main_checkout
 from ...workspace.host import Options
 from ..planner import plan_apply
 

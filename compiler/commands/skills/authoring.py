@@ -2,24 +2,32 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from ....schema.diagnostics import Location, Refusal, error
 from ....schema.frozen import frozen
-from ....schema.values import ABSENT, is_list, lookup
-from ....targets.formats.edits import Put
 from ....targets.templates import render
 from ...apply import outputs
 from ...editing.manifest_text import ManifestText
-from ...kinds.skills.discover import SKILL_NAME
+from ...kinds.skills.discover import SKILL_NAME, local_sources
 from ...kinds.skills.frontmatter import MAX_DESCRIPTION, Unusable, parse_frontmatter
 from ...kinds.skills.walk import SKILL_FILE
 from ...workspace.host import Options
 from ...workspace.version_order import is_higher
 from .catalog import Catalog
-from .version_edit import Part, candidates, next_version
+
+Part = Literal["major", "minor", "patch"]
+
+_NUMBERS = re.compile(r"([vV]?)([0-9]{1,30}(?:\.[0-9]{1,30})*)(-[^+\s]+)?(?:\+\S+)?")
+_FRONTMATTER = re.compile(r"\A\ufeff?\s*---[ \t]*(\r\n|\n|\r)(.*?)(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?=[\r\n]|\Z)", re.S)
+_KEY = r"""(?<![\w-])["']?{}["']?[ \t]*:"""
+_NOTHING = r"""(?:[ \t]+(?:""|''|~|null|Null|NULL))?(?=[ \t]*[\r\n,}]|[ \t]+#)"""
+_BEFORE_PLAIN_VALUE = re.compile(r":[ \t]+\Z")
+_READS_AS_OTHER_NUMBER = re.compile(r"[0-9]+\.[0-9]+0")
 
 NEW_SOURCE = "./skills"
 _FIRST_VERSION = "0.1.0"
@@ -66,20 +74,16 @@ def add_skill(options: Options, name: str, description: str | None) -> tuple[Pat
 def _folder_of_skills(catalog: Catalog) -> Path | None:
     """A source that is itself a skill has no room for another."""
     removed = catalog.workspace.lock_section.tombstones
-    for entry, keys in catalog.sources():
-        if entry.git is None and catalog.source.origin.find(keys).layer.role == "manifest":
-            folder = catalog.locator.path(entry.path or ".", (*keys, "path"))
-            was_a_skill = folder.name in removed and not os.path.lexists(folder)
-            if not (was_a_skill or os.path.lexists(folder / SKILL_FILE)):
-                return folder
+    for _, keys, folder in local_sources(catalog.locator):
+        is_a_skill = os.path.lexists(folder / SKILL_FILE) or (folder.name in removed and not os.path.lexists(folder))
+        if catalog.source.origin.find(keys).layer.role == "manifest" and not is_a_skill:
+            return folder
     return None
 
 
 def _with_new_source(catalog: Catalog) -> ManifestText:
     text = ManifestText.of(catalog.source)
-    listed = lookup(text.document.value, ("skills", "sources"))
-    kept = listed if is_list(listed) else [] if listed in (ABSENT, None) else [listed]
-    edited = text.edit([Put(("skills", "sources"), [*kept, NEW_SOURCE])])
+    edited = text.edit([text.extending(("skills", "sources"), [NEW_SOURCE])])
     loses_comments = edited.document.text.count("#") < text.document.text.count("#")
     if loses_comments or os.path.lexists(catalog.source.path.parent / NEW_SOURCE / SKILL_FILE):
         message, remedy = "the manifest names no local folder of skills", "Add one to `skills.sources`."
@@ -131,7 +135,7 @@ def _with_version(data: bytes, old: str | None, new: str) -> bytes | None:
 def _best_edit(data: bytes, old: str | None, new: str) -> bytes | None:
     before = parse_frontmatter(data)
     fitting: list[bytes] = []
-    for text in islice(candidates(data.decode("utf-8", "surrogateescape"), old, new), _MAX_CANDIDATES):
+    for text in islice(_candidates(data.decode("utf-8", "surrogateescape"), old, new), _MAX_CANDIDATES):
         edited = text.encode("utf-8", "surrogateescape")
         with suppress(Unusable):
             after = parse_frontmatter(edited)
@@ -142,3 +146,46 @@ def _best_edit(data: bytes, old: str | None, new: str) -> bytes | None:
 
 def _quirks(data: bytes) -> int:
     return len(parse_frontmatter(data).quirks)
+
+
+def next_version(version: str, part: Part) -> str | None:
+    """None if it is not made of numbers. As in semver, a pre-release is followed by its own release."""
+    if not (match := _NUMBERS.fullmatch(version)):
+        return None
+    written, position = match[2].split("."), ("major", "minor", "patch").index(part)
+    written += ["0"] * (position + 1 - len(written))
+    if not match[3] or any(map(int, written[position + 1 :])):
+        raised = str(int(written[position]) + 1).zfill(len(written[position]))
+        written[position:] = [raised, *["0"] * (len(written) - position - 1)]
+    return match[1] + ".".join(written)
+
+
+def _candidates(text: str, old: str | None, new: str) -> Iterator[str]:
+    """Every edit that could be the right one. Frontmatter is often not valid YAML, so no parser's marks help."""
+    if block := _FRONTMATTER.match(text):
+        edits = _additions(block[2], f'"{new}"', block[1]) if old is None else _replacements(block[2], old, new)
+        for start, end, insert in edits:
+            yield text[: block.start(2) + start] + insert + text[block.start(2) + end :]
+
+
+def _replacements(block: str, old: str, new: str) -> Iterator[tuple[int, int, str]]:
+    for found in re.finditer(rf"(?<![\w.]){re.escape(old)}(?![\w.])", block):
+        # Plain `1.10` is the number 1.1 to other YAML readers.
+        needs_quotes = _READS_AS_OTHER_NUMBER.fullmatch(new) and _BEFORE_PLAIN_VALUE.search(block, 0, found.start())
+        yield *found.span(), f'"{new}"' if needs_quotes else new
+
+
+def _additions(block: str, quoted: str, line_end: str) -> Iterator[tuple[int, int, str]]:
+    for empty in re.finditer(f"{_KEY.format('version')}({_NOTHING})", block):
+        yield *empty.span(1), f" {quoted}"
+    metadata = re.search(rf"(?<![^\r\n]){_KEY.format('metadata')}", block)
+    if metadata is None:
+        yield len(block), len(block), f"metadata:{line_end}  version: {quoted}{line_end}"
+    elif flow := re.compile(r"\s*\{(?=\s*(\})?)").match(block, metadata.end()):
+        yield flow.end(), flow.end(), f'"version": {quoted}' + ("" if flow[1] else ", ")
+    elif rest := re.compile(rf"({_NOTHING})([^\r\n]*(?:\r\n|\n|\r))").match(block, metadata.end()):
+        child = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?[\r\n])*+( *)(- )?").match(block, rest.end())
+        if child and not child[2]:
+            yield *rest.span(), f"{rest[2]}{child[1] or '  '}version: {quoted}{line_end}"
+    # For a `metadata` that is no map.
+    yield len(block), len(block), f"version: {quoted}{line_end}"

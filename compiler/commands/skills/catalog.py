@@ -1,14 +1,11 @@
 """A manifest's skills as the `skill` commands see them: all that were found, and none held to the version gate."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
 from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors, suggestion
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
-from ....schema.manifest.model import SkillSource
-from ....schema.manifest.problems import Keys
 from ...kinds.plugins.gather import gather_plugins
 from ...kinds.skills.discover import Discovery, discover_skills
 from ...kinds.skills.skill import Found
@@ -40,10 +37,6 @@ class Catalog:
     @property
     def errors(self) -> list[Diagnostic]:
         return [diagnostic for diagnostic in self.discovery.diagnostics if diagnostic.severity == "error"]
-
-    def sources(self) -> Iterator[tuple[SkillSource, Keys]]:
-        for index, entry in enumerate(self.source.manifest.skills.sources if self.source.manifest.skills else ()):
-            yield entry, ("skills", "sources", index)
 
     def find(self, name: str) -> Found | None:
         """Of namesakes, the one that the manifest gives to agents."""

@@ -11,7 +11,7 @@ from ....schema.stored.lock import Tombstone
 from ...apply.commit import Committer
 from ...engine.bookkeeping import Move, plan_bookkeeping
 from ...engine.plan import Plan
-from ...kinds.skills.discover import archive_folder
+from ...kinds.skills.discover import archive_folder, local_sources
 from ...kinds.skills.skill import Found
 from ...workspace.archive import Archive
 from ...workspace.git.repository import repository, run
@@ -72,7 +72,7 @@ def plan_restoration(options: Options, name: str) -> Plan:
                 error("exists", "this is where the skill was, but is no skill", remedy, Location(str(folder)))
             )
         archived = Archive.of(workspace, archive_folder(catalog.locator)).find(folder)
-        sources = _local_sources_holding(folder, catalog)
+        sources = [path for *_, path in local_sources(catalog.locator) if folder.is_relative_to(real(path))]
         if archived is not None and sources:
             moves.append(Move(name, archived, folder))
         elif archived is not None:
@@ -110,12 +110,6 @@ def _former_folder(tombstone: Tombstone, workspace: Workspace) -> Path | None:
         return None
     path = _places(workspace).path(tombstone.folder)
     return real(path.parent) / path.name
-
-
-def _local_sources_holding(folder: Path, catalog: Catalog) -> list[Path]:
-    local = ((entry.path or ".", (*keys, "path")) for entry, keys in catalog.sources() if entry.git is None)
-    sources = (real(catalog.locator.path(written, keys)) for written, keys in local)
-    return [source for source in sources if folder.is_relative_to(source)]
 
 
 def _way_to_recover(folder: Path) -> str:

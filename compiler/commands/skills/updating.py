@@ -44,7 +44,8 @@ def plan_update(options: Options, name: str | None) -> tuple[Plan, list[SourceUp
         lock.pins,
         refresh=lambda pin: chosen is None or pin == chosen.pin,
     )
-    for entry, keys in old.sources():
+    for index, entry in enumerate(skills.sources if (skills := old.source.manifest.skills) else ()):
+        keys = ("skills", "sources", index)
         if entry.git is not None and (chosen is None or old.source.locate(*keys) == chosen.location):
             locator.folder(entry, keys)
     pins = {**lock.pins, **locator.pins}

@@ -23,7 +23,7 @@ from ...workspace.host import Places, real
 from ...workspace.trees import MARK_FILE
 from .frontmatter import Frontmatter, Unusable, parse_frontmatter
 from .skill import Found, Provenance, Status
-from .walk import SKILL_FILE, Candidate, absent_submodules, hidden_skills, unreadable, walk_source
+from .walk import SKILL_FILE, SkillFolder, absent_submodules, hidden_skills, unreadable, walk_source
 
 SKILL_NAME = r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*"
 _FOLDER_NAME = r"[A-Za-z0-9][\w.-]{0,99}"
@@ -57,6 +57,12 @@ def discover_skills(
     return _Search(source, locator, lock).run(bundled)
 
 
+def local_sources(locator: Locator) -> Iterator[tuple[SkillSource, Keys, Path]]:
+    for index, entry in enumerate(skills.sources if (skills := locator.source.manifest.skills) else ()):
+        if entry.git is None:
+            yield entry, (keys := ("skills", "sources", index)), locator.path(entry.path or ".", (*keys, "path"))
+
+
 def archive_folder(locator: Locator) -> Path | None:
     written = (skills := locator.source.manifest.skills) and skills.archive
     return real(locator.path(written, ("skills", "archive"))) if written else None
@@ -88,7 +94,7 @@ class _Search:
             origin = Provenance(
                 each.root, each.origin, each.fetched, each.agents, self.source.locate("plugins"), None, True
             )
-            self._add(Candidate(each.folder, each.folder.name), origin)
+            self._add(SkillFolder(each.folder, each.folder.name), origin)
         if is_complete:
             self.problems += self._stray_views()
             self.problems += self._hidden_skills()
@@ -174,7 +180,7 @@ class _Search:
                 self._add(candidate, origin, located.repository if located.folder == root else None)
             else:
                 repository = reached.name if os.path.lexists(reached / ".git") else None
-                self._add(Candidate(real(reached.parent) / reached.name, "", candidate.problem), origin, repository)
+                self._add(SkillFolder(real(reached.parent) / reached.name, "", candidate.problem), origin, repository)
         found = self.found[earlier:]
         self._check_submodules(located, origin, found)
         visible = {each.folder for each in found}
@@ -196,7 +202,7 @@ class _Search:
         removed = (places.path(stone.folder) for stone in self.lock.tombstones.values() if stone.folder)
         return any(real(path).is_relative_to(real(folder)) for path in removed)
 
-    def _add(self, candidate: Candidate, origin: Provenance, repository: str | None = None) -> None:
+    def _add(self, candidate: SkillFolder, origin: Provenance, repository: str | None = None) -> None:
         """`repository` is given for a skill at a repository's top, whose folder has a name of chance."""
         folder = candidate.folder
         name = repository or folder.name

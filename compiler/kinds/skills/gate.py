@@ -19,7 +19,7 @@ from ...workspace.git.tracking import Tracking
 from ...workspace.host import real
 from ...workspace.trees import Tree
 from ...workspace.version_order import is_higher
-from .mcptoon import HandOver
+from .mcptoon import Ledgers
 from .skill import Skill, SkillSet
 from .walk import SKILL_FILE
 
@@ -32,12 +32,12 @@ def run_gate(
     """The new ledger keeps absent skills, so that leaving one out for a while does not reset its baseline."""
     updated = dict(ledger)
     problems: list[Diagnostic] = []
-    hand_over = HandOver()
+    ledgers = Ledgers()
     for skill in skills:
         if (baseline := ledger.get(skill.name)) is not None:
             objection = _objection(skill, baseline, "")
         else:
-            objection = _inherited_objection(skill, hand_over)
+            objection = _inherited_objection(skill, ledgers)
         if objection and not force(skill.name):
             remedy = f"{_way_forward(skill)} `agentform apply --force` accepts it as it is."
             problems.append(error("version-gate", objection, remedy, _location(skill)))
@@ -50,7 +50,7 @@ def run_gate(
             remedy = "Ask its author for one." if skill.fetched else f"Run `agentform skill bump {skill.name}`."
             problems.append(warning("no-version", message, remedy, _location(skill)))
         updated[skill.name] = Baseline(version=skill.version, digest=skill.tree.digest, files=dict(skill.tree.files))
-    return updated, [*hand_over.problems, *problems]
+    return updated, [*ledgers.problems, *problems]
 
 
 def check_base(source: ManifestSource, skills: SkillSet, ref: str) -> list[Diagnostic]:
@@ -93,8 +93,8 @@ def _objection(skill: Skill, baseline: Baseline, since: str) -> str | None:
     return f"the skill `{skill.name}` changed{since}, but {fault}: {_changed_files(baseline.files, skill.tree.files)}"
 
 
-def _inherited_objection(skill: Skill, hand_over: HandOver) -> str | None:
-    if (record := None if skill.fetched else hand_over.record(skill.name, skill.root)) is None:
+def _inherited_objection(skill: Skill, ledgers: Ledgers) -> str | None:
+    if (record := None if skill.fetched else ledgers.record(skill.name, skill.root)) is None:
         return None
     if (fault := _version_fault(skill.version, record.version)) is None or record.describes(skill.folder):
         return None

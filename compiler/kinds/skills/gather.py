@@ -14,11 +14,11 @@ from ...workspace.host import real
 from ...workspace.progress import tracked
 from ...workspace.trees import read_tree
 from .discover import Bundled, discover_skills
-from .gate import check_base, run_gate, without_ignored
+from .gate import run_gate, without_ignored
 from .skill import Found, Skill, SkillSet
 from .walk import SKILL_FILE, unreadable
 
-__all__ = ["Bundled", "check_base", "gather_skills"]
+__all__ = ["Bundled", "gather_skills"]
 
 
 def gather_skills(

@@ -17,7 +17,7 @@ _UNHASHED_FILES = (LEDGER_NAME, "sync_log.json")
 
 
 @frozen
-class Record:
+class LedgerRow:
     ledger: Path
     hash: str
     version: str | None
@@ -33,12 +33,12 @@ class Record:
         return any(self.hash == _hash(each, separator) for each in (files, unix, windows) for separator in "/\\")
 
 
-class HandOver:
+class Ledgers:
     def __init__(self) -> None:
         self.problems: list[Diagnostic] = []
         self._ledgers: dict[Path, list[tuple[Path, dict[str, Value]]]] = {}
 
-    def record(self, name: str, root: Path) -> Record | None:
+    def record(self, name: str, root: Path) -> LedgerRow | None:
         if root not in self._ledgers:
             # mcptoon's source is the folder of skills, or the one that holds `skills/`.
             folders = (root, root.parent)
@@ -48,7 +48,7 @@ class HandOver:
             if is_map(entry := entries.get(name)) and isinstance(digest := entry.get("hash"), str):
                 # mcptoon takes the rest of the line as the version, with any comment.
                 version = str(entry.get("version") or "").partition(" #")[0].strip(" \"'")
-                return Record(path, digest, version or None)
+                return LedgerRow(path, digest, version or None)
         return None
 
     def _read(self, path: Path) -> dict[str, Value]:

@@ -23,7 +23,7 @@ _NEAR_MISS = re.compile(r"(?i)(?:private_|readonly_)*skill\.(?:md|markdown|md\.t
 
 
 @frozen
-class Candidate:
+class SkillFolder:
     folder: Path
     relative: str
     """From the source's folder, with `/`; empty for that folder itself."""
@@ -31,7 +31,7 @@ class Candidate:
     """Why it cannot be read as a skill."""
 
 
-def walk_source(top: Path, *, within: Path | None, archive: Path | None) -> Iterator[Candidate]:
+def walk_source(top: Path, *, within: Path | None, archive: Path | None) -> Iterator[SkillFolder]:
     """In order of path. All three folders are real, and no link may lead out of `within`."""
     pending: list[tuple[Path, str, tuple[Path, ...]]] = [(top, "", (top,))]
     for _ in range(MAX_FOLDERS):
@@ -39,21 +39,21 @@ def walk_source(top: Path, *, within: Path | None, archive: Path | None) -> Iter
             return
         folder, relative, above = pending.pop()
         if problem := _link_problem(folder, above, within):
-            yield Candidate(folder, relative, problem)
+            yield SkillFolder(folder, relative, problem)
             continue
         try:
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry for entry in listing}
         except OSError as failure:
-            yield Candidate(folder, relative, unreadable(failure, folder))
+            yield SkillFolder(folder, relative, unreadable(failure, folder))
             continue
         if SKILL_FILE in entries:
-            yield Candidate(folder, relative)
+            yield SkillFolder(folder, relative)
             continue
         if misnamed := min(filter(_NEAR_MISS.fullmatch, entries), default=None):
             message = f"the skill `{folder.name}` is skipped: agents look for {SKILL_FILE}, not {misnamed}"
             problem = warning("skill-skipped", message, "Rename the file.", Location(str(folder / misnamed)))
-            yield Candidate(folder, relative, problem)
+            yield SkillFolder(folder, relative, problem)
         for name, entry in sorted(entries.items(), reverse=True):
             if _NO_SKILLS.fullmatch(name) or not (entry.is_symlink() or entry.is_dir()):
                 continue

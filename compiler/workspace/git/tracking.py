@@ -102,3 +102,23 @@ def ask_git(folder: Path, *arguments: str, feed: Iterable[str] = ()) -> list[str
     except OSError:
         return []
     return [os.fsdecode(name) for name in done.stdout.split(b"\0") if name]
+
+
+def in_main_checkout(manifest: Path) -> Path | None:
+    """The same file in the main checkout, if this one lies in a linked worktree."""
+    if (top := Tracking().work_tree(manifest)) is None:
+        return None
+    try:
+        own = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
+        common = real(own / os.fsdecode((own / "commondir").read_bytes()).strip())
+    except OSError:
+        return None
+    return common.parent / manifest.relative_to(top)
+
+
+def lender_of(manifest: Path) -> Path | None:
+    """The main checkout's manifest, if it equals this one. A new worktree borrows what that has applied."""
+    try:
+        return main if (main := in_main_checkout(manifest)) and main.read_bytes() == manifest.read_bytes() else None
+    except OSError:
+        return None

@@ -18,7 +18,7 @@ from ....importing.search import Search
 from .agent_files import AgentFile, Elsewhere, project_files_here, read_agents
 from .candidates import Candidate, Reader, yielding
 from .rules import import_rules
-from .settings import CONNECTION, Fields, Settings, Speller, differences, shown
+from .settings import CONNECTION, Fields, PathSpeller, Settings, differences, shown
 
 
 @dataclass
@@ -49,7 +49,10 @@ class ServerImporter(Importer):
         self.files = read_agents(search)
         self.strays = Elsewhere(search, self.files).strays() if search.request.file is None else []
         search.owners.update(file.owner for file in self._all_files)
-        self.reader, self.speller = Reader(search), Speller(self.source, self.workspace.machine.home, search.profile)
+        self.reader, self.speller = (
+            Reader(search),
+            PathSpeller(self.source, self.workspace.machine.home, search.profile),
+        )
         self.taken: list[Candidate] = []
         self._new: dict[str, tuple[Settings, Settings]] = {}
         """Each with its `extra`."""

@@ -30,7 +30,7 @@ _PROJECT_IN_OTHER_WORDS = r"\$?\$\{(?:workspaceFolder|workspaceRoot|CLAUDE_PROJE
 """Also in an agent that has no such word, to which people copy it."""
 
 
-class Speller:
+class PathSpeller:
     """For one manifest on one machine."""
 
     def __init__(self, source: ManifestSource, home: Path, profile: str | None) -> None:

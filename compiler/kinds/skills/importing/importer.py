@@ -11,7 +11,7 @@ from .....schema.diagnostics import Location, warning
 from .....schema.manifest.model import Skills
 from .....schema.stored.format import read_bytes
 from .....schema.stored.ownership import Node, OwnedView, Ownership
-from .....schema.values import Value, is_list, is_map, lookup
+from .....schema.values import Value, is_map
 from .....targets.formats.edits import Edit, Put
 from .....targets.skill_views import read_folders
 from .....targets.spec.agent import Agent
@@ -25,11 +25,11 @@ from ....sources.locate import Locator
 from ....workspace.host import Places, real
 from ....workspace.links import is_link_at, link_text
 from ....workspace.trees import read_tree
-from ..discover import agents_for, discover_skills, selects
-from ..mcptoon import LEDGER_NAME, HandOver
+from ..discover import agents_for, discover_skills, local_sources, selects
+from ..mcptoon import LEDGER_NAME, Ledgers
 from ..skill import Found
 from ..walk import SKILL_FILE, walk_source
-from .originals import Original, differing_files, read_originals, skill_places
+from .originals import HandMade, differing_files, read_originals, skill_places
 
 _RUNNABLE = 0o755
 _NONE = {"exclude": ["*"]}
@@ -40,7 +40,7 @@ class SkillImporter(Importer):
 
     def __init__(self, search: Search) -> None:
         super().__init__(search)
-        self.chosen: dict[str, list[Original]] = {}
+        self.chosen: dict[str, list[HandMade]] = {}
         """The first of each becomes the source."""
 
     def names(self) -> Iterable[str]:
@@ -55,7 +55,7 @@ class SkillImporter(Importer):
         found = discover_skills(self.source, self._locator, lock).found
         known = {each.name.casefold(): each for each in found if not self._is_passed_over(each)}
         in_sources = {real(each.folder) for each in known.values()}
-        by_name: dict[str, list[Original]] = {}
+        by_name: dict[str, list[HandMade]] = {}
         places = [each for each in places if real(each.folder) not in in_sources]
         for original in read_originals(self.workspace, places, self.findings.left):
             by_name.setdefault(original.folder.name.casefold(), []).append(original)
@@ -131,9 +131,7 @@ class SkillImporter(Importer):
         if self._copied and (new_source := self._destination()[1]):
             added.append(new_source)
         if added:
-            sources = lookup(text.document.value, ("skills", "sources"))
-            kept = sources if is_list(sources) else [sources] if section.sources else []
-            edits.append(Put(("skills", "sources"), [*kept, *added]))
+            edits.append(text.extending(("skills", "sources"), added))
         narrowed: dict[str, Value] = {}
         for agent in everyone:
             had = [name for name in self.chosen if agent in self.agents_of(name)]
@@ -162,10 +160,10 @@ class SkillImporter(Importer):
         return Locator(self.source, self.workspace.machine, self.search.profile, self.workspace.lock_section.pins)
 
     @property
-    def _copied(self) -> dict[str, list[Original]]:
+    def _copied(self) -> dict[str, list[HandMade]]:
         return {name: originals for name, originals in self.chosen.items() if originals[0].source is None}
 
-    def _leave(self, originals: Sequence[Original], reason: str, remedy: str = "", *, on_request: bool = False) -> None:
+    def _leave(self, originals: Sequence[HandMade], reason: str, remedy: str = "", *, on_request: bool = False) -> None:
         where = ", ".join(each.shown for each in originals)
         self.leave(originals[0].folder.name, where, reason, remedy, on_request=on_request)
 
@@ -174,7 +172,7 @@ class SkillImporter(Importer):
         manifest = self.source.manifest
         return found.status == "deselected" and bool(agents_for(manifest, frozenset(manifest.agents), [found.name]))
 
-    def _compare(self, known: Found, originals: Sequence[Original]) -> None:
+    def _compare(self, known: Found, originals: Sequence[HandMade]) -> None:
         """An equal one is no loss, so only those that differ are named."""
         files = read_tree(known.folder).files if known.status == "active" else dict[str, str]()
         for each in originals:
@@ -182,9 +180,9 @@ class SkillImporter(Importer):
                 reason = f"the manifest has another skill of this name, which differs in {', '.join(names[:5])}"
                 self._leave([each], reason, f"Rename it, or copy it over {self._written(known.folder)}.")
 
-    def _settle(self, originals: list[Original], agents: Sequence[Agent], choices: Choices) -> list[Original]:
+    def _settle(self, originals: list[HandMade], agents: Sequence[Agent], choices: Choices) -> list[HandMade]:
         """Those that become one skill. None, if they differ and nothing says which wins."""
-        grouped: dict[tuple[str, str], list[Original]] = {}
+        grouped: dict[tuple[str, str], list[HandMade]] = {}
         # A folder that git has is the best source, and the more links lead to it, the better.
         for each in sorted(originals, key=lambda o: -sum(o.source == other.source for other in originals if o.source)):
             grouped.setdefault((each.folder.name, each.tree.digest), []).append(each)
@@ -249,13 +247,7 @@ class SkillImporter(Importer):
     @cached_property
     def _sources(self) -> dict[Path, bool]:
         """The manifest's local sources, and whether each gives all that it holds to every agent."""
-        return {
-            real(self._locator.path(entry.path or ".", ("skills", "sources", index))): not (
-                entry.agents or entry.include or entry.exclude
-            )
-            for index, entry in enumerate(self._section.sources)
-            if entry.git is None
-        }
+        return {real(path): not (it.agents or it.include or it.exclude) for it, _, path in local_sources(self._locator)}
 
     def _written(self, path: Path) -> str:
         folder = self.source.path.parent
@@ -280,12 +272,12 @@ class SkillImporter(Importer):
 
     def _ledger(self, path: Path) -> list[OwnFile]:
         """The version gate looks for mcptoon's baselines beside the skills, so they move with them."""
-        hand_over, entries = HandOver(), dict[str, Value]()
+        ledgers, entries = Ledgers(), dict[str, Value]()
         for name, originals in self._copied.items():
             for each in originals:
-                if (record := hand_over.record(name, each.folder.parent)) is not None:
+                if (record := ledgers.record(name, each.folder.parent)) is not None:
                     entries.setdefault(name, {"hash": record.hash, "version": record.version})
-        self.findings.diagnostics += hand_over.problems
+        self.findings.diagnostics += ledgers.problems
         before = read_bytes(path) if entries else None
         try:
             known = json.loads(before or b"{}")
@@ -300,7 +292,7 @@ class SkillImporter(Importer):
         return [OwnFile(path, before, (json.dumps(entries | known, indent=2) + "\n").encode(), None)]
 
 
-def _node(original: Original) -> Node:
+def _node(original: HandMade) -> Node:
     if is_link_at(original.folder):
         return Node(kind="link", content=link_text(original.folder))
     return Node(kind="folder", content=original.tree.digest)

@@ -23,7 +23,7 @@ _STAYS_WITH_CHEZMOI = "chezmoi goes on managing it. To import it, give its sourc
 
 
 @dataclass
-class Place:
+class SkillPlace:
     folder: Path
     """Where the agents find a skill. A link at its end is not resolved."""
     shown: str
@@ -31,7 +31,7 @@ class Place:
 
 
 @dataclass
-class Original(Place):
+class HandMade(SkillPlace):
     tree: Tree
     source: Path | None = None
     """The folder that must stay where it is, and so becomes the source. None for one that can be copied."""
@@ -41,7 +41,7 @@ class Original(Place):
     """Why it is taken only when `--only` names it."""
 
 
-def skill_places(workspace: Workspace, agents: Sequence[Agent]) -> list[Place]:
+def skill_places(workspace: Workspace, agents: Sequence[Agent]) -> list[SkillPlace]:
     places, readers = workspace.places, dict[Path, tuple[str, list[str]]]()
     for agent in agents:
         for folder in read_folders(agent, workspace.machine, places.project):
@@ -49,7 +49,7 @@ def skill_places(workspace: Workspace, agents: Sequence[Agent]) -> list[Place]:
     ours = (places.path(view.path) for view in workspace.owns.views if view.node)
     managed = {*(real(path.parent) / path.name for path in ours), *held_by_neighbours(workspace)}
     return [
-        Place(path, f"{name}/{path.name}", list(dict.fromkeys(ids)))
+        SkillPlace(path, f"{name}/{path.name}", list(dict.fromkeys(ids)))
         for folder, (name, ids) in readers.items()
         for path in sorted(folder.glob("[!.]*"))
         if os.path.lexists(path / SKILL_FILE) or not os.path.exists(path)
@@ -57,10 +57,10 @@ def skill_places(workspace: Workspace, agents: Sequence[Agent]) -> list[Place]:
     ]
 
 
-def read_originals(workspace: Workspace, places: Sequence[Place], left: list[LeftAlone]) -> list[Original]:
+def read_originals(workspace: Workspace, places: Sequence[SkillPlace], left: list[LeftAlone]) -> list[HandMade]:
     workspace.tracking.ignored(real(place.folder / SKILL_FILE) for place in places)
     in_agents_folders = {place.folder for place in places}
-    found: list[Original] = []
+    found: list[HandMade] = []
     for place in places:
         remedy = ""
         try:
@@ -76,7 +76,7 @@ def read_originals(workspace: Workspace, places: Sequence[Place], left: list[Lef
     return found
 
 
-def _original(workspace: Workspace, place: Place, in_agents_folders: set[Path]) -> Original:
+def _original(workspace: Workspace, place: SkillPlace, in_agents_folders: set[Path]) -> HandMade:
     path, tracking, project = place.folder, workspace.tracking, workspace.places.project
     if not os.path.exists(path):
         raise _left("it is a link that leads nowhere", "Mend the link, or remove it.")
@@ -110,14 +110,14 @@ def _original(workspace: Workspace, place: Place, in_agents_folders: set[Path]) 
     tree = read_tree(path, within=None if source else target)
     if source is not None and source != real(path):
         _require_equal(workspace, source, tree)
-    return Original(path, place.shown, place.agents, tree, source, is_fixed, reservation)
+    return HandMade(path, place.shown, place.agents, tree, source, is_fixed, reservation)
 
 
 def _left(reason: str, remedy: str) -> Refusal:
     return Refusal(error("left", reason, remedy))
 
 
-def _repository_copy(workspace: Workspace, place: Place) -> Path | None:
+def _repository_copy(workspace: Workspace, place: SkillPlace) -> Path | None:
     """The folder from which chezmoi, or a script, copies this skill into the home."""
     if workspace.in_project:
         return None
@@ -144,7 +144,7 @@ def _require_equal(workspace: Workspace, source: Path, tree: Tree) -> None:
     raise _left(f"it differs from {workspace.places.name(source)} in {names}", remedy)
 
 
-def differing_files(versions: Sequence[Original]) -> list[Difference]:
+def differing_files(versions: Sequence[HandMade]) -> list[Difference]:
     found: list[Difference] = []
     if len({each.folder.name for each in versions}) > 1:
         found.append(Difference("(its name)", [each.folder.name for each in versions]))
