@@ -6,7 +6,7 @@ import signal
 import pytest
 from apply.scenes import APPLY, DESTROY, ROLLBACK, restore, settled, tree, wrecks
 
-from support.faults import KILL
+from support.faults import KILL, NO_FAULT, at
 
 VIEWS = (".claude/skills/one", ".claude/skills/two", ".roo/commands/one.md")
 
@@ -59,7 +59,7 @@ def views(box, files):
 def test_a_kill_or_a_write_error_at_any_step_loses_nothing(box, launcher, work, disks):
     root = box.home.parent
     command = prepare(box, launcher, work)
-    usual = other_file_system if disks == 2 else lambda step: None
+    usual = other_file_system if disks == 2 else NO_FAULT
     start, old = tree(root), settled(box)
     stops = wrecks(box, launcher, *command, before_step=usual)
     steps, new = [step for step, _ in stops], settled(box)
@@ -69,7 +69,8 @@ def test_a_kill_or_a_write_error_at_any_step_loses_nothing(box, launcher, work, 
 
     def play(number, fault):
         restore(root, start)
-        return launcher.run(*command, before_step=lambda step: fault if step.number == number else usual(step))
+        once = at(number, fault)
+        return launcher.run(*command, before_step=once if disks == 1 else lambda step: once(step) or usual(step))
 
     seen = []
     for step, left in stops[: commit + 1]:

@@ -6,6 +6,7 @@ It finds the steps with an audit hook, so a new kind of write joins every sweep 
 import builtins
 import errno
 import io
+import itertools
 import json
 import os
 import signal
@@ -42,8 +43,18 @@ class Run:
     steps: list[Step]
 
 
-def at(number, fault):
-    return lambda step: fault if step.number == number else None
+@dataclass(frozen=True)
+class at:
+    """One fault. The command need not wait for an answer at the other steps, which takes a quarter of its time."""
+
+    number: int | None
+    fault: str | None
+
+    def __call__(self, step):
+        return self.fault if step.number == self.number else None
+
+
+NO_FAULT = at(None, None)
 
 
 def disk_full_from(number):
@@ -54,12 +65,15 @@ class Launcher(Forker):
     def __init__(self, scratch):
         super().__init__(scratch, __file__)
 
-    def run(self, *args, before_step=lambda step: None, code=None):
+    def run(self, *args, before_step=NO_FAULT, code=None):
         """Run in the test's folder and environment. `before_step` may act on the files, and may return a fault."""
         self.start(args, cwd=os.getcwd(), env=dict(os.environ))
+        self.send(asks_at := [before_step.number] if isinstance(before_step, at) else None)
         steps, failure = [], None
         while "code" not in (message := self.receive()):
             steps.append(Step(len(steps), message["call"], Path(message["path"])))
+            if asks_at and steps[-1].number not in asks_at:
+                continue
             try:
                 fault = before_step(steps[-1])
             except BaseException as problem:  # The command must end first, or the next would get its messages.
@@ -108,16 +122,21 @@ class _Tripwire:
         time.sleep = lambda _: self.step("sleep", "")
 
     def __enter__(self):
-        self.names, self.is_armed = {}, True
+        self.names, self.numbers, self.asks_at = {}, itertools.count(), json.loads(self.answers.readline())
+        self.is_armed = True
 
     def __exit__(self, *_):
         self.is_armed = False
+        self.questions.flush()
 
     def step(self, call, target):
         if not self.is_armed:
             return
         path = self.names.get(target, "") if isinstance(target, int) else os.fsdecode(target)
-        print(json.dumps({"call": call, "path": path}), file=self.questions, flush=True)
+        print(json.dumps({"call": call, "path": path}), file=self.questions)
+        if self.asks_at and next(self.numbers) not in self.asks_at:
+            return
+        self.questions.flush()
         if (fault := json.loads(self.answers.readline())) is None:
             return
         if fault.startswith("SIG"):

@@ -7,6 +7,7 @@ command leaves as it found it takes the next command too. `faults.py` builds on 
 import atexit
 import contextlib
 import contextvars
+import functools
 import gc
 import importlib
 import io
@@ -53,6 +54,8 @@ class Forker:
 
 def _warm_up():
     """Do once what every command would repeat: imports, and building models and patterns."""
+    import typer.main
+
     from agentform.cli import main
 
     for name in ("agentform.cli.entry", "git", "resource"):
@@ -69,6 +72,11 @@ def _warm_up():
         for command in ("apply -y", "plan --diff", "check", "import", "destroy -y", "rollback -y"):
             with contextlib.redirect_stderr(io.StringIO()):
                 app([*command.split(), "--home", home, "-f", home], standalone_mode=False)
+    # Building the parser takes a tenth of a command, and depends only on the command's name and on colour.
+    build = main.command_line
+    built = functools.cache(lambda command, _colour: build(command))
+    main.command_line = lambda command=None: built(command, main.wants_colour(sys.stdout))
+    typer.main.get_command = functools.cache(typer.main.get_command)
 
 
 def _enter(request, streams):
