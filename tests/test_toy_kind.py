@@ -49,7 +49,7 @@ class Toys(Kind):
     def want(self, context, gathered):
         root, here = context.workspace.places.project or context.machine.home, context.source.path.parent
         claims, notes = [], []
-        for name, how, where, what in gathered.found if "cursor" in context.agents else ():
+        for name, how, where, what in gathered.own if "cursor" in context.agents else ():
             origin, doc = Origin(self.terms, name, ("agents",)), Doc(root / ".toys/settings.json", "jsonc", "cursor")
             if how == "entry":
                 claims.append(Entry(doc, tuple(where), {(key,): value for key, value in what.items()}, origin))

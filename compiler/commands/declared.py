@@ -78,7 +78,7 @@ def open_setup(options: Options) -> tuple[Setup, Workspace, Sequence[Skill]]:
     """The manifest as it stands, without a look at the agents' files."""
     desired = want(context := gather(open_context(options)))
     refuse_on_errors(desired.diagnostics)
-    return Setup(context.source, desired, context.profile), context.workspace, context.found("skills")
+    return Setup(context.source, desired, context.profile), context.workspace, context.gathered_by("skills")
 
 
 def loadouts(setup: Setup) -> dict[str, Loadout]:

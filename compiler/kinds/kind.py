@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 class Gathered:
     """What a kind has read from its sources."""
 
-    found: Sequence[Any] = ()
+    own: Sequence[Any] = ()
     """For its own `want`."""
     gives: Mapping[str, Sequence[Any]] = field(default_factory=dict[str, Sequence[Any]])
     """For other kinds, by their names."""
@@ -77,8 +77,8 @@ class Context:
 
         return Locator(self.source, self.machine, self.profile, self.workspace.lock_section.pins)
 
-    def found(self, kind: str) -> Sequence[Any]:
-        return self.gathered.get(kind, Gathered()).found
+    def gathered_by(self, kind: str) -> Sequence[Any]:
+        return self.gathered.get(kind, Gathered()).own
 
     def given(self, kind: str) -> list[Any]:
         """By the kinds that have gathered so far."""

@@ -25,7 +25,7 @@ class PluginPackages(Kind):
         )
 
     def want(self, context: Context, gathered: Gathered) -> Wanted:
-        return Wanted(folders=gathered.found)
+        return Wanted(folders=gathered.own)
 
     def sources(self, manifest: Manifest) -> Iterable[str | None]:
         return (each.path for each in manifest.plugins if each.git is None)

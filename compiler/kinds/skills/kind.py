@@ -69,7 +69,7 @@ class Skills(Kind):
         return Gathered(found.skills, lock=lock, inputs=inputs, diagnostics=diagnostics, archive=archive)
 
     def want(self, context: Context, gathered: Gathered) -> Wanted:
-        skills: Sequence[Skill] = gathered.found
+        skills: Sequence[Skill] = gathered.own
         wanted = Wanted(resources=[skill.name for skill in skills], bundle={"skills": _served(context, skills)})
         if not (skills and context.needs_items):
             return wanted
@@ -90,7 +90,7 @@ class Skills(Kind):
         return read_folders(agent, machine, project)
 
     def unmanaged(self, context: Context, desired: Desired, observed: Observed) -> Iterator[Unmanaged]:
-        by_name: dict[str, Skill] = {skill.name: skill for skill in context.found("skills")}
+        by_name: dict[str, Skill] = {skill.name: skill for skill in context.gathered_by("skills")}
         sources = cache(lambda: {real(skill.folder) for skill in by_name.values()})
         for each in super().unmanaged(context, desired, observed):
             path = each.path
