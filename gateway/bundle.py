@@ -5,12 +5,13 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-BUNDLE_VERSION = 1
+BUNDLE_VERSION = 2
+"""The newest that this runtime reads. A bundle that holds only what version 1 knew is still written as version 1."""
 BUNDLE_FILE = "bundle.json"
 LAUNCHERS = ".local/state/agentform/launchers"
 """Below the home, whatever XDG_STATE_HOME says, since tracked entries name it on every machine."""
@@ -31,6 +32,17 @@ _AGENT_LIMIT = 64
 _MIN_ROOM = 16
 _DIGEST_LENGTH = 8
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+
+# What version 1 knew. These lists never grow: a field that is not in them is written only where it is not the default.
+_FIRST_KEYS = {
+    "bundle": "manifest name surface direct_tools catalog_max_age private_variables servers policies guards breakers "
+    "search model admin pins home url tokens sessions agents skills",
+    "server": "name command url transport headers proxy ca_file oauth args env cwd env_from allow_empty timeout "
+    "start_timeout lifecycle idle_timeout backoff protocol debug description guide routes pinned",
+    "oauth": "grant client_id client_secret scopes port",
+    "policy": "match access auto_approve destructive output limit echo cycle stagnation",
+    "skill": "name description text folder agents",
+}
 
 
 class BadBundle(Exception):
@@ -186,8 +198,18 @@ class Bundle:
     """Served as prompts and by search. Each has `name`, `description`, `text` (its SKILL.md), `folder`, `agents`."""
 
     def dump(self) -> bytes:
-        """Defaults are written too, so that a later runtime serves what was applied."""
-        return json.dumps({"version": BUNDLE_VERSION, **asdict(self)}, indent=1).encode() + b"\n"
+        """An upgrade changes no bundle, and an older runtime asks to be upgraded only where it would miss something."""
+        servers = [_written("server", each, ServerSpec(name="")) for each in self.servers]
+        value = _written("bundle", self, Bundle()) | {"servers": servers}
+        parts = {
+            "bundle": [value],
+            "server": servers,
+            "oauth": [each.oauth or {} for each in self.servers],
+            "policy": self.policies,
+            "skill": self.skills,
+        }
+        is_first = all(part.keys() <= set(_FIRST_KEYS[kind].split()) for kind, some in parts.items() for part in some)
+        return json.dumps({"version": 1 if is_first else BUNDLE_VERSION, **value}, indent=1).encode() + b"\n"
 
     def for_worktree(self, manifest: str) -> "Bundle":
         """With its servers in that manifest's folder, where they would run if the agent started them itself."""
@@ -205,6 +227,11 @@ class Bundle:
             return cls(**value)
         except (ValueError, TypeError, KeyError, AttributeError):
             raise BadBundle("The gateway's bundle is damaged. Run `agentform apply` to write it again.") from None
+
+
+def _written(kind: str, given: Bundle | ServerSpec, default: Bundle | ServerSpec) -> dict[str, Any]:
+    first = _FIRST_KEYS[kind].split()
+    return {key: value for key, value in vars(given).items() if key in first or value != getattr(default, key)}
 
 
 def fingerprint(definition: object) -> str:
