@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from types import MappingProxyType
@@ -119,6 +119,8 @@ class Rules(NamedTuple):
     """False turns this breaker off; a dict overrides some of its settings. So too for the next two."""
     cycle: dict[str, Any] | bool | None = None
     stagnation: dict[str, Any] | bool | None = None
+    examples: Sequence[str] = ()
+    """Queries that should find the tool."""
     deciders: Mapping[str, int] = MappingProxyType({})
     """For each setting that a policy gave, that policy's place in the list."""
 
@@ -180,6 +182,8 @@ class Bundle:
     breakers: dict[str, dict[str, Any]] = field(default_factory=dict[str, dict[str, Any]])
     """Those that are on, each with all its settings, as in DEFAULT_BREAKERS."""
     search: Literal["text", "hybrid"] = "text"
+    learn: bool = True
+    """Whether a search is ranked by the calls that followed earlier ones."""
     model: str | None = None
     """The folder that holds MODEL_FILES, where something needs embeddings."""
     admin: bool = False

@@ -65,7 +65,9 @@ class Hybrid:
 
 
 def _meaning(entry: Entry) -> str:
-    return f"{' '.join(words(entry.group))} {' '.join(words(entry.name))}: {entry.description}"
+    """Examples come before the description, whose end the model may not read."""
+    title = f"{' '.join(words(entry.group))} {' '.join(words(entry.name))}:"
+    return " ".join((title, *entry.examples, entry.description))
 
 
 def _ranked(index: Index, query: str, vectors: "Vectors", asked: "Vectors") -> list[int]:

@@ -15,13 +15,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress, filterfalse
 
-_FIELD_WEIGHTS = {"name": 4.0, "grp": 2.0, "description": 1.0, "details": 0.3}
+_FIELD_WEIGHTS = {"name": 4.0, "grp": 2.0, "description": 1.0, "details": 0.3, "examples": 1.0}
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.75
 """With the above, BM25's customary k1 and b."""
 
 _MAX_FIELD_LENGTH = 20_000
-_MAX_QUERY_LENGTH = 4_000
+MAX_QUERY_LENGTH = 4_000
 _MIN_PREFIX_LENGTH = 4
 _MAX_COMPLETIONS = 4
 _COMPLETION_WEIGHT = 0.5
@@ -88,6 +88,8 @@ class Entry:
     group: str = ""
     description: str = ""
     details: str = ""
+    examples: tuple[str, ...] = ()
+    """Queries that should find it."""
 
 
 class Index:
@@ -111,7 +113,7 @@ class Index:
         self._database.executescript(_TABLES)
         with self._database:
             self._database.executemany(
-                f"INSERT INTO entries(rowid, {', '.join(_FIELD_WEIGHTS)}) VALUES (?, ?, ?, ?, ?)",
+                f"INSERT INTO entries(rowid, {', '.join(_FIELD_WEIGHTS)}) VALUES (?, ?, ?, ?, ?, ?)",
                 ((position, *map(" ".join, row)) for position, row in enumerate(rows)),
             )
         self._stems: dict[str, int] = dict(self._database.execute("SELECT term, cnt FROM stems"))
@@ -159,7 +161,7 @@ class Index:
 
     def named_first(self, query: str, found: list[int]) -> list[int]:
         """Puts in front the entries that the query names, and of those first the ones that it spells exactly."""
-        query = query[:_MAX_QUERY_LENGTH].strip()
+        query = query[:MAX_QUERY_LENGTH].strip()
         if not (named := self._by_name.get(query.casefold())):
             return found
         wanted = set(named)
@@ -199,12 +201,12 @@ class Index:
 
 
 def _telling_words(query: str) -> list[str]:
-    asked = words(query[:_MAX_QUERY_LENGTH])
+    asked = words(query[:MAX_QUERY_LENGTH])
     return [word for word in asked if word not in STOP_WORDS] or asked
 
 
 def _fields(entry: Entry) -> list[list[str]]:
-    texts = (entry.name, entry.group, entry.description, entry.details)
+    texts = (entry.name, entry.group, entry.description, entry.details, " ".join(entry.examples))
     return [words(text[:_MAX_FIELD_LENGTH], single_characters=True) for text in texts]
 
 

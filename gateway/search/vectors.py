@@ -3,14 +3,12 @@
 import asyncio
 import contextlib
 import hashlib
-import os
 import sqlite3
-import time
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.private_files import make_private_folder
+from .database import opened, today
 from .embeddings import DIMENSIONS, Embedder
 
 if TYPE_CHECKING:
@@ -20,7 +18,6 @@ MAX_VECTORS = 20_000
 _VECTOR_BYTES = 4 * DIMENSIONS
 _SAVED_AT_A_TIME = 64
 """A process that ends early leaves most of its work to the next."""
-_DAY = 24 * 3600
 _TABLES = """
 CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, day_used INTEGER, vector BLOB);
 CREATE INDEX IF NOT EXISTS by_use ON vectors (day_used);
@@ -48,45 +45,21 @@ async def cached_vectors(embedder: Embedder, texts: Sequence[str], store: Path |
 
 def load(store: Path, digests: list[bytes]) -> dict[bytes, bytes]:
     found: dict[bytes, bytes] = {}
-    with contextlib.suppress(OSError, sqlite3.Error), _opened(store) as database:
+    with contextlib.suppress(OSError, sqlite3.Error), opened(store, _TABLES) as database:
         whole = "SELECT vector FROM vectors WHERE digest = ? AND typeof(vector) = 'blob' AND length(vector) = ?"
         for digest in digests:
             if row := database.execute(whole, (digest, _VECTOR_BYTES)).fetchone():
                 found[digest] = row[0]
-        today = _today()
-        used = [(today, digest, today) for digest in found]
+        day = today()
+        used = [(day, digest, day) for digest in found]
         database.executemany("UPDATE vectors SET day_used = ? WHERE digest = ? AND day_used < ?", used)
     return found
 
 
 def save(store: Path, vectors: dict[bytes, bytes]) -> None:
     """Those unused for longest make room. A cache that cannot be written must not fail a search."""
-    with contextlib.suppress(OSError, sqlite3.Error), _opened(store) as database:
-        rows = [(digest, _today(), vector) for digest, vector in vectors.items()]
+    with contextlib.suppress(OSError, sqlite3.Error), opened(store, _TABLES) as database:
+        rows = [(digest, today(), vector) for digest, vector in vectors.items()]
         database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
         surplus = "SELECT rowid FROM vectors ORDER BY day_used DESC, rowid DESC LIMIT -1 OFFSET ?"
         database.execute(f"DELETE FROM vectors WHERE rowid IN ({surplus})", (MAX_VECTORS,))
-
-
-@contextlib.contextmanager
-def _opened(store: Path) -> Generator[sqlite3.Connection]:
-    """A damaged file is removed, so that the next use starts a new one."""
-    make_private_folder(store.parent)
-    # Only a new file is opened here: closing one that SQLite has open would drop this process's locks on it.
-    with contextlib.suppress(FileExistsError):
-        os.close(os.open(store, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    try:
-        with (
-            contextlib.closing(sqlite3.connect(f"{store.absolute().as_uri()}?mode=rw", uri=True)) as database,
-            database,
-        ):
-            database.executescript(_TABLES)
-            yield database
-    except sqlite3.DatabaseError as problem:
-        if problem.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            store.unlink(missing_ok=True)
-        raise
-
-
-def _today() -> int:
-    return int(time.time() // _DAY)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..values import Value, is_map
-from .fields import SWITCH_WORDS, Duration, Invalid, Section, Switch, ToolGlob, is_null
+from .fields import SWITCH_WORDS, Duration, Invalid, Section, Switch, ToolGlob, as_list, is_null
 
 SIZE = r"([0-9]{1,12}) ?([KkMm]?)i?[Bb]?"
 
@@ -133,8 +133,12 @@ class Policy(Section):
     output: Literal["raw", "json", "toon", "auto"] | None = Field(None, description="The form of JSON in a result.")
     limit: Limit | None = Field(None, description="true cuts text at 50 KiB or 2,000 lines.")
     breakers: Breakers | None = Field(None, description="off, or other settings for these tools.")
+    examples: Annotated[list[str] | None, BeforeValidator(as_list)] = Field(
+        None, description="Queries that should find these tools in a search.", examples=["[report a bug]"]
+    )
 
     foreign_keys: ClassVar = {
+        "queries": "examples",
         "tool": "match",
         "tools": "match",
         "action": "access",

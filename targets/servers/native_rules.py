@@ -33,14 +33,14 @@ def policies_of(policies: Policies, server: str) -> list[tuple[int, str, dict[st
 
 
 def runtime_only(policies: Policies, server: str) -> list[int]:
-    """Policies with a setting that no agent has."""
+    """Policies with a setting that no agent has. Examples only help a search, and so ask for no route."""
     return [
         index
         for index, _, policy in policies_of(policies, server)
         if any(
             value is not False if key in _BREAKERS else value != _DEFAULTS.get(key)
             for key, value in policy.items()
-            if key not in ("match", "access", "auto_approve")
+            if key not in ("match", "access", "auto_approve", "examples")
         )
     ]
 
