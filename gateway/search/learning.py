@@ -73,7 +73,9 @@ class Trail:
 class Learning:
     """`connection_of` gives an object that lives for as long as the gateway remembers a client."""
 
-    def __init__(self, fleet: Fleet, agent: str | None, connection_of: Callable[[Client], object], *, shared: bool):
+    def __init__(
+        self, fleet: Fleet, agent: str | None, connection_of: Callable[[Client], object], *, shared: bool
+    ) -> None:
         self._fleet, self._agent, self._connection_of, self._shared = fleet, agent, connection_of, shared
         self._trails: WeakKeyDictionary[object, Trail | None] = WeakKeyDictionary()
 
@@ -89,9 +91,8 @@ class Learning:
     async def called(self, client: Client, server: str, params: Json, result: Json) -> None:
         if result.get("isError") or result.get("resultType") == "input_required" or not self._fleet.bundle.learn:
             return
-        if (trail := self._trails.get(self._connection_of(client))) and (
-            taught := trail.called(server, params["name"])
-        ):
+        trail = self._trails.get(self._connection_of(client))
+        if trail and (taught := trail.called(server, params["name"])):
             taught = [(self._without_secrets(query), names) for query, names in taught]
             await asyncio.to_thread(trail.lessons.keep, taught)
 
@@ -126,9 +127,8 @@ class Learning:
 
 def _names(query: str, found: list[Tool]) -> bool:
     """Whether the query is the name of the first tool, which nothing may displace."""
-    spellings = (
-        (tool.name, name, f"{tool.server}__{name}", f"{tool.server}/{name}")
-        for tool in found[:1]
-        for name in [tool.definition["name"]]
-    )
-    return any(query.strip().casefold() == name.casefold() for names in spellings for name in names)
+    if not found:
+        return False
+    server, own_name = found[0].server, found[0].definition["name"]
+    spellings = found[0].name, own_name, f"{server}__{own_name}", f"{server}/{own_name}"
+    return query.strip().casefold() in map(str.casefold, spellings)

@@ -30,6 +30,7 @@ _TABLES = """
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS lessons (owner TEXT, marks TEXT, tools TEXT, day INTEGER, UNIQUE (owner, marks));
 """
+_SURPLUS = "DELETE FROM lessons WHERE rowid IN (SELECT rowid FROM lessons {} ORDER BY rowid DESC LIMIT -1 OFFSET ?)"
 _VALUE = re.compile(
     r"(?i)\b(pass(?:word|wd|phrase|code)?|pwd|pin|secret|token|key)\b[\s:=]*+(?:is\s++)?(?:\"[^\"]*+\"|'[^']*+'|[!-~]++)"
 )
@@ -56,9 +57,8 @@ class Lessons:
         rows = [(self._owner, " ".join(marks_of(query)), json.dumps(names), today()) for query, names in taught]
         with contextlib.suppress(OSError, sqlite3.Error), opened(self._store, _TABLES, _PATIENCE) as database:
             database.executemany("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?, ?)", [row for row in rows if row[1]])
-            surplus = "DELETE FROM lessons WHERE rowid IN (SELECT rowid FROM lessons {} ORDER BY rowid DESC LIMIT -1 OFFSET ?)"
-            database.execute(surplus.format("WHERE owner = ?"), (self._owner, MAX_LESSONS))
-            database.execute(surplus.format(""), (MAX_LESSONS_OF_ALL,))
+            database.execute(_SURPLUS.format("WHERE owner = ?"), (self._owner, MAX_LESSONS))
+            database.execute(_SURPLUS.format(""), (MAX_LESSONS_OF_ALL,))
             database.execute("DELETE FROM lessons WHERE day < ?", (today() - MAX_DAYS,))
 
     def lift(self, query: str, found: list[Tool], offered: list[Tool]) -> list[Tool]:

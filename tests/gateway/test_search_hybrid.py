@@ -52,7 +52,7 @@ def test_the_store_is_private_and_drops_what_was_unused_for_longest(tmp_path, mo
     store = tmp_path / "vectors.sqlite"
     monkeypatch.setattr(vectors, "MAX_VECTORS", 2)
     vectors.save(store, {b"used": VECTOR, b"unused": VECTOR})
-    monkeypatch.setattr(vectors, "_today", lambda: 10**6)
+    monkeypatch.setattr(vectors, "today", lambda: 10**6)
     vectors.load(store, [b"used"])
     vectors.save(store, {b"new": VECTOR})
     assert list(vectors.load(store, [b"used", b"unused", b"new"])) == [b"used", b"new"]
