@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 from weakref import WeakKeyDictionary
@@ -12,9 +12,10 @@ from ..bundle import fingerprint
 from ..core.service import Client, Json
 from ..core.tools import Tool
 from ..upstream.fleet import Fleet
-from .lessons import LESSONS_FILE, LIFTED, Lessons
+from .lessons import LESSONS_FILE, LIFTED, Lessons, lifted
 from .text import MAX_QUERY_LENGTH
 
+Rank = Callable[[list[Tool], str], Awaitable[list[Tool]]]
 _SEARCHES, _SECONDS = 4, 600.0
 """A call is put down to one of a client's last searches only."""
 
@@ -79,10 +80,12 @@ class Learning:
         self._fleet, self._agent, self._connection_of, self._shared = fleet, agent, connection_of, shared
         self._trails: WeakKeyDictionary[object, Trail | None] = WeakKeyDictionary()
 
-    async def lift(self, client: Client, query: str, found: list[Tool], offered: list[Tool]) -> list[Tool]:
-        if (trail := self._trail(client)) is None or _names(query, found):
-            return found
-        return await asyncio.to_thread(trail.lessons.lift, query, found, offered)
+    async def ranked(self, client: Client, query: str, tools: list[Tool], rank: Rank) -> list[Tool]:
+        """`rank` is awaited last, so that its note is still that of this search."""
+        trail = self._trail(client)
+        likeness = await asyncio.to_thread(trail.lessons.likeness, query) if trail else {}
+        found = await rank(tools, query)
+        return found if _names(query, found) else lifted(found, tools, likeness)
 
     def searched(self, client: Client, query: str, page: list[Tool], *, regex: bool) -> None:
         if trail := self._trail(client):

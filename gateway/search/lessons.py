@@ -61,21 +61,7 @@ class Lessons:
             database.execute(_SURPLUS.format(""), (MAX_LESSONS_OF_ALL,))
             database.execute("DELETE FROM lessons WHERE day < ?", (today() - MAX_DAYS,))
 
-    def lift(self, query: str, found: list[Tool], offered: list[Tool]) -> list[Tool]:
-        """`found`, with the tools that like queries led to moved up or added, if they are among those `offered`."""
-        if not (likeness := self._likeness(query)):
-            return found
-        taught = {tool.name: tool for tool in offered if tool.name in likeness}
-        best = [name for name in likeness if name in taught][:LIFTED]
-        ranked = list(found)
-        for name in reversed(best):
-            place = 0 if likeness[name] >= _SURE else _SECOND_RANK
-            if all(tool.name != name for tool in ranked[:place]):
-                ranked = [tool for tool in ranked if tool.name != name]
-                ranked.insert(place, taught[name])
-        return ranked
-
-    def _likeness(self, query: str) -> dict[str, float]:
+    def likeness(self, query: str) -> dict[str, float]:
         """By tool, best first and then newest first: from 0 to 1, how like this query the nearest of its queries is."""
         if not self._store.exists() or not (asked := marks_of(query)):
             return {}
@@ -105,3 +91,16 @@ class Lessons:
                 AND typeof(marks) = 'text' AND typeof(tools) = 'text' ORDER BY rowid DESC"""
             return total, database.execute(like, (self._owner, *asked, today() - MAX_DAYS)).fetchall()
         return 0, []
+
+
+def lifted(found: list[Tool], offered: list[Tool], likeness: dict[str, float]) -> list[Tool]:
+    """`found`, with the tools that like queries led to moved up or added, if they are among those `offered`."""
+    if not likeness:
+        return found
+    taught = {tool.name: tool for tool in offered if tool.name in likeness}
+    for name in reversed([name for name in likeness if name in taught][:LIFTED]):
+        place = 0 if likeness[name] >= _SURE else _SECOND_RANK
+        if all(tool.name != name for tool in found[:place]):
+            found = [tool for tool in found if tool.name != name]
+            found.insert(place, taught[name])
+    return found
