@@ -142,6 +142,20 @@ def test_plan_apply_and_destroy(box):
     assert box.snapshot() == before
 
 
+def test_a_generated_file_has_its_diff_when_it_goes_and_comes_back(box, toys):
+    def diffs(line):
+        nodes = (each for folder in run(f"{line} --diff --json")["folders"] for each in folder["changes"])
+        return [each["diff"].splitlines() for each in nodes if "diff" in each]
+
+    card = "~/.toys/box/card.md"
+    run("apply --yes")
+    box.write(".toys/box/card.md", f"Hello.\n{TOKEN}\n")
+    toys()
+    assert diffs("apply --yes") == [[f"--- {card}", "+++ /dev/null", "@@ -1,2 +0,0 @@", "-Hello.", "-(hidden)"]]
+    assert diffs("rollback --yes") == [["--- /dev/null", f"+++ {card}", "@@ -0,0 +1,2 @@", "+Hello.", "+(hidden)"]]
+    assert diffs("rollback --yes")[0][1] == "+++ /dev/null"
+
+
 def test_drift_is_seen_and_watch_restores_it(box):
     run("apply --yes")
     applied = box.snapshot()

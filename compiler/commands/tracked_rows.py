@@ -50,7 +50,7 @@ def with_tracked(context: Context, plan: Plan) -> Plan:
         if not is_kept(path):
             continue
         row = Kept(path=Path(os.path.relpath(path, workspace.manifest_path.parent)).as_posix())
-        if plan.force:
+        if plan.forcing.everything:
             rows[place.key] = row
         elif rows.setdefault(place.key, row) != row:
             message = f"{place.key} leads to {row.path} here, but `check --repo` compares {rows[place.key].path}"

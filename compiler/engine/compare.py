@@ -15,7 +15,7 @@ from ..workspace.progress import tracked
 from ..workspace.store import digest, read_backup, read_generation
 from ..workspace.workspace import Workspace
 from .claims import Desired, Terms
-from .items import reconcile_items
+from .items import ItemChanges
 from .observe import format_refusal, write_obstacles
 from .plan import NO_FORCING, FileChange, Forcing, Plan
 from .reconcile import reconcile
@@ -35,7 +35,8 @@ def compare(
 ) -> Plan:
     """`terms_of` takes a stored kind. `only` chooses among the paths that are owned and no longer wanted."""
     destroy = command == "destroy"
-    items = reconcile_items(workspace, desired, terms_of, forcing, destroy=destroy, only=only, kept=kept)
+    items = ItemChanges(workspace, desired.archive, terms_of, forcing)
+    items.reconcile(desired.items, only, kept, destroy)
     results = [reconcile(site, file, workspace.name, terms_of, forcing, destroy=destroy) for site, file in observed]
     diagnostics = [*(diagnostic for result in results for diagnostic in result.diagnostics), *items.diagnostics]
     refuse_on_errors(d for d in diagnostics if d.code not in ("conflict", "unwritable"))

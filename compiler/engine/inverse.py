@@ -15,7 +15,7 @@ from ..workspace.workspace import Workspace
 from .claims import Terms
 from .compare import with_results
 from .diff import blocked_at
-from .items import held_by_neighbours, missing_original, node_obstacles
+from .items import held_by_neighbours, missing_original, node_obstacles, with_texts
 from .nodes import find_node, is_only_ours, node_at
 from .observe import Snapshot, snapshot
 from .plan import Action, EntryChange, FieldChange, FileChange, NodeChange, Plan, Watched, action_between
@@ -63,7 +63,8 @@ def plan_inverse(
 def _inverse_nodes(
     workspace: Workspace, generation: Generation, terms_of: Callable[[str], Terms]
 ) -> tuple[list[NodeChange], list[Diagnostic]]:
-    kinds = {view.path: view.of_kind for view in (*generation.previous.owns.views, *workspace.owns.views)}
+    views = (*generation.previous.owns.views, *workspace.owns.views)
+    kinds, generated = {view.path: view.of_kind for view in views}, {view.path for view in views if view.generated}
     home, archive = Places(workspace.machine.home), Archive.last_used(workspace)
     held = held_by_neighbours(workspace)
     changes: list[NodeChange] = []
@@ -97,7 +98,8 @@ def _inverse_nodes(
                 change = replace(change, leaves_to=came_from)
             elif came_from or not is_only_ours(found, swap.after):
                 change = replace(change, leaves_to=archive.place(path))
-        changes.append(replace(change, arrives_from=waiting or None))
+        change = replace(change, arrives_from=waiting or None)
+        changes.append(with_texts(change) if swap.shown in generated else change)
     return changes, diagnostics + node_obstacles(changes)
 
 

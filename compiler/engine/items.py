@@ -1,9 +1,9 @@
 """Desired, last applied and actual, for links, copies and generated files."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ..workspace.host import Places, real
 from ..workspace.links import is_link_at, link_text
 from ..workspace.trees import Tree
 from ..workspace.workspace import Workspace
-from .claims import Copy, Desired, Item, Terms, Text
+from .claims import Copy, Item, Terms, Text
 from .nodes import Found, find_node, is_marked, is_only_ours, node_at
 from .observe import write_obstacles
 from .plan import Action, Cause, Forcing, NodeChange, action_between
@@ -23,39 +23,6 @@ from .sites import within_scope
 
 UNDELIVERED = frozenset({"foreign-view", "tracked-view"})
 _SHOWN_BYTES = 1024 * 1024
-
-
-@dataclass
-class ItemChanges:
-    changes: list[NodeChange] = field(default_factory=list[NodeChange])
-    owned: list[OwnedView] = field(default_factory=list[OwnedView])
-    diagnostics: list[Diagnostic] = field(default_factory=list[Diagnostic])
-
-
-def reconcile_items(
-    workspace: Workspace,
-    desired: Desired,
-    terms_of: Callable[[str], Terms],
-    forcing: Forcing,
-    *,
-    destroy: bool,
-    only: Callable[[Path], bool],
-    kept: Callable[[OwnedView, Path], bool],
-) -> ItemChanges:
-    """`kept` says what stays with an agent that has left the manifest."""
-    differ = _Differ(workspace, desired.archive, terms_of, forcing)
-    mine = differ.mine()
-    for item in desired.items:
-        differ.converge(item, mine.get(item.path))
-    wanted = {item.path for item in desired.items}
-    for path, owned in mine.items():
-        if path not in wanted and only(path):
-            differ.withdraw(path, owned, terms_of(owned.of_kind), destroy=destroy, is_kept=kept(owned, path))
-    result = differ.result
-    result.changes.sort(key=lambda change: (change.path.parent, change.path.name))
-    result.owned.sort(key=lambda view: view.path)
-    result.diagnostics += node_obstacles(result.changes)
-    return result
 
 
 def item_folder(workspace: Workspace, name: str, noun: str) -> Path:
@@ -94,7 +61,7 @@ def node_obstacles(changes: Iterable[NodeChange]) -> list[Diagnostic]:
     return [problem for folder in folders for problem in write_obstacles(folder / ".agentform")]
 
 
-class _Differ:
+class ItemChanges:
     def __init__(
         self, workspace: Workspace, archive: Archive, terms_of: Callable[[str], Terms], forcing: Forcing
     ) -> None:
@@ -102,9 +69,29 @@ class _Differ:
         self.workspace, self.archive, self.home = workspace, archive, Places(workspace.machine.home)
         self.held = held_by_neighbours(workspace)
         self.owed = {path: view for path, (_, view) in held_by_neighbours(workspace, removed=True).items()}
-        self.result = ItemChanges()
+        self.changes: list[NodeChange] = []
+        self.owned: list[OwnedView] = []
+        self.diagnostics: list[Diagnostic] = []
 
-    def mine(self) -> dict[Path, OwnedView]:
+    def reconcile(
+        self,
+        items: Sequence[Item],
+        only: Callable[[Path], bool],
+        kept: Callable[[OwnedView, Path], bool],
+        destroy: bool,
+    ) -> None:
+        """`kept` says what stays with an agent that has left the manifest."""
+        mine, wanted = self._mine(), {item.path for item in items}
+        for item in items:
+            self._converge(item, mine.get(item.path))
+        for path, owned in mine.items():
+            if path not in wanted and only(path):
+                self._withdraw(path, owned, self.terms_of(owned.of_kind), destroy=destroy, is_kept=kept(owned, path))
+        self.changes.sort(key=lambda change: (change.path.parent, change.path.name))
+        self.owned.sort(key=lambda view: view.path)
+        self.diagnostics += node_obstacles(self.changes)
+
+    def _mine(self) -> dict[Path, OwnedView]:
         folder_of = cache(partial(item_folder, self.workspace))
         found: dict[Path, OwnedView] = {}
         for view in self.workspace.owns.views:
@@ -112,29 +99,31 @@ class _Differ:
             try:
                 found[folder_of(folder, self.terms_of(view.of_kind).noun) / name] = view
             except Refusal as refusal:
-                self.result.diagnostics += refusal.diagnostics
+                self.diagnostics += refusal.diagnostics
         return found
 
-    def converge(self, item: Item, mine: OwnedView | None) -> None:
+    def _converge(self, item: Item, mine: OwnedView | None) -> None:
         holder, theirs = self.held.get(item.path, ("", None))
         terms = item.origin.terms
         if theirs is not None and theirs.node != item.node:
             message = (
                 f"the manifests `{self.workspace.name}` and {holder} both put a {terms.noun} here, and differently"
             )
-            self.result.diagnostics.append(error("unequal-claims", message, terms.apart, Location(str(item.path))))
+            self.diagnostics.append(error("unequal-claims", message, terms.apart, Location(str(item.path))))
             return
         basis = mine if mine is not None and mine.node is not None else theirs or mine or self.owed.get(item.path)
         last, adopted, archived = (basis.node, basis.adopted, basis.archived) if basis else (None, False, None)
-        kind = stored_kind(terms.kind, None)
-        owned = OwnedView(path=item.shown, node=item.node, adopted=adopted, archived=archived, kind=kind)
+        kind, generated = stored_kind(terms.kind, None), isinstance(item.content, Text)
+        owned = OwnedView(
+            path=item.shown, node=item.node, adopted=adopted, archived=archived, kind=kind, generated=generated
+        )
         found = find_node(item.path)
 
         if found is not None and _matches(item, found):
             if mine is None or mine.node is None:
                 change = NodeChange(item.path, item.shown, "adopt", "manifest", agents=item.agents, terms=terms)
-                self.result.changes.append(change)
-            self.result.owned.append(owned if last else owned.model_copy(update={"adopted": True}))
+                self.changes.append(change)
+            self.owned.append(owned if last else owned.model_copy(update={"adopted": True}))
             return
         source = None if isinstance(item.content, Text) else item.content.source
         if found is not None and found.node.kind != "link" and source and real(item.path) == real(source):
@@ -142,7 +131,7 @@ class _Differ:
         if found is not None and is_marked(item.path):  # Ours, though another machine may have made it.
             last, owned = _as_marked(found), owned.model_copy(update={"adopted": False})
         elif found is not None and not self._may_replace(item, found, basis):
-            self.result.owned += [mine] if mine else []
+            self.owned += [mine] if mine else []
             return
 
         before = found and found.node
@@ -154,23 +143,23 @@ class _Differ:
             change = replace(change, leaves_to=place)
             if is_original:
                 owned = owned.model_copy(update={"archived": self.home.name(place)})
-        self.result.changes.append(change)
-        self.result.owned.append(owned.model_copy(update={"adopted": False}))
+        self.changes.append(change)
+        self.owned.append(owned.model_copy(update={"adopted": False}))
 
     def _may_replace(self, item: Item, found: Found, basis: OwnedView | None) -> bool:
         """If not, the plan is told why."""
         is_theirs = self._is_the_repositorys(item.path, basis, item.origin.terms)
         if is_theirs and item.displaces is not None and not _is_from_another_machine(item, found):
-            self.result.diagnostics.append(_tracked(item))
+            self.diagnostics.append(_tracked(item))
         elif basis is not None and basis.node is not None and not is_theirs:
             return True
         elif item.displaces is False:
-            self.result.diagnostics.append(_left_alone(item, found))
+            self.diagnostics.append(_left_alone(item, found))
         elif self.forcing.covers(item.origin.resource) or (item.displaces and found.node.kind != "link"):
             return True
         else:
-            self.result.diagnostics.append(_conflict(item, found))
-            self.result.changes.append(_change(item, found, "conflict", "unowned"))
+            self.diagnostics.append(_conflict(item, found))
+            self.changes.append(_change(item, found, "conflict", "unowned"))
         return False
 
     def _is_the_repositorys(self, path: Path, owned: OwnedView | None, terms: Terms) -> bool:
@@ -188,7 +177,7 @@ class _Differ:
         """Whether something that was adopted is worth bringing back. A link such as we make is not."""
         return found.node.kind != "link" or not (self.workspace.in_project or os.path.isabs(found.node.content))
 
-    def withdraw(self, path: Path, mine: OwnedView, terms: Terms, *, destroy: bool, is_kept: bool) -> None:
+    def _withdraw(self, path: Path, mine: OwnedView, terms: Terms, *, destroy: bool, is_kept: bool) -> None:
         found = find_node(path)
         cause: Cause = "undo" if destroy else "manifest"
         archived, last = mine.archived, mine.node
@@ -199,7 +188,7 @@ class _Differ:
         is_ours = is_ours and not self._is_the_repositorys(path, mine, terms)
         if path in self.held or (found is not None and (is_kept or not is_ours or (destroy and mine.adopted))):
             if last is not None:
-                self.result.changes.append(NodeChange(path, mine.path, "release", cause, terms=terms))
+                self.changes.append(NodeChange(path, mine.path, "release", cause, terms=terms))
             return
         change = NodeChange(path, mine.path, "delete", cause, found and found.node, terms=terms)
         if found is not None and (found.node.kind != "link" or (mine.adopted and self._was_theirs(found))):
@@ -211,13 +200,13 @@ class _Differ:
         if destroy and archived is not None:
             change = self._bringing_back(change, self.home.path(archived))
         elif archived is not None:
-            self.result.owned.append(OwnedView(path=mine.path, archived=archived, kind=mine.kind))
+            self.owned.append(OwnedView(path=mine.path, archived=archived, kind=mine.kind, generated=mine.generated))
         if change.before or change.after:
-            self.result.changes.append(change)
+            self.changes.append(with_texts(change) if mine.generated else change)
 
     def _bringing_back(self, change: NodeChange, place: Path) -> NodeChange:
         if (original := node_at(place)) is None:
-            self.result.diagnostics.append(missing_original(change.shown, place))
+            self.diagnostics.append(missing_original(change.shown, place))
             return change
         return replace(change, action=action_between(change.before, original), after=original, arrives_from=place)
 
@@ -230,10 +219,20 @@ def missing_original(shown: str, place: Path) -> Diagnostic:
 def _change(item: Item, found: Found | None, action: Action, cause: Cause) -> NodeChange:
     before, terms = found and found.node, item.origin.terms
     change = NodeChange(item.path, item.shown, action, cause, before, item.node, item.agents, item.content, terms=terms)
-    if isinstance(item.content, Text) and before is not None and before.kind == "file":
+    return with_texts(change) if isinstance(item.content, Text) else replace(change, differing=_differing(item, found))
+
+
+def with_texts(change: NodeChange) -> NodeChange:
+    """For the place of a generated file."""
+
+    def text_at(path: Path | None, node: Node | None) -> str:
         with suppress(Refusal):  # It can be replaced without being shown.
-            return replace(change, old_text=to_text(read_file(item.path, _SHOWN_BYTES) or b"", "replace"))
-    return replace(change, differing=_differing(item, found))
+            if path and node and node.kind == "file":
+                return to_text(read_file(path, _SHOWN_BYTES) or b"", "replace")
+        return ""
+
+    new = change.content.text if isinstance(change.content, Text) else text_at(change.arrives_from, change.after)
+    return replace(change, texts=(text_at(change.path, change.before), new))
 
 
 def _tree(item: Item) -> Tree | None:

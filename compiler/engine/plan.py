@@ -156,8 +156,8 @@ class NodeChange:
     """What the new one is made from."""
     differing: tuple[str, ...] = ()
     """The files in which a copy differs from its source."""
-    old_text: str = ""
-    """What a generated file replaces."""
+    texts: tuple[str, str] | None = None
+    """Before and after, where either is a generated file."""
     leaves_to: Path | None = None
     """Where the old folder or file moves for good. Without it, ours is kept only for as long as the generation."""
     arrives_from: Path | None = None
@@ -249,10 +249,6 @@ class Plan:
     setups: tuple[Setup, ...] = ()
     """What it was resolved from, for the context cost. `check --repo` has one for each profile and system."""
     unmanaged: tuple[Unmanaged, ...] = ()
-
-    @property
-    def force(self) -> bool:
-        return self.forcing.everything
 
     def summary(self) -> dict[str, int]:
         entries = [*(entry for file in self.files for entry in file.entries), *self.nodes, *self.served]

@@ -25,7 +25,6 @@ from ...schema.values import (
     same,
 )
 from ...targets.formats.markdown import BLOCKS, TEXT
-from ..engine.claims import Text
 from ..engine.plan import EntryChange, FieldChange, FileChange, Plan, Unmanaged
 from ..workspace.workspace import Workspace
 from .masking import masked_in
@@ -214,12 +213,12 @@ def _folders(plan: Plan, diff: bool) -> list[FolderReport]:
                 "moves_from": node.arrives_from and places.name(node.arrives_from),
             }
         )
-        if isinstance(node.content, Text):
+        if node.texts:
             folder["changes"][-1]["generated"] = True
-        if diff and isinstance(node.content, Text):
+        if diff and node.texts:
             from .textdiff import generated_diff
 
-            folder["changes"][-1]["diff"] = generated_diff(node, node.content.text)
+            folder["changes"][-1]["diff"] = generated_diff(node, *node.texts)
     made: list[FolderReport] = [
         {"path": str(p), "shown": places.name(p), "agents": [], "changes": []} for p in plan.data_folders
     ]

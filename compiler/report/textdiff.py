@@ -27,27 +27,24 @@ class _Line(NamedTuple):
 
 
 def unified_diff(change: FileChange) -> str:
-    old = _lines(change.before.document.text)
-    new = _lines(change.after.text if change.after else "")
-    lines = _hunks(old, new)
+    lines = _hunks(_lines(change.before.document.text), _lines(change.after.text if change.after else ""))
     hide = _hider(change, "\n".join(line.text for line in lines))
-    header = [
-        f"--- {change.shown if change.before.data is not None else '/dev/null'}",
-        f"+++ {change.shown if change.after else '/dev/null'}",
-    ]
-    return "\n".join([*header, *(line.mark + hide(line) for line in lines)]) + "\n"
+    return _unified(change.shown, change.before.data is not None, change.after is not None, lines, hide)
 
 
-def generated_diff(change: NodeChange, text: str) -> str:
-    """The new text is the manifest's. A line that leaves may be anyone's, and is held to the stricter rule."""
+def generated_diff(change: NodeChange, old: str, new: str) -> str:
+    """A line that leaves, or comes back, may be anyone's, and is held to a stricter rule than the manifest's text."""
 
     def hide(line: _Line) -> str:
-        return mask_comment(mask_foreign_text(line.text), line.above) if line.mark == "-" else mask_text(line.text)
+        is_anyones = line.mark == "-" or (line.mark != "@" and change.content is None)
+        return mask_comment(mask_foreign_text(line.text), line.above) if is_anyones else mask_text(line.text)
 
-    header = [f"--- {change.shown if change.before else '/dev/null'}", f"+++ {change.shown}"]
-    return (
-        "\n".join([*header, *(each.mark + hide(each) for each in _hunks(_lines(change.old_text), _lines(text)))]) + "\n"
-    )
+    return _unified(change.shown, bool(change.before), bool(change.after), _hunks(_lines(old), _lines(new)), hide)
+
+
+def _unified(name: str, existed: bool, stays: bool, lines: list[_Line], hide: Callable[[_Line], str]) -> str:
+    header = f"--- {name if existed else '/dev/null'}\n+++ {name if stays else '/dev/null'}\n"
+    return header + "".join(f"{line.mark}{hide(line)}\n" for line in lines)
 
 
 def _lines(text: str) -> list[str]:

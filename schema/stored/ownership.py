@@ -109,6 +109,8 @@ class OwnedView(Stored):
     archived: str | None = None
     """Where the folder that stood here went. A path of this machine, so it never enters the lock."""
     kind: Annotated[str | None, Since(2)] = None
+    generated: Annotated[bool, Since(2)] = False
+    """It is text that agentform wrote, so its changes can be shown line by line."""
 
     @property
     def of_kind(self) -> str:

@@ -70,3 +70,11 @@ def test_an_agent_without_mcp_gets_the_rest_and_the_plan_says_so(box, scope):
 def test_a_bad_declaration_is_explained(box, manifest, words):
     box.manifest(manifest)
     assert words in box.run("validate", code=1).text
+
+
+def test_skill_list_leaves_out_an_agent_that_cannot_have_skills(box):
+    box.write(box.folder / "skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nHello.\n")
+    agents = {"codex": None, "plain": {"instructions": "~/.plain/RULES.md"}}
+    box.manifest({"agents": agents, "skills": {"sources": ["./skills"]}})
+    listed = box.run("skill", "list").text
+    assert "codex" in listed and "plain" not in listed

@@ -170,6 +170,17 @@ def test_skills(box, watch, mode):
         assert (view / "SKILL.md").read_text() == "edited"
 
 
+def test_a_copy_is_restored_that_the_manifest_no_longer_asks_for(box, watch):
+    text = "---\nname: tidy\ndescription: Tidies up.\n---\nTidy.\n"
+    box.write(box.folder / "skills/tidy/SKILL.md", text)
+    box.manifest(manifest(skills={"sources": ["./skills"], "mode": "copy"}))
+    box.apply()
+    box.manifest(manifest(skills={"sources": ["./skills"], "mode": "link"}))
+    copy = box.write(".claude/skills/tidy/SKILL.md", "edited")
+    watch().sees("restored:")
+    assert copy.read_text() == text
+
+
 def test_a_pull_is_no_drift(box, watch):
     config = box.folder / ".mcp.json"
     box.manifest({**manifest(), "scope": "project", "servers": {"notes": {"command": "old"}, "b": {"command": "b"}}})

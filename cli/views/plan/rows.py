@@ -79,8 +79,8 @@ def node_change(node: NodeReport) -> Change:
     before, after = node["before"], node["after"]
     if node["moves_from"]:
         what = f"comes back from {node['moves_from']}"
-    elif node.get("generated"):
-        what = f"generated from {node['source']}" if node["source"] else "generated"
+    elif node.get("generated") and not (after and after["kind"] == "link"):
+        what = "generated"
     elif after:
         what = f"{'link to' if after['kind'] == 'link' else 'copy of'} {node['source'] or after['content']}"
     else:

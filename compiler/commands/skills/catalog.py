@@ -1,11 +1,14 @@
 """A manifest's skills as the `skill` commands see them: all that were found, and none held to the version gate."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors, suggestion
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
+from ....targets.declared import agents_of
+from ....targets.skill_views import read_folders
 from ...kinds.plugins.gather import gather_plugins
 from ...kinds.skills.discover import Discovery, discover_skills
 from ...kinds.skills.skill import Found
@@ -32,7 +35,11 @@ class Catalog:
     def discovery(self) -> Discovery:
         plugins = gather_plugins(self.source, self.locator, self.workspace.machine)
         discovered = discover_skills(self.source, self.locator, self.workspace.lock_section, bundled=plugins.skills)
-        return Discovery(discovered.found, (*plugins.diagnostics, *discovered.diagnostics))
+        machine, project = self.workspace.machine, self.workspace.places.project
+        agents = agents_of(self.source).values()
+        able = {agent.id for agent in agents if agent.mcp or read_folders(agent, machine, project)}
+        found = tuple(replace(each, agents=each.agents & able) for each in discovered.found)
+        return Discovery(found, (*plugins.diagnostics, *discovered.diagnostics))
 
     @property
     def errors(self) -> list[Diagnostic]:

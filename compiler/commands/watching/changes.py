@@ -8,9 +8,8 @@ from pathlib import Path
 
 from ....schema.diagnostics import Refusal
 from ....schema.stored.lock import Lock, Pin
-from ....schema.stored.ownership import Node
 from ....schema.stored.state import RESTORE, Record
-from ...engine.claims import Item
+from ...engine.claims import Content, Copy
 from ...engine.plan import Plan
 from ...workspace.host import ADMIN_MARKER, Options, gateway_folder
 from ...workspace.links import is_link_at
@@ -77,7 +76,7 @@ class Changes:
 class ManifestInputs:
     def __init__(self, options: Options, manifest: Path) -> None:
         self.options, self.manifest = options, manifest
-        self.items: dict[Node, dict[Path, Item]] = {}
+        self.contents: dict[str, dict[Path, Content]] = {}
         """Only ever added to, so that a copy or a generated file can be restored while the manifest is broken."""
         self.digest: str | None = None
         self.is_settled = False
@@ -105,10 +104,15 @@ class ManifestInputs:
         # A source that the lock does not pin yet would otherwise be fetched at every reading.
         section = workspace.lock_section.replacing(pins=self._pins | workspace.lock_section.pins)
         pinned = replace(workspace, lock=Lock(manifests={workspace.manifest_path.name: section}))
-        desired = want(gather(replace(context, workspace=pinned, needs_items=True)))
+        desired = want(context := gather(replace(context, workspace=pinned, needs_items=True)))
         self._pins |= desired.lock.pins
+        # What was applied may be a copy that the manifest no longer asks for, though its source is still there.
+        for skill in context.gathered_by("skills"):
+            self.contents.setdefault(skill.tree.digest, {})[skill.folder] = Copy(skill.folder, skill.tree)
+            for name, digest in skill.tree.files.items():
+                self.contents.setdefault(digest, {})[skill.folder / name] = Copy(skill.folder / name, digest)
         for item in desired.items:
-            self.items.setdefault(item.node, {})[item.path] = item
+            self.contents.setdefault(item.node.content, {})[item.path] = item.content
         return repr(desired.inputs)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from ....schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors
+from ....schema.diagnostics import Diagnostic, Refusal, refuse_on_errors, refusing_system_errors
 from ....schema.frozen import frozen
 from ...apply.session import writing
 from ...apply.transaction import execute
@@ -53,11 +53,8 @@ class Watcher:
     def poll(self) -> bool | None:
         """Whether its work succeeded; None if there was none, or it had to wait."""
         try:
-            try:
+            with refusing_system_errors():
                 return self._poll()
-            except OSError as problem:
-                place = Location(str(problem.filename)) if problem.filename else None
-                raise Refusal(error("system", problem.strerror or str(problem), "", place)) from None
         except Refusal as refusal:
             if any(each.code == "locked" for each in refusal.diagnostics):
                 return self._wait()
@@ -116,14 +113,14 @@ class Watcher:
         self.tell(Event("recovered", notice))
 
     def _plan_restore(self, paths: Iterable[Path]) -> Restoration:
-        return plan_restore(open_history(self.options), set(paths), self.inputs.items)
+        return plan_restore(open_history(self.options), set(paths), self.inputs.contents)
 
     def _mend(self, due: set[Path]) -> None:
         drifted: set[Path] = set()
         failures: list[Diagnostic] = []
         for path in sorted(due):
             started = time.monotonic()
-            found = plan_restore(self.workspace, {path}, self.inputs.items)
+            found = plan_restore(self.workspace, {path}, self.inputs.contents)
             if self.store.interrupted or self._state_stamp() != self._state:
                 return  # What looks like drift may be another command's work.
             events = [Event("drift", self._described([each])) for each in found.unrestorable]

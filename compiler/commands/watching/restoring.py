@@ -8,11 +8,11 @@ from pathlib import Path
 from ....schema.diagnostics import Diagnostic, Location, Refusal, refuse_on_errors, warning
 from ....schema.stored.format import read_bytes
 from ....schema.stored.lock import Lock
-from ....schema.stored.ownership import Node, OwnedEntry, OwnedFile, OwnedView, Ownership
+from ....schema.stored.ownership import OwnedEntry, OwnedFile, OwnedView, Ownership
 from ....schema.stored.state import RESTORE
 from ....schema.values import flatten, same
 from ....targets.runtime.bundling import BUNDLE_FILE, launcher_name
-from ...engine.claims import Copy, Desired, Doc, Entry, Item, Leaf, Link, Origin
+from ...engine.claims import Content, Copy, Desired, Doc, Entry, Item, Leaf, Link, Origin
 from ...engine.clashes import last_key
 from ...engine.compare import compare
 from ...engine.items import item_folder
@@ -26,8 +26,8 @@ from ...workspace.host import gateway_folder, real
 from ...workspace.store import digest
 from ...workspace.workspace import Workspace
 
-Seen = Mapping[Node, Mapping[Path, Item]]
-"""The items that the manifest has wanted at some time, by what they put in place and where."""
+Seen = Mapping[str, Mapping[Path, Content]]
+"""What the manifest or its sources have had at some time: by digest, and by the place where it was wanted or found."""
 
 
 @dataclass
@@ -146,8 +146,8 @@ def _drifted(workspace: Workspace, view: OwnedView, seen: Seen, result: Restorat
         source = Path(os.path.normpath(path.parent / view.node.content))
         contents = [Link(view.node.content, source)] * source.exists()
     else:
-        known = sorted(seen.get(view.node, {}).values(), key=lambda item: item.path != path)
-        contents = [item.content for item in known if not isinstance(item.content, Copy) or _still_holds(item.content)]
+        known = sorted(seen.get(view.node.content, {}).items(), key=lambda pair: pair[0] != path)
+        contents = [each for _, each in known if not isinstance(each, Copy) or _still_holds(each)]
     if contents:
         return Item(path, contents[0], Origin(terms, name), shown=view.path, displaces=True)
     message = f"this {terms.noun} has drifted, and no source holds what was applied, so it stays as it is"
