@@ -104,3 +104,12 @@ def lifted(found: list[Tool], offered: list[Tool], likeness: dict[str, float]) -
             found = [tool for tool in found if tool.name != name]
             found.insert(place, taught[name])
     return found
+
+
+def forget_all(store: Path) -> bool:
+    """Whether there was anything. No gateway holds lessons in memory, so those that run forget too. Raises OSError."""
+    try:
+        store.unlink()
+    except FileNotFoundError:
+        return False
+    return True
