@@ -26,7 +26,7 @@ Settings = dict[str, Any]
 
 
 def init(
-    options: Options, scope: Literal["user", "project"], agents: Sequence[str], name: str | None
+    options: Options, scope: Literal["user", "project"], agents: Sequence[str], name: str | None, *, gateway: bool
 ) -> tuple[Path, list[str], bool]:
     """Writes a first manifest. Gives its path as the user would type it, its agents, and whether those are a guess."""
     from ..compiler.commands.editing.starter import SCHEMA_NAME, manifest_text, schema_text
@@ -39,7 +39,8 @@ def init(
     project = path.parent if scope == "project" else None
     found = agents or installed_agents(this_machine(options.home), project, search_path=options.home is None)
     listed = list(dict.fromkeys(found)) or [REFERENCE_AGENT.id]
-    outputs.create(path, manifest_text(" ".join((name or path.parent.name).split()) or "agentform", scope, listed))
+    name = " ".join((name or path.parent.name).split()) or "agentform"
+    outputs.create(path, manifest_text(name, scope, listed, gateway=gateway))
     if not os.path.lexists(path.with_name(SCHEMA_NAME)):
         outputs.create(path.with_name(SCHEMA_NAME), schema_text())
     return shown, listed, not found

@@ -1,15 +1,18 @@
 """The operations on skill sources and the lock, which never touch an agent's folder."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..compiler.commands.skills.catalog import Catalog
 from ..compiler.kinds.skills.skill import Found
 from ..compiler.workspace.host import Options, cache_folder, find_manifest, this_machine
+from ..schema.diagnostics import Refusal, error
 
 if TYPE_CHECKING:
     from ..compiler.commands.skills.updating import SourceUpdate
     from ..compiler.engine.plan import Plan
+    from ..gateway.core.service import Json
     from .writing import Listener
 
 
@@ -25,6 +28,28 @@ def search(options: Options, query: str, limit: int) -> tuple[Catalog, list[Foun
     catalog, skills = listed(options)
     index = Index(Entry(found.name, _category(found), found.description, found.origin) for found in skills)
     return catalog, [skills[position] for position in index.search(query, limit=limit)]
+
+
+def show(options: Options, name: str, file: str | None) -> "tuple[Json, str]":
+    """The skill as the gateway would serve it, whatever its mode, and the text of one of its files."""
+    from ..compiler.kinds.skills.gather import read_skill
+    from ..compiler.kinds.skills.served import on_demand_entry
+    from ..compiler.kinds.skills.walk import unreadable
+    from ..gateway.core.tools import ToolError
+    from ..gateway.hub.skill_files import MAIN_FILE, read_file
+
+    found = Catalog.open(options).require(name)
+    if found.status == "tombstoned":
+        raise Refusal(error("tombstoned", f"`{name}` was removed", f"`agentform skill restore {name}` brings it back."))
+    if found.status == "skipped":
+        raise Refusal(*(replace(problem, severity="error") for problem in found.problems))
+    try:
+        skill = on_demand_entry(read_skill(found))
+        return skill, read_file(skill, file or MAIN_FILE)
+    except OSError as failure:
+        raise Refusal(unreadable(failure, found.folder)) from None
+    except ToolError as problem:
+        raise Refusal(error("no-skill-file", f"cannot show {file or MAIN_FILE}", str(problem))) from None
 
 
 def uses(options: Options) -> Counter[str]:

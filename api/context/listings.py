@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...compiler.commands.declared import loadouts, open_setup
-from ...compiler.kinds.skills.kind import skill_text
+from ...compiler.kinds.skills.served import skill_text
 from ...compiler.workspace.host import Options, cache_folder
 from ...gateway.catalog.catalog import TOOLS, CatalogEntry
 from ...gateway.core.service import Json

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...gateway.core.service import Json, is_array, is_object
+from ...gateway.search.brief import brief as brief
 
 _MAX_SHOWN_CHOICES = 6
 _MAX_TYPE_DEPTH = 3

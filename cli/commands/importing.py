@@ -8,7 +8,7 @@ from ... import api
 from ...compiler.workspace.host import Options, Places, real
 from ..options import Commands, JsonOption, argument, flag, option
 from ..views.terminal import Notices, note, print_diagnostics, print_document
-from .authoring import Scope
+from .authoring import GatewayOption, Scope
 
 commands = Commands()
 
@@ -33,6 +33,7 @@ def import_(
         list[str] | None,
         option("AGENT", "Settle differences, and keep hand edits, in its favour. Repeatable, in order."),
     ] = None,
+    gateway: GatewayOption = False,
     write: Annotated[bool, flag("--write", "Write the manifest. Without it, only preview.")] = False,
     verbose: Annotated[bool, flag("--verbose", "Name everything, built-in tools too.", "-v")] = False,
     as_json: JsonOption = False,
@@ -52,6 +53,7 @@ def import_(
         None if everything else ["skill"] * skills,
         prefer or (),
         only or (),
+        gateway=gateway,
     )
     if write and not as_json and can_ask():
         request = replace(request, picks=ask(api.writing.import_(options, Notices(), request, write=False)))
@@ -78,6 +80,7 @@ def import_(
     again += [str(word) for flag, value in given.items() if value for word in (flag, value)]
     again += [word for agent in agents or () for word in ("--from", agent)]
     again += [word for agent in request.prefer for word in ("--prefer", agent)]
+    again += ["--gateway"] * (gateway and not write)
     print_left(result, again, request.only, verbose=verbose)
     path = plan.workspace.manifest_path
     name = path.name if path.parent == real(Path.cwd()) else Places(plan.workspace.machine.home).name(path)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ...compiler.kinds.skills.skill import Found
 
 commands = Commands(
-    help="Add, find, version and remove skills.",
+    help="Add, find, read, version and remove skills.",
     epilog=examples("skill add review-pr", "skill list", "skill remove old-notes --tombstone"),
 )
 
@@ -94,6 +94,26 @@ def search(
         note("No skill matches. `agentform skill list` shows them all.")
     if catalog.errors:
         raise typer.Exit(1)
+
+
+@commands.define("skill show pdf", "skill show pdf reference/forms.md")
+def show(
+    options: Options,
+    name: NameArgument,
+    file: Annotated[str | None, argument("FILE", "One of its files. Default: SKILL.md.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a skill and say where its files are, or print one of them."""
+    from ...gateway.hub.skill_files import whereabouts
+    from ..views.tools import print_text
+
+    skill, text = api.skills.show(options, name, file)
+    if as_json:
+        print_document(name=name, path=skill["folder"], files=skill["files"], text=text)
+        return
+    print_text(text)
+    for each in whereabouts(skill).split("\n") if file is None else ():
+        note(each)
 
 
 @commands.define("skill bump review-pr", "skill bump review-pr --minor", "skill bump pdf --to 2.0.0")

@@ -31,6 +31,12 @@ class Format(StrEnum):
     openapi = "openapi"
 
 
+class Detail(StrEnum):
+    names = "names"
+    summary = "summary"
+    schema = "schema"
+
+
 class Output(StrEnum):
     raw = "raw"
     json = "json"
@@ -38,23 +44,29 @@ class Output(StrEnum):
     auto = "auto"
 
 
-@commands.define("tool list", "tool list files --slim", "tool list --format openai", name="list")
+@commands.define(
+    "tool list", "tool list files --slim", "tool list --detail names", "tool list --format openai", name="list"
+)
 def list_tools(
     options: Options,
     server: Annotated[str | None, argument("SERVER", "Only this server's tools.")] = None,
     slim: Annotated[bool, flag("--slim", "A one-line signature for each.")] = False,
     full: Annotated[bool, flag("--full", "Descriptions and schemas too.")] = False,
+    detail: Annotated[
+        Detail | None, option(None, "names and summary take the fewest tokens; schema is --full.")
+    ] = None,
     form: Annotated[Format | None, option(None, "JSON for this consumer.", "--format")] = None,
     agent: AgentOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the tools' names."""
-    from ...api.tools.formats import as_mcp, as_openai, as_openapi, signature
+    from ...api.tools.formats import as_mcp, as_openai, as_openapi, brief, signature
     from ...api.tools.session import run
     from ..views.questions import Answers
     from ..views.tools import print_tool
 
-    refuse_together("--slim, --full and --format", slim, full, form)
+    refuse_together("--slim, --full, --detail and --format", slim, full, detail, form)
+    slim, full = slim or detail is Detail.summary, full or detail is Detail.schema
     tools, failures = run(options, agent, lambda session: session.tools(server), Answers())
     if form is not None:
         convert = {Format.mcp: as_mcp, Format.openai: as_openai, Format.openapi: as_openapi}[form]
@@ -66,11 +78,12 @@ def list_tools(
     elif as_json:
         print_document(failures, tools=[_described(tool, slim=slim, full=full) for tool in tools])
     else:
-        for tool in tools:
-            if full:
+        if full:
+            for tool in tools:
                 print_tool(tool.typed)
-            else:
-                line(signature(tool.typed) if slim else tool.name)
+        else:
+            for text in brief(tools, detail) if detail else (signature(t.typed) if slim else t.name for t in tools):
+                line(text)
         if not tools and not failures:
             note("There are no tools. Add a server to the manifest, and run `agentform apply`.")
     print_diagnostics(failures)

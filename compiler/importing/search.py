@@ -37,6 +37,8 @@ class Request:
     prefer: Sequence[str] = ()
     only: Sequence[str] = ()
     picks: Mapping[Resource, Definition] = field(default_factory=dict[Resource, Definition])
+    gateway: bool = False
+    """For a new manifest."""
 
 
 class Search:
@@ -46,11 +48,14 @@ class Search:
         path = _manifest_place(options.manifest, machine, request.scope)
         existing = _existing(path, request.scope)
         self.is_new = existing is None
+        if request.gateway and existing and existing.manifest.gateway is None:
+            remedy = "Leave --gateway out, and add `gateway: {}` to this one."
+            raise Refusal(error("manifest-exists", "--gateway is for a new manifest", remedy, Location(str(path))))
         scope = existing.manifest.scope if existing else request.scope or "user"
         self.agents = _agents(request, machine, existing, path, scope, search_path=options.home is None)
         self.owners = set(self.agents)
         """What `--prefer` can name: the agents, and other tools whose files were read."""
-        self.text = ManifestText.read(path) if existing else new_manifest(path, scope, self.agents)
+        self.text = ManifestText.read(path) if existing else new_manifest(path, scope, self.agents, request.gateway)
         self.source = existing or self.text.load()
         self.workspace = open_draft(self.source, machine)
         self.profile = choose_profile(self.source, options.profile, self.workspace.record.profile)
@@ -59,7 +64,7 @@ class Search:
         """No kind is to read these agents, and a new manifest does not list them."""
         self.agents = [agent for agent in self.agents if agent not in agents]
         if self.is_new and agents:
-            self.text = new_manifest(self.source.path, self.source.manifest.scope, self.agents)
+            self.text = new_manifest(self.source.path, self.source.manifest.scope, self.agents, self.request.gateway)
             self.source = self.text.load()
 
     @property
@@ -81,9 +86,9 @@ class Search:
         return [warning("new-agent", message, "`agentform plan` shows what that adds.")]
 
 
-def new_manifest(path: Path, scope: Scope, agents: Sequence[str]) -> ManifestText:
+def new_manifest(path: Path, scope: Scope, agents: Sequence[str], gateway: bool = False) -> ManifestText:
     name = " ".join(path.parent.name.split()) or "agentform"
-    text = render("imported.yaml.j2", name=name, scope=scope, agents=agents)
+    text = render("imported.yaml.j2", name=name, scope=scope, agents=agents, gateway=gateway)
     return ManifestText(path, b"", Document.parse(text.encode(), "yaml"))
 
 

@@ -25,7 +25,7 @@ class Preview:
 
     @property
     def instructions(self) -> str:
-        return instructions(self._hub.fleet, self._hub.listings.entry)
+        return instructions(self._hub.fleet, self._hub.listings.entry, self._hub.agent)
 
     @property
     def listed(self) -> list[Json]:

@@ -1,33 +1,56 @@
-"""Skills for agents that have no skill folder: as prompts, and as functions that search finds."""
+"""Served skills: as prompts, as functions that search finds, and through one tool that searches and reads them."""
 
+import asyncio
 import hashlib
 import re
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from ..bundle import OWN_SERVER, Bundle, room_beside
 from ..chain.connections import Connections
+from ..core.policy import Policies
 from ..core.service import Call, Json
-from ..core.tools import OwnTool
+from ..core.tools import OwnTool, ToolError, nearest, some, whole_sentences
 from ..monitoring.monitor import CallRecord
+from ..wire.rpc import INTERNAL_ERROR, RpcError
+from .skill_files import MAIN_FILE, read_file, whereabouts
+from .surfaces import CALL, SKILL, has_skill_tool, skills_of
+
+if TYPE_CHECKING:
+    from ..search.text import Index
 
 _PREFIX = f"{OWN_SERVER}__"
 _DIGEST_LENGTH = 8
+_MATCHES, _MAX_DESCRIPTION = 8, 400
+_PAGE = 24_000
+"""Characters. Codex drops the middle of a much longer result."""
+_TEXT: Json = {"type": "string"}
+_READING: Json = {"file": _TEXT, "offset": {"type": "integer"}}
 
 
 class ServedSkills:
     def __init__(self, bundle: Bundle, agent: str | None, connections: Connections) -> None:
-        self._manifest, self._connections = bundle.manifest, connections
+        self._bundle, self._agent, self._connections = bundle, agent, connections
         room = room_beside(bundle.name) - len(_PREFIX)
-        served = (skill for skill in bundle.skills if agent is None or agent in skill["agents"])
-        self._skills = {_function_name(skill["name"], room): skill for skill in served}
+        self._skills = {_function_name(skill["name"], room): skill for skill in skills_of(bundle, agent)}
 
     def tools(self) -> list[OwnTool]:
-        schema: Json = {"type": "object", "properties": {}}
-        function = partial(OwnTool, schema=schema, read_only=True, listed=False)
-        return [
-            function(name, f"Skill: {skill['description']}", run=partial(self._run, skill))
+        tools = [
+            OwnTool(
+                name,
+                f"Skill: {skill['description']}",
+                {"type": "object", "properties": _READING if "files" in skill else {}},
+                partial(self._read, skill),
+                read_only=True,
+                listed=False,
+            )
             for name, skill in self._skills.items()
         ]
+        if has_skill_tool(self._bundle, self._agent):
+            about = "Search skills (expert instructions) by query. Read one by name, or its file."
+            schema: Json = {"type": "object", "properties": {"query": _TEXT, "name": _TEXT, **_READING}}
+            tools.append(OwnTool(SKILL.removeprefix(_PREFIX), about, schema, self._search_or_read, read_only=True))
+        return tools
 
     def prompts(self) -> list[Json]:
         """They have the functions' names, which no server's prompt can have."""
@@ -41,16 +64,67 @@ class ServedSkills:
         skill = next((skill for own, skill in self._skills.items() if _PREFIX + own == name), None)
         if skill is None:
             return None
-        message = {"role": "user", "content": {"type": "text", "text": self._use(skill)}}
+        try:
+            message = {"role": "user", "content": {"type": "text", "text": self._use(skill, read_file(skill))}}
+        except ToolError as problem:
+            raise RpcError(INTERNAL_ERROR, str(problem)) from None
         return {"description": skill["description"], "messages": [message]}
 
-    async def _run(self, skill: Json, _arguments: Json, _call: Call) -> str:
-        return self._use(skill)
+    @cached_property
+    def _offered(self) -> dict[str, tuple[Json, str | None]]:
+        """By its own name, each skill that no policy denies; with its function, if a policy asks before that runs."""
+        policies = Policies(self._bundle.policies)
+        ruled = ((skill, name, policies.own_rules(name).access) for name, skill in self._skills.items())
+        return {s["name"]: (s, name if access == "ask" else None) for s, name, access in ruled if access != "deny"}
 
-    def _use(self, skill: Json) -> str:
-        record = CallRecord(manifest=self._manifest, server=OWN_SERVER, tool=skill["name"], way="skill")
+    @cached_property
+    def _index(self) -> "Index":
+        from ..search.text import Entry, Index
+
+        return Index(Entry(name, "", skill["description"], "") for name, (skill, _) in self._offered.items())
+
+    async def _search_or_read(self, arguments: Json, call: Call) -> str:
+        if not (name := (arguments.get("name") or "").strip()):
+            if arguments.get("file"):
+                raise ToolError("Give the `name` of the skill that has this file.")
+            return _page(self._search((arguments.get("query") or "").strip()), arguments)
+        if name not in self._offered:
+            close = nearest(name, self._offered)
+            hint = f"Did you mean: {some(close)}?" if close else "Search with `query`."
+            raise ToolError(f"There is no skill named {name[:128]!r}. {hint}")
+        skill, asking = self._offered[name]
+        if asking:
+            raise ToolError(f"A policy asks the user first. Read this skill with {CALL}, as {_PREFIX}{asking}.")
+        return await self._read(skill, arguments, call)
+
+    def _search(self, query: str) -> str:
+        names = list(self._offered)
+        if query in ("", "*"):
+            return " ".join(names)
+        found = (self._offered[names[at]][0] for at in self._index.search(query, limit=_MATCHES))
+        lines = [f"{s['name']}: {whole_sentences(' '.join(s['description'].split()), _MAX_DESCRIPTION)}" for s in found]
+        return "\n".join(lines) or "No skill matches. Try other words; an empty query gives every name."
+
+    async def _read(self, skill: Json, arguments: Json, _call: Call) -> str:
+        if "files" not in skill:
+            return self._use(skill, skill["text"])
+        file = arguments.get("file") or MAIN_FILE
+        text = await asyncio.to_thread(read_file, skill, file)
+        page = _page(text, arguments)
+        return self._use(skill, page) if file == MAIN_FILE and not arguments.get("offset") else page
+
+    def _use(self, skill: Json, text: str) -> str:
+        record = CallRecord(manifest=self._bundle.manifest, server=OWN_SERVER, tool=skill["name"], way="skill")
         self._connections.monitor.record(record)
-        return f"{skill['text'].rstrip()}\n\nThe files that this skill names are in {skill['folder']}"
+        return f"{text.rstrip()}\n\n{whereabouts(skill)}"
+
+
+def _page(text: str, arguments: Json) -> str:
+    start = max(int(arguments.get("offset") or 0), 0)
+    if (end := start + _PAGE) >= len(text):
+        return text[start:]
+    end = text.rfind("\n", end - _PAGE // 10, end) + 1 or end
+    return f"{text[start:end]}\n[agentform] {len(text) - end} characters remain. Call again with offset: {end}"
 
 
 def _function_name(skill: str, room: int) -> str:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from itertools import islice
 
+from ..bundle import OWN_SERVER, Bundle
 from ..catalog.catalog import TOOLS, CatalogEntry
 from ..core.service import Json, object_at
 from ..core.tools import whole_sentences
 from ..upstream.fleet import Fleet, Member
 
 FIND, CALL, CALL_DESTRUCTIVE = "find_tools", "call_tool", "call_destructive_tool"
+SKILL = f"{OWN_SERVER}__skill"
 DEFAULT_LIMIT, MAX_LIMIT = 12, 40
 NO_SERVERS = (
     "No servers are behind this gateway. Add one under `servers:` in agentform.yaml, then run `agentform apply`."
@@ -26,8 +28,8 @@ _CALL_SCHEMA: Json = {
 SEARCH_SURFACE: list[Json] = [
     {
         "name": FIND,
-        "description": "Search the tools of all connected servers by keywords. Returns names and input schemas "
-        "for call_tool. An exact name gives that tool in full; an empty query lists all.",
+        "description": "Search all servers' tools by keywords. Returns names and input schemas for call_tool. "
+        "An exact name gives that tool in full; an empty query lists all, best with detail: names.",
         "inputSchema": {
             "type": "object",
             "properties": {
@@ -36,6 +38,7 @@ SEARCH_SURFACE: list[Json] = [
                 "limit": {"type": "integer", "default": DEFAULT_LIMIT},
                 "offset": {"type": "integer"},
                 "regex": {"type": "boolean"},
+                "detail": {"type": "string", "enum": ["names", "summary", "schema"]},
             },
             "required": ["query"],
         },
@@ -61,8 +64,22 @@ def notice(fleet: Fleet) -> str | None:
     return fleet.problem or (None if fleet.members or fleet.bundle.skills else NO_SERVERS)
 
 
-def instructions(fleet: Fleet, entry: Callable[[Member], CatalogEntry]) -> str:
+def skills_of(bundle: Bundle, agent: str | None) -> list[Json]:
+    """An entry that serves several agents is started with their ids, joined by `+`."""
+    ids = set(agent.split("+") if agent else ())
+    return [skill for skill in bundle.skills if agent in skill["agents"] or ids.issubset(skill["agents"])]
+
+
+def has_skill_tool(bundle: Bundle, agent: str | None) -> bool:
+    """Whether some of the agent's skills have `mode: gateway`."""
+    return any("files" in skill for skill in skills_of(bundle, agent))
+
+
+def instructions(fleet: Fleet, entry: Callable[[Member], CatalogEntry], agent: str | None = None) -> str:
     lines = [problem] if (problem := notice(fleet)) else []
+    if has_skill_tool(fleet.bundle, agent):
+        count = len(skills_of(fleet.bundle, agent))
+        lines.append(f"Before a specialised task, search the user's skills ({count}) with {SKILL}.")
     if not fleet.members:
         return "\n".join(lines)
     if fleet.bundle.surface == "full":

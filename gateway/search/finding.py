@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.service import Json, is_object, object_at
-from ..core.tools import Tool, ToolError, whole_sentences
+from ..core.tools import Tool, ToolError, compact, whole_sentences
+from .brief import DETAILS, brief
 
 if TYPE_CHECKING:
     from .hybrid import Hybrid
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 REGEX_SECONDS = 3.0
 _MAX_DESCRIPTION = 300
+_MAX_BRIEF = 1000
 _SHOWN = ("title", "inputSchema", "outputSchema", "annotations")
 # Python's `re` cannot be interrupted, so it runs in a process. The alarm ends that even if we are killed first.
 _MATCHER = """
@@ -85,6 +87,28 @@ async def matching(tools: list[Tool], pattern: str) -> list[Tool]:
     if isinstance(found, str):
         raise ToolError(f"That is not a valid regex: {found[:200]}. Correct it, or search by keywords.")
     return [tools[position] for position in found]
+
+
+def is_brief(arguments: Json) -> bool:
+    return arguments.get("detail") in DETAILS
+
+
+def window(arguments: Json, usual: int, most: int) -> tuple[int, int]:
+    """Which of the matches `find_tools` shows. A brief listing is cheap enough to come whole."""
+    if is_brief(arguments):
+        usual, most = usual if _is_search(arguments) else _MAX_BRIEF, _MAX_BRIEF
+    start = max(int(arguments.get("offset", 0)), 0)
+    return start, start + min(max(int(arguments.get("limit") or usual), 1), most)
+
+
+def brief_reply(page: list[Tool], arguments: Json, total: int, extras: Json) -> str:
+    """Lines of text, and as the last one what the JSON reply has besides its tools."""
+    lines = brief(page, arguments["detail"], described=_is_search(arguments))
+    return "\n".join([*lines, compact({"total": total, **extras})])
+
+
+def _is_search(arguments: Json) -> bool:
+    return arguments["query"].strip() not in ("", "*")
 
 
 def shown(tool: Tool, *, in_full: bool) -> Json:

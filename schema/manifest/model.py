@@ -174,8 +174,13 @@ class Selection(Section):
     )
 
 
+SkillMode = Literal["link", "copy", "gateway"]
+
+
 class SkillSource(Source, Selection):
     """A skill, a folder of skills, or category folders. A plain string stands for `path`."""
+
+    mode: SkillMode | None = Field(None, description="How agents get this source. Default: the section's `mode`.")
 
 
 class PluginSource(Source):
@@ -199,7 +204,11 @@ class Skills(Selection):
     agents: _SkillAgents | None = Field(
         None, description="The agents that get skills; or by agent id, which skills it gets. Default: all get all."
     )
-    mode: Literal["link", "copy"] = Field("link", description="link shows edits at once; copy holds them until apply.")
+    mode: SkillMode = Field(
+        "link",
+        description="link shows edits at once; copy holds them until apply; gateway keeps skills out of the context "
+        "until the model looks for one.",
+    )
     version_gate: Switch = Field(False, description="true refuses a changed skill whose version was not raised.")
     derived: Annotated[list[Name], BeforeValidator(as_list)] = Field(
         [], description="The agents that also get each skill as a flat command file."
@@ -310,3 +319,12 @@ class Manifest(Section):
         "targets": "agents",
         "clients": "agents",
     }
+
+    def needs_gateway(self, agent: str) -> bool:
+        """Whether the agent has the gateway's entry even with no server behind it."""
+        skills = self.skills
+        if self.gateway is not None or skills is None or (is_list(skills.agents) and agent not in skills.agents):
+            return self.gateway is not None
+        modes = [(each, each.mode or skills.mode) for each in skills.sources]
+        sources = (*modes, *((each, skills.mode) for each in self.plugins))
+        return any(mode == "gateway" and agent in (each.agents or self.agents) for each, mode in sources)

@@ -16,7 +16,7 @@ def schema_text() -> str:
     return json.dumps(json_schema(), indent=2) + "\n"
 
 
-def manifest_text(name: str, scope: Scope, agents: Sequence[str]) -> str:
+def manifest_text(name: str, scope: Scope, agents: Sequence[str], *, gateway: bool = False) -> str:
     usable = [agent.id for agent in AGENTS.values() if scope == "user" or (agent.mcp and agent.mcp.project_files)]
     for agent in agents:
         if agent not in usable:
@@ -24,4 +24,6 @@ def manifest_text(name: str, scope: Scope, agents: Sequence[str]) -> str:
                 error("unknown-agent", f"there is no agent `{agent}` in {scope} scope", suggestion(agent, usable))
             )
     others = [agent for agent in usable if agent not in agents]
-    return render("manifest.yaml.j2", name=name, scope=scope, agents=agents, others=others, schema=SCHEMA_NAME)
+    return render(
+        "manifest.yaml.j2", name=name, scope=scope, agents=agents, others=others, schema=SCHEMA_NAME, gateway=gateway
+    )

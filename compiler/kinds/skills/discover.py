@@ -11,7 +11,7 @@ from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ....schema.files import refuse_conflict_markers, to_text
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
-from ....schema.manifest.model import Manifest, Selection, Skills, SkillSource
+from ....schema.manifest.model import Manifest, Selection, SkillMode, Skills, SkillSource
 from ....schema.manifest.problems import Keys, subject
 from ....schema.stored.lock import LockSection
 from ....targets.declared import agents_of
@@ -91,9 +91,8 @@ class _Search:
                 is_complete = False
                 self.problems += refusal.diagnostics
         for each in bundled:
-            origin = Provenance(
-                each.root, each.origin, each.fetched, each.agents, self.source.locate("plugins"), None, True
-            )
+            at, delivery = self.source.locate("plugins"), _delivery(self.section.mode, each.agents)
+            origin = Provenance(each.root, each.origin, each.fetched, each.agents, at, None, True, *delivery)
             self._add(SkillFolder(each.folder, each.folder.name), origin)
         if is_complete:
             self.problems += self._stray_views()
@@ -169,7 +168,8 @@ class _Search:
         located = self.locator.folder(entry, keys)
         agents = frozenset(entry.agents or self.source.manifest.agents)
         root, location = located.checkout or located.folder, self.source.locate(*keys)
-        origin = Provenance(root, located.origin, located.fetched, agents, location, located.pin, False)
+        delivery = _delivery(entry.mode or self.section.mode, agents)
+        origin = Provenance(root, located.origin, located.fetched, agents, location, located.pin, False, *delivery)
         known, earlier, views = len(self.labels), len(self.found), len(self.views)
         for candidate in walk_source(located.folder, within=located.checkout, archive=archive):
             if candidate.relative and not located.fetched and any(map(is_marked, hops(candidate.folder))):
@@ -230,7 +230,7 @@ class _Search:
             self.problems += problems
         elif status == "active":
             status = "deselected"
-        facts = vars(replace(origin, agents=agents))
+        facts = vars(replace(origin, agents=agents, on_demand=origin.on_demand & agents))
         self.found.append(
             Found(
                 **facts,
@@ -242,6 +242,10 @@ class _Search:
                 problems=problems,
             )
         )
+
+
+def _delivery(mode: SkillMode, agents: frozenset[str]) -> tuple[bool, frozenset[str]]:
+    return mode == "copy", agents if mode == "gateway" else frozenset()
 
 
 def _read(folder: Path, name: str, origin: Provenance) -> Frontmatter | Diagnostic:

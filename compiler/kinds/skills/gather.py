@@ -1,7 +1,7 @@
 """The skills that a manifest distributes, with everything that is wrong with them."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from .gate import run_gate, without_ignored
 from .skill import Found, Skill, SkillSet
 from .walk import SKILL_FILE, unreadable
 
-__all__ = ["Bundled", "gather_skills"]
+__all__ = ["Bundled", "gather_skills", "read_skill"]
 
 
 def gather_skills(
@@ -36,12 +36,10 @@ def gather_skills(
     skills: list[Skill] = []
     active = list(_one_for_each_name((found for found in discovery.found if found.status == "active"), problems))
     tracking = Tracking()
-    ignored = _ignored_in((found.folder for found in active if not found.fetched), tracking)
+    ignored = _ignored_in(active, tracking)
     for found in tracked("Reading skills", active):
         try:
-            within = found.root if found.fetched or found.bundled else None
-            tree = read_tree(found.folder, within=within, without=ignored.get(found.folder, ()))
-            skills.append(skill := Skill(**vars(found), tree=tree))
+            skills.append(skill := read_skill(found, ignored))
             problems += _left_in_lfs(skill)
         except Refusal as refusal:
             problems += refusal.diagnostics
@@ -56,6 +54,13 @@ def gather_skills(
     return SkillSet(tuple(skills), lock.replacing(skills=ledger, pins=locator.pins), tuple(dict.fromkeys(problems)))
 
 
+def read_skill(found: Found, ignored: Mapping[Path, set[str]] | None = None) -> Skill:
+    """Whoever reads many skills asks git once, and gives `ignored`. Raises Refusal and OSError."""
+    ignored = _ignored_in([found], Tracking()) if ignored is None else ignored
+    within = found.root if found.fetched or found.bundled else None
+    return Skill(**vars(found), tree=read_tree(found.folder, within=within, without=ignored.get(found.folder, ())))
+
+
 def _one_for_each_name(active: Iterable[Found], problems: list[Diagnostic]) -> Iterable[Found]:
     chosen: dict[str, Found] = {}
     for found in active:
@@ -64,7 +69,9 @@ def _one_for_each_name(active: Iterable[Found], problems: list[Diagnostic]) -> I
         if first is found:
             continue
         if first.name == found.name and real(first.folder) == real(found.folder):
-            chosen[key] = replace(first, agents=first.agents | found.agents)
+            on_demand = first.on_demand | (found.on_demand - first.agents)
+            copied = first.copied or found.copied
+            chosen[key] = replace(first, agents=first.agents | found.agents, on_demand=on_demand, copied=copied)
             continue
         if first.name == found.name:
             message = f"two skills are named `{found.name}`: {_whereabouts(first)} and {_whereabouts(found)}"
@@ -99,10 +106,10 @@ def _left_in_lfs(skill: Skill) -> list[Diagnostic]:
     return [warning("skill-incomplete", message, remedy, Location(str(skill.folder / names[0])))]
 
 
-def _ignored_in(folders: Iterable[Path], tracking: Tracking) -> dict[Path, set[str]]:
+def _ignored_in(skills: Iterable[Found], tracking: Tracking) -> dict[Path, set[str]]:
     """What git ignores in each folder is one machine's own. Nothing, if it ignores the skill itself."""
     by_top: dict[Path, dict[Path, list[Path]]] = {}
-    for folder in folders:
+    for folder in (skill.folder for skill in skills if not skill.fetched):
         if (top := tracking.top(place := real(folder))) is not None:
             by_top.setdefault(top, {}).setdefault(place, []).append(folder)
     found: dict[Path, set[str]] = {}

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....schema.diagnostics import Refusal
-from ....schema.files import to_text
 from ....schema.manifest.model import Manifest
 from ....targets.skill_views import read_folders
-from ....targets.spec.agent import Agent, with_mcp
+from ....targets.spec.agent import Agent
 from ....targets.spec.machine import Machine
 from ...engine.claims import Desired, Terms, Wanted
-from ...engine.plan import Unmanaged
+from ...engine.plan import Plan, Unmanaged
 from ...engine.sites import Observed
 from ...workspace.archive import Archive
 from ...workspace.host import real
@@ -34,7 +33,7 @@ class Skills(Kind):
     terms = Terms("skills", "skill", main_file="SKILL.md")
     undelivered = frozenset(
         {"skill-skipped", "no-skill-folder", "view-is-source", "no-skills", "linked-skill-file", "skill-incomplete"}
-        | {"dotfiles-pending"}
+        | {"dotfiles-pending", "shared-skills"}
     )
 
     def gather(self, context: Context) -> Gathered:
@@ -70,13 +69,25 @@ class Skills(Kind):
 
     def want(self, context: Context, gathered: Gathered) -> Wanted:
         skills: Sequence[Skill] = gathered.own
-        wanted = Wanted(resources=[skill.name for skill in skills], bundle={"skills": _served(context, skills)})
-        if not (skills and context.needs_items):
+        if not skills:
+            return Wanted()
+        from .served import served_skills
+
+        served, left_out = served_skills(context, skills)
+        wanted = Wanted(resources=[skill.name for skill in skills], bundle={"skills": served})
+        if not context.needs_items:
             return wanted
         from .views import desired_views
 
         views, remarks = desired_views(context.source, context.workspace, skills, self.terms)
-        return replace(wanted, claims=views, diagnostics=remarks)
+        return replace(wanted, claims=views, diagnostics=[*left_out, *remarks])
+
+    def review(self, context: Context, desired: Desired, plan: Plan) -> Plan:
+        if not desired.bundle.skills:
+            return plan
+        from .served import unequal_sharers
+
+        return replace(plan, diagnostics=(*plan.diagnostics, *unequal_sharers(context, desired)))
 
     def found(self, search: "Search") -> "Importer":
         from .importing.importer import SkillImporter
@@ -101,30 +112,6 @@ class Skills(Kind):
 
 
 KIND = Skills()
-
-
-def _served(context: Context, skills: Sequence[Skill]) -> list[dict[str, object]]:
-    """Agents that have no skill folder get their skills through the gateway."""
-    if context.source.manifest.gateway is None or not skills:
-        return []
-    machine, project = context.workspace.machine, context.workspace.places.project
-    folderless = {each.id for each in with_mcp(context.agents.values()) if not read_folders(each, machine, project)}
-    return [
-        {
-            "name": each.name,
-            "description": each.description,
-            "text": skill_text(each),
-            "folder": str(each.folder),
-            "agents": agents,
-        }
-        for each in skills
-        if (agents := sorted(each.agents & folderless))
-    ]
-
-
-def skill_text(skill: Skill) -> str:
-    name = next(name for name in skill.tree.files if name.lower() == "skill.md")
-    return to_text((skill.folder / name).read_bytes(), "replace")
 
 
 def _is_twin(path: Path, skill: Skill | None) -> bool:

@@ -25,6 +25,10 @@ class Provenance:
     """Where the manifest names the source."""
     pin: str | None
     bundled: bool
+    copied: bool
+    """Its source has `mode: copy`."""
+    on_demand: frozenset[str]
+    """Those of `agents` whose source has `mode: gateway`."""
 
 
 @frozen

@@ -51,7 +51,6 @@ class _Placer:
         self.workspace, self.places = workspace, workspace.places
         self.terms, self.keys = terms, ("skills" if source.manifest.skills else "plugins",)
         self.location = source.locate(*self.keys)
-        self.copies = source.manifest.skills is not None and source.manifest.skills.mode == "copy"
         self.has_gateway = source.manifest.gateway is not None
         self.roots = {skill.root for skill in skills if not skill.fetched}
         self.hold_sources: dict[Path, set[str]] = {}
@@ -92,12 +91,18 @@ class _Placer:
         self.readers_of = cache(self._readers_of)
 
     def native(self, skill: Skill) -> list[Item]:
+        served = frozenset(agent for agent in skill.on_demand if self.agents[agent].mcp is not None)
+        for agent in sorted(skill.on_demand - served):
+            message = f"{agent} has no MCP, so it gets {{skills}} in its folder, and not through the gateway"
+            if self.readers[agent]:
+                self._remark(skill, "skills-resident", message, "To keep them from it, narrow the source's `agents`.")
+        skill = replace(skill, agents=skill.agents - served, on_demand=served) if skill.on_demand else skill
         present = frozenset(folder for folder in self.chezmoi if self._holds_already(folder, skill))
         self._remark_on_present(skill, present)
         if (kept := self._as_kept(skill)) is None:
             return []
         portable = self.places.project is None or (not skill.fetched and self._in_project(kept.folder))
-        chosen = self.choose(skill.agents, present, self.copies or not portable)
+        chosen = self.choose(skill.agents, present, skill.copied or not portable)
         views: list[Item] = []
         for folder in filter(self.check, chosen):
             place = self._place(folder, skill)
@@ -143,7 +148,7 @@ class _Placer:
             inside = (hop for hop in hops(skill.folder) if hop.is_relative_to(bound))
             is_apart = skill.fetched or (in_project and not self._in_project(skill.folder))
             target = None if is_apart else next(inside, None)
-        if target is None or self.copies or not self._can_link(folder, skill):
+        if target is None or skill.copied or not self._can_link(folder, skill):
             return self._copy(folder, place, skill, marked=marked)
         text = _relative(target, place) if marked or in_project else str(target)
         link = Link(marked_link(text) if marked else text, skill.folder)
@@ -290,8 +295,11 @@ class _Placer:
                 for folder in seen[:1]:
                     meant = ", ".join(other for other in self.readers_of(folder) if other in skill.agents)
                     why = f"where {meant} must find it" if meant else "which holds the source"
-                    message = f"{agent} also gets {{skills}}, as it reads {self.names[folder]}, {why}"
-                    self._remark(skill, "shared-folder", message, "Turn it off in that agent, if that matters.")
+                    gets, remedy = "also gets", "Turn it off in that agent, if that matters."
+                    if agent in skill.on_demand:
+                        gets, remedy = "still lists", remedy if meant else "Move the source out of that folder."
+                    message = f"{agent} {gets} {{skills}}, as it reads {self.names[folder]}, {why}"
+                    self._remark(skill, "shared-folder", message, remedy)
             elif not seen and (folders or not self.has_gateway or self.agents[agent].mcp is None):
                 why, remedy = "it has no skill folder", "Add `gateway: {}`, which serves skills too."
                 if self.agents[agent].mcp is None:
