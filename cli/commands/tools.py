@@ -115,6 +115,18 @@ def search(
     print_diagnostics(remarks)
 
 
+@commands.define("tool forget")
+def forget(options: Options, as_json: JsonOption = False) -> None:
+    """Forget which searches led to which calls, for all gateways of this user."""
+    from ...api.tools import learned
+
+    forgotten = learned.forget(options)
+    if as_json:
+        print_document(forgotten=forgotten)
+    else:
+        note("Searches have forgotten what they learned." if forgotten else "Searches have learned nothing yet.")
+
+
 @commands.define("tool show files__read_file", "tool show read_file --json")
 def show(options: Options, name: NameArgument, agent: AgentOption = None, as_json: JsonOption = False) -> None:
     """Show one tool, with its schemas and the policies that decide its settings."""

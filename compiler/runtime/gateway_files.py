@@ -25,11 +25,14 @@ from ...targets.runtime.bundling import (
     without_defaults,
 )
 from ...targets.spec.machine import Machine
+from ..engine.claims import Terms
 from ..engine.plan import Cause, EntryChange, FieldChange, OwnFile, Plan
 from ..workspace.git.tracking import lender_of
 from ..workspace.host import ADMIN_MARKER, Places, cache_folder, gateway_folder
 from ..workspace.store import digest
 from ..workspace.workspace import Workspace
+
+_SERVER, _SKILL, _RUNTIME = Terms("servers", "server"), Terms("skills", "skill"), Terms("gateway", "runtime")
 
 
 def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
@@ -61,7 +64,9 @@ def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
             bundle=bundle, search_path=launcher.search_path, launcher=digest(text), recipe=recipe, alias=alias
         )
         if last.launcher is not None and not is_intact and not has_moved:
-            changes.append(EntryChange(("(launcher)",), "update" if script.before else "create", "drift"))
+            changes.append(
+                EntryChange(("(launcher)",), "update" if script.before else "create", "drift", terms=_RUNTIME)
+            )
 
     files = [OwnFile(folder / BUNDLE_FILE, found, wanted, 0o600), script]
     if plan.command != "rollback":
@@ -71,7 +76,9 @@ def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
     aliases, clashes = _aliases(workspace, script.path, alias, last.alias)
     files += aliases
     if alias is not None and alias == last.alias and not has_moved and aliases[0].before != aliases[0].after:
-        changes.append(EntryChange(("(launcher)",), "update" if aliases[0].before else "create", "drift"))
+        changes.append(
+            EntryChange(("(launcher)",), "update" if aliases[0].before else "create", "drift", terms=_RUNTIME)
+        )
     return replace(
         plan,
         diagnostics=(*plan.diagnostics, *clashes),
@@ -133,11 +140,11 @@ def _parsed(data: bytes | None) -> Value:
         return None
 
 
-def _visible(bundle: Value) -> dict[str, dict[str, Value]]:
-    """By name, the settings of each server that an agent reaches through the runtime, and the gateway's own."""
+def _visible(bundle: Value) -> dict[tuple[Terms, str], dict[str, Value]]:
+    """By kind and name, the settings of each server and skill that the runtime serves, and the gateway's own."""
     servers = lookup(bundle, ("servers",))
     listed = [each for each in servers if is_map(each) and each.get("routes")] if is_list(servers) else []
-    visible = {str(each.get("name")): without_defaults(each, of_server=True) for each in listed}
+    visible = {(_SERVER, str(each.get("name"))): without_defaults(each, of_server=True) for each in listed}
     for settings in visible.values():
         # As a map it would be masked by its secret names, and whoever reviews a plan must see what will run.
         if is_map(commands := settings.get("env_from")):
@@ -148,17 +155,20 @@ def _visible(bundle: Value) -> dict[str, dict[str, Value]]:
             settings["pinned"] = tools if pinned else "no tools, so all count as new until `agentform lock`"
     own = without_defaults(bundle, of_server=False) if is_map(bundle) else {}
     for skill in own.pop("skills", ()):
-        visible[f"(skill {skill['name']})"] = {"agents": skill["agents"], "text": str(digest(repr(skill).encode()))[:8]}
-    return visible | ({"(settings)": own} if visible and own else {})
+        visible[_SKILL, f"(skill {skill['name']})"] = {
+            "agents": skill["agents"],
+            "text": str(digest(repr(skill).encode()))[:8],
+        }
+    return visible | ({(_RUNTIME, "(settings)"): own} if visible and own else {})
 
 
 def _differences(actual: Value, wanted: Value, last: Value, undoing: bool) -> Iterator[EntryChange]:
     if same(actual, wanted):
         return
     now, then, before = _visible(actual), _visible(wanted), _visible(last)
-    for name in {**then, **now}:
-        old, new = flatten(now.get(name, {})), flatten(then.get(name, {}))
-        cause: Cause = "undo" if undoing else "drift" if same(before.get(name), then.get(name)) else "manifest"
+    for row in {**then, **now}:
+        old, new = flatten(now.get(row, {})), flatten(then.get(row, {}))
+        cause: Cause = "undo" if undoing else "drift" if same(before.get(row), then.get(row)) else "manifest"
         fields = tuple(
             FieldChange(key, old.get(key, ABSENT), new.get(key, ABSENT), cause)
             for key in {**new, **old}
@@ -166,7 +176,7 @@ def _differences(actual: Value, wanted: Value, last: Value, undoing: bool) -> It
         )
         if fields:
             action = "update" if old and new else "create" if new else "delete"
-            yield EntryChange((name,), action, cause, fields, (then.get(name), before.get(name)))
+            yield EntryChange(row[1:], action, cause, fields, (then.get(row), before.get(row)), terms=row[0])
 
 
 def _search_path(bundle: Value, last: Served) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,13 +59,14 @@ class Ranker:
         return [tools[position] for position in found]
 
 
-def search_entry(server: str, definition: Json) -> "Entry":
+def search_entry(server: str, definition: Json, examples: Sequence[str] = ()) -> "Entry":
     """The text by which a tool is found."""
     from .text import Entry
 
     properties = object_at(object_at(definition, "inputSchema"), "properties")
     details = (f"{name} {each.get('description', '') if is_object(each) else ''}" for name, each in properties.items())
-    return Entry(definition["name"], server, str(definition.get("description") or ""), " ".join(details))
+    description = str(definition.get("description") or "")
+    return Entry(definition["name"], server, description, " ".join(details), tuple(examples))
 
 
 async def matching(tools: list[Tool], pattern: str) -> list[Tool]:
@@ -123,4 +125,4 @@ def shown(tool: Tool, *, in_full: bool) -> Json:
 def _index(tools: list[Tool]) -> "Index":
     from .text import Index
 
-    return Index(search_entry(tool.server, tool.definition) for tool in tools)
+    return Index(search_entry(tool.server, tool.definition, tool.rules.examples) for tool in tools)

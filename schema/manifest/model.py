@@ -230,6 +230,7 @@ class Gateway(Section):
     )
     catalog_max_age: Duration = Field(7 * 86_400.0, description="How long a cached list of tools is trusted: 168h.")
     search: Literal["text", "hybrid"] = Field("text", description="hybrid also ranks by meaning, with embeddings.")
+    learn: Switch = Field(True, description="false stops ranking by the calls that followed earlier searches.")
     pins: Annotated[Literal["off", "warn", "enforce"], BeforeValidator(off_word)] = Field(
         "off", description="enforce withholds a tool that differs from the lock; warn serves it, and says so."
     )
