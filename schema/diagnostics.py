@@ -45,6 +45,17 @@ class Refusal(Exception):
         self.diagnostics = diagnostics
 
 
+class TextError(Exception):
+    """A fault in a text whose file is known only to the caller. Line and column count from 1. It quotes no value."""
+
+    def __init__(self, cause: str, remedy: str, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(cause)
+        self.cause, self.remedy, self.line, self.column = cause, remedy, line, column
+
+    def refusal(self, path: object, code: str = "bad-config") -> Refusal:
+        return Refusal(error(code, self.cause, self.remedy, Location(str(path), self.line, self.column)))
+
+
 def refuse_on_errors(diagnostics: Iterable[Diagnostic]) -> None:
     found = list(dict.fromkeys(diagnostics))
     if any(diagnostic.severity == "error" for diagnostic in found):

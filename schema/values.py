@@ -1,7 +1,7 @@
 """Plain data as every config format has it, and the one definition of "equal"."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, Final, TypeGuard
 
@@ -31,6 +31,17 @@ def is_map(value: Value) -> TypeGuard[dict[str, Value]]:
 
 def is_list(value: Value) -> TypeGuard[list[Value]]:
     return isinstance(value, list)
+
+
+def mapped(value: Value, change: Callable[[Value], Value]) -> Value:
+    """With `change` applied to each scalar. The result shares no list or map with the value."""
+    if is_map(value):
+        return {key: mapped(item, change) for key, item in value.items()}
+    return [mapped(item, change) for item in value] if is_list(value) else change(value)
+
+
+def each_text(value: Value, change: Callable[[str], str]) -> Value:
+    return mapped(value, lambda item: change(item) if isinstance(item, str) else item)
 
 
 def element(value: Value) -> str:

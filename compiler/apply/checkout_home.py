@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from ..workspace.host import cache_folder, data_folder, real, state_folder
 from ..workspace.links import is_link_at
 from ..workspace.store import Store
 from ..workspace.workspace import Workspace
+from .nodes import link
 
 
 def in_scratch_home(workspace: Workspace, home: Path) -> Workspace:
@@ -140,13 +140,8 @@ class CheckoutHome:
 def _link(path: Path, target: Path) -> bool:
     """False for a file on a Windows that allows no symbolic links."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    if sys.platform == "win32" and target.is_dir():
-        import _winapi
-
-        _winapi.CreateJunction(str(target), str(path))
-        return True
     try:
-        path.symlink_to(target)
+        link(path, str(target))
     except OSError:
         return False
     return True

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.frozen import frozen
-from ..workspace.git.repository import repository, run
+from ..workspace.git.repository import attempt, repository, run
 from ..workspace.host import real
 
 if TYPE_CHECKING:
@@ -44,11 +43,9 @@ class Committer:
             message = "git ignores this file, so it cannot be committed"
             raise Refusal(error("ignored", message, f"Stop ignoring it, or {instead}.", Location(str(file))))
         for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
-            try:
-                run(repo, "var", role)
-            except Refusal:
+            if attempt(repo, "var", role)[0]:
                 remedy = f"Set user.name and user.email with `git config`, or {instead}."
-                raise Refusal(error("git", "git does not know who you are", remedy, place)) from None
+                raise Refusal(error("git", "git does not know who you are", remedy, place))
         return committer
 
     def name(self, path: Path) -> str | None:
@@ -64,8 +61,6 @@ class Committer:
 
     def commit(self, paths: Sequence[Path], message: str, *, retry: str) -> str | None:
         """The new commit's id, or None if the last one has these paths as they are. A failure changes nothing."""
-        from git import GitCommandError
-
         known = [name for path in paths if self.knows(path) and (name := self.name(path))]
         present = [name for path in paths if os.path.lexists(path) and (name := self.name(path))]
         new = [name for name in present if name not in known]
@@ -75,29 +70,19 @@ class Committer:
             if new:  # `--only` takes no path that git has never heard of.
                 run(self.repo, "add", "--intent-to-add", "--", *new)
             # `--literal-pathspecs` would reach the hooks through the environment, and break their patterns.
-            self.repo.git.commit("--only", "--message", message, "--", *(f":(literal){n}" for n in (*known, *new)))
-        except (GitCommandError, Refusal) as problem:
-            if new:
-                with suppress(Refusal):
-                    run(self.repo, "update-index", "--force-remove", "--", *new)
-            place = Location(str(self.repo.working_dir))
-            raise Refusal(error("commit-failed", f"the commit failed: {_said(problem)}", retry, place)) from None
-        return run(self.repo, "rev-parse", "HEAD")
+            paths_only = ("--only", "--message", message, "--", *(f":(literal){name}" for name in (*known, *new)))
+            status, output, said = attempt(self.repo, "commit", *paths_only)
+            if not status:
+                return run(self.repo, "rev-parse", "HEAD")
+            cause = " ".join(f"{said} {output}".split()) or f"git or one of its hooks exited with {status}"
+        except Refusal as problem:
+            cause = str(problem)
+        if new:
+            attempt(self.repo, "--literal-pathspecs", "update-index", "--force-remove", "--", *new)
+        place = Location(str(self.repo.working_dir))
+        raise Refusal(error("commit-failed", f"the commit failed: {cause}", retry, place))
 
     def _differ(self, names: list[str]) -> bool:
         if not (names and self.repo.head.is_valid()):
             return bool(names)
         return bool(run(self.repo, "diff", "--name-only", "HEAD", "--", *names))
-
-
-def _said(problem: Exception) -> str:
-    from git import GitCommandError
-
-    if not isinstance(problem, GitCommandError):
-        return str(problem)
-    streams = (
-        str(problem.stderr).strip().removeprefix("stderr: "),
-        str(problem.stdout).strip().removeprefix("stdout: "),
-    )
-    said = " ".join(word for stream in streams for word in stream[1:-1].split())
-    return said or f"git or one of its hooks exited with {problem.status}"

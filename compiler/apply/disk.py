@@ -97,13 +97,19 @@ def _copy_owner_and_attributes(path: Path, current: os.stat_result, descriptor: 
 
 def write(path: Path, data: bytes, mode: int | None = PRIVATE_FILE) -> None:
     """Replace a file that nobody else writes."""
+    with staging(path, data, mode) as new:
+        replace(new, path)
+    sync_folder(path.parent)
+
+
+@contextlib.contextmanager
+def staging(path: Path, data: bytes, mode: int | None) -> Generator[Path]:
+    """Staged for the length of the block, so that nothing is left behind unless it was put in place."""
     try:
-        replace(stage(path, data, mode), path)
-    except BaseException:
+        yield stage(path, data, mode)
+    finally:
         with contextlib.suppress(OSError):
             unstage(path)
-        raise
-    sync_folder(path.parent)
 
 
 def swap_if_unchanged(path: Path, expected: bytes | None, *, remove: bool = False) -> bool:

@@ -8,8 +8,7 @@ import stat
 import sys
 from pathlib import Path
 
-from ...schema.diagnostics import Location, Refusal, error
-from ...schema.stored.ownership import Node
+from ...schema.diagnostics import Location, Refusal
 from ...schema.stored.state import Swap
 from ..engine.claims import Copy, Text
 from ..engine.nodes import find_node, is_only_ours, node_at
@@ -18,6 +17,7 @@ from ..workspace.host import Places
 from ..workspace.links import is_link, link_text
 from ..workspace.trees import MARK_FILE, content_digest, mark_text
 from . import disk
+from .swap import stale
 
 
 def stage(change: NodeChange, leaves_to: Path | None) -> None:
@@ -31,7 +31,7 @@ def stage(change: NodeChange, leaves_to: Path | None) -> None:
     staged = disk.staged_path(change.path)
     _remove(staged)
     if change.after.kind == "link":
-        _link(staged, change.after.content)
+        link(staged, change.after.content)
     elif isinstance(content := change.content, Text):
         disk.create(staged, content.text.encode(), 0o755 if content.runnable else 0o644)
     elif isinstance(content, Copy):
@@ -88,7 +88,7 @@ def take_back(swap: Swap, places: Places) -> None:
         move(left_to, path)
     elif swap.before is not None:
         disk.make_folders(path.parent)
-        _link(path, swap.before.content)
+        link(path, swap.before.content)
     if path.parent.exists():
         disk.sync_folder(path.parent)
 
@@ -136,7 +136,7 @@ def _copy_whole(source: Path, destination: Path) -> None:
         shutil.copystat(old, new)
 
     if is_link(source.lstat()):
-        _link(destination, link_text(source))
+        link(destination, link_text(source))
     elif source.is_dir():
         shutil.copytree(source, destination, symlinks=True, copy_function=copy_durably)
     else:
@@ -152,7 +152,7 @@ def _copy_file(source: Path, destination: Path, digest: str, *, runnable: bool) 
     disk.create(destination, data, mode)
 
 
-def _link(path: Path, target: str) -> None:
+def link(path: Path, target: str) -> None:
     is_folder = not os.path.isfile(path.parent / target)
     if sys.platform == "win32" and target[1:2] == ":" and is_folder:
         import _winapi
@@ -180,10 +180,4 @@ def _remove(path: Path) -> None:
 
 
 def _stale(path: Path) -> Refusal:
-    message = "this changed while agentform was at work"
-    return Refusal(error("stale", message, "Run the command again, to see the new plan.", Location(str(path))))
-
-
-def moves_content(node: Node | None) -> bool:
-    """Whether replacing it needs a place to put it; a link's text is enough to make it again."""
-    return node is not None and node.kind != "link"
+    return stale("this changed", Location(str(path)))

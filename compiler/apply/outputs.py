@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+from collections.abc import Generator
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
@@ -34,30 +35,26 @@ def create(path: Path, text: str) -> None:
 def replace(path: Path, expected: bytes, new: bytes) -> None:
     """Swap in an edit of a file, through any links, unless the file has changed since it was read."""
     target = real(path)
-    try:
-        try:
-            if target.exists() and not os.access(target, os.W_OK):  # A rename would get past the file's mode.
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-            disk.stage(target, new, None)
+    with _writing(path):
+        if target.exists() and not os.access(target, os.W_OK):  # A rename would get past the file's mode.
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        with disk.staging(target, new, None):
             swapped = disk.swap_if_unchanged(target, expected)
-        finally:
-            with contextlib.suppress(OSError):
-                disk.unstage(target)
-    except OSError as problem:
-        raise _write_failed(path, problem) from None
     if not swapped:
         message = "this file changed while it was being edited, so it was left alone"
         raise Refusal(error("changed-meanwhile", message, "Run the command again.", Location(str(path))))
 
 
 def _write(path: Path, data: bytes, mode: int | None) -> None:
-    try:
+    with _writing(path):
         disk.make_folders(path.parent)
         disk.write(path, data, mode)
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Generator[None]:
+    try:
+        yield
     except OSError as problem:
-        raise _write_failed(path, problem) from None
-
-
-def _write_failed(path: Path, problem: OSError) -> Refusal:
-    message = f"cannot write: {problem.strerror}"
-    return Refusal(error("write-failed", message, "Mend the cause, and try again.", Location(str(path))))
+        message = f"cannot write: {problem.strerror}"
+        raise Refusal(error("write-failed", message, "Mend the cause, and try again.", Location(str(path)))) from None

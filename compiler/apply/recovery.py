@@ -9,9 +9,8 @@ from ...schema.diagnostics import Location, Refusal, error
 from ...schema.stored.format import read_bytes
 from ...schema.stored.state import Write
 from ...schema.values import ABSENT, same
-from ...targets.formats.syntax import FormatError
 from ..engine.inverse import inverse
-from ..engine.observe import format_refusal, snapshot
+from ..engine.observe import snapshot
 from ..workspace.host import Places, real
 from ..workspace.store import Store, digest, read_backup, read_generation
 from . import disk, nodes, swap
@@ -90,11 +89,7 @@ def _take_back(write: Write, path: Path, store: Store) -> list[Path]:
         lost.append(change.before.data)  # A comment written inside a half-made entry goes with it.
     copies = [_archived(data, path, store) for data in lost if data]
     if change.writes:
-        try:
-            change = replace(change, after=change.result(change.before.document))
-        except FormatError as problem:
-            raise format_refusal(path, problem) from None
-        swap.stage(change)
+        swap.stage(change := change.spliced(change.before))
         swap.swap(change, lambda _: None)
     return copies
 

@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.files import read_file
 from ...schema.values import ABSENT, KeyPath, dotted, lookup, same
 from ...targets.formats.document import Document, size_limit
 from ...targets.formats.edits import Put, Remove
-from ...targets.formats.syntax import FormatError
-from ..engine.observe import Snapshot, format_refusal, snapshot
+from ..engine.observe import Snapshot, snapshot
 from ..engine.plan import FileChange
 from . import disk
 
@@ -47,33 +45,25 @@ def swap(change: FileChange, on_resplice: Callable[[FileChange], None]) -> FileC
         if time.monotonic() > deadline:
             message = f"another program kept rewriting this file for {PATIENCE_SECONDS} seconds"
             raise Refusal(error("busy", message, "Close that agent, and try again.", Location(str(change.path))))
-        change = _respliced(planned)
+        change = planned.spliced(_reread(planned))
         stage(change)
-
-
-def _respliced(planned: FileChange) -> FileChange:
-    now = _reread(planned)
-    try:
-        return replace(planned, before=now, after=planned.result(now.document))
-    except FormatError as problem:
-        raise format_refusal(planned.path, problem) from None
 
 
 def _reread(planned: FileChange) -> Snapshot:
     """The file as it is now, provided that the plan still holds for it."""
     if planned.path.is_symlink():
-        raise _stale("this file became a link", Location(str(planned.path)))
+        raise stale("this file became a link", Location(str(planned.path)))
     for _ in range(_SETTLE_TRIES):
         now = snapshot(planned.path, planned.before.document.format)
         if now.data or not planned.before.data:
             if (moved := _first_moved(planned, now.document)) is not None:
-                raise _stale(f"`{dotted(moved)}` changed", now.locate(moved))
+                raise stale(f"`{dotted(moved)}` changed", now.locate(moved))
             return now
         time.sleep(_SETTLE_SECONDS)  # Its writer may have yet to fill it, and that text must not be replaced.
-    raise _stale("this file was emptied or removed", Location(str(planned.path)))
+    raise stale("this file was emptied or removed", Location(str(planned.path)))
 
 
-def _stale(what: str, location: Location) -> Refusal:
+def stale(what: str, location: Location) -> Refusal:
     remedy = "Run the command again, to see the new plan."
     return Refusal(error("stale", f"{what} while agentform was at work", remedy, location))
 

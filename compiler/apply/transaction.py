@@ -71,11 +71,11 @@ class _Transaction:
         self.own_files = self._own_files(plan.record.model_copy(update={"serial": number, "head": head}))
         kept = self.store.kept_folder(workspace.owner, number)
         self.nodes = [
-            (change, change.leaves_to or (kept / str(index) if nodes.moves_content(change.before) else None))
-            for index, change in enumerate(plan.nodes)
-            if change.writes
+            (node, node.leaves_to or (kept / str(index) if node.before and node.before.kind != "link" else None))
+            for index, node in enumerate(plan.nodes)
+            if node.writes
         ]
-        """Each with the place where its old content goes."""
+        """Each with the place where its old content goes. A link needs none: its text is enough to make it again."""
         needed = {
             *(change.path.parent for change in self.changes if change.after),
             *(change.path.parent for change, _ in self.nodes if change.after),

@@ -10,6 +10,7 @@ from ...targets.agents import AGENTS
 from ..engine.plan import Plan
 from ..engine.sites import Site
 from ..kinds.registry import kind_named
+from ..report.wording import first_few
 from ..workspace.host import real
 from ..workspace.workspace import Workspace
 
@@ -64,8 +65,7 @@ class Leaving:
                 if name == file.shown and deleted and (path in deleted or entry.value is None)
             ]
             if names and file.agents and not any(agent in (*self.listed, *self.keep) for agent in file.agents):
-                agent, more = file.agents[0], len(names) - _LISTED_NAMES
-                listed = ", ".join(names[:_LISTED_NAMES]) + f" and {more} more" * (more > 0)
+                agent, listed = file.agents[0], first_few(names, _LISTED_NAMES)
                 message = f"{agent} has left the manifest, and so loses {listed}, which it had before agentform"
                 remedy = f"To leave it what it has, run `agentform apply --keep {agent}`."
                 yield warning("agent-left", message, remedy, Location(str(file.path)))

@@ -13,7 +13,7 @@ from ...schema.diagnostics import Location, Refusal, error
 from ...schema.frozen import frozen
 from ...schema.stored.format import Since, Stored, dump, parse, read_bytes
 from ...schema.stored.ownership import Node
-from ...schema.values import ABSENT, Value, is_list, is_map, lookup
+from ...schema.values import ABSENT, Value, lookup, mapped
 from ..engine.plan import FieldChange, FileChange, Plan
 from ..report.document import describe
 from ..workspace.host import Options, real
@@ -58,13 +58,12 @@ class Replay:
 
     location: Location | None
     saved: SavedPlan
-    options: Options
+    given: Options
 
     @classmethod
     def of(cls, plan: Plan, given: Options) -> "Replay":
         """For a plan that is kept in memory instead of a file."""
-        saved = _saved(plan, given)
-        return cls(None, saved, _options(saved, given))
+        return cls(None, _saved(plan, given), given)
 
     @classmethod
     def open(
@@ -86,7 +85,12 @@ class Replay:
         if flags := [flag for flag, differs in differing.items() if differs]:
             message = f"this plan was not made with the {' and '.join(flags)} given now"
             raise Refusal(error("plan-options", message, "Leave that out, or plan again with it.", Location(str(path))))
-        return cls(Location(str(path)), saved, _options(saved, given))
+        return cls(Location(str(path)), saved, given)
+
+    @property
+    def options(self) -> Options:
+        home = Path(self.saved.home) if self.saved.stand_in_home else self.given.home
+        return Options(Path(self.saved.manifest), self.saved.profile or "", home)
 
     def plan(self) -> Plan:
         plan = plan_apply(self.options, force=self.saved.force, overwrite=self.saved.overwrite, keep=self.saved.keep)
@@ -95,11 +99,6 @@ class Replay:
             message = f"this plan is stale; changed since it was made: {', '.join(changed)}"
             raise Refusal(error("stale", message, "Run `agentform plan` again.", self.location))
         return plan
-
-
-def _options(saved: SavedPlan, given: Options) -> Options:
-    home = Path(saved.home) if saved.stand_in_home else given.home
-    return Options(Path(saved.manifest), saved.profile or "", home)
 
 
 def _inputs(plan: Plan) -> dict[str, str | None]:
@@ -150,12 +149,5 @@ def _file_digest(file: FileChange) -> str | None:
         [lookup(value, path) for path in file.watched.fields],
         [[list(e.path), e.action, [[list(f.field), f.after] for f in e.fields]] for e in file.entries],
     ]
-    return digest(json.dumps(_canonical(facts), sort_keys=True, default=_spelled).encode())
-
-
-def _canonical(value: Value) -> Value:
-    if is_map(value):
-        return {key: _canonical(item) for key, item in value.items()}
-    if is_list(value):
-        return [_canonical(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    facts = mapped(facts, lambda item: int(item) if isinstance(item, float) and item.is_integer() else item)
+    return digest(json.dumps(facts, sort_keys=True, default=_spelled).encode())

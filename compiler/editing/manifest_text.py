@@ -1,6 +1,5 @@
 """Edits to the user's manifest that keep its comments, encoding and line ends. Nothing here writes to disk."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import reduce
@@ -15,6 +14,8 @@ from ...targets.formats.document import Document
 from ...targets.formats.edits import Edit, Put
 from ...targets.formats.syntax import FormatError
 from .splices import Place, appended, renamed, retyped, sorted_in, without
+
+_CANNOT_EDIT = "cannot-edit-manifest"
 
 
 @frozen
@@ -49,12 +50,7 @@ class ManifestText:
             message = f"the manifest is not valid {problem.encoding.upper()}"
             raise Refusal(error("bad-encoding", message, "Save the file as UTF-8.", Location(str(path)))) from None
         except FormatError as problem:
-            raise _refusal(path, problem) from None
-
-    @property
-    def digest(self) -> str:
-        """Of the file as it was read, to compare with `ManifestSource.file_digest`."""
-        return hashlib.sha256(self.original).hexdigest()
+            raise problem.refusal(path, _CANNOT_EDIT) from None
 
     def encode(self) -> bytes:
         return as_saved(self.document.text, like=self.original)
@@ -95,17 +91,4 @@ class ManifestText:
         try:
             return replace(self, document=change())
         except FormatError as problem:
-            raise _refusal(self.path, problem) from None
-
-
-def _refusal(path: Path, problem: FormatError) -> Refusal:
-    location = Location(str(path), problem.line, problem.column)
-    return Refusal(error("cannot-edit-manifest", problem.cause, problem.remedy, location))
-
-
-def each_text(value: Value, change: Callable[[str], str]) -> Value:
-    if is_map(value):
-        return {key: each_text(item, change) for key, item in value.items()}
-    if is_list(value):
-        return [each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+            raise problem.refusal(self.path, _CANNOT_EDIT) from None

@@ -14,7 +14,7 @@ from ...schema.values import Value, is_list, same
 from ...targets.formats.document import Document
 from ...targets.formats.edits import ListEdit, Put, Remove
 from ...targets.formats.syntax import FormatError, Splice, spliced
-from ...targets.formats.yaml.layout import Layout, Member, Span, children, content_end, has_anchor, node_end, node_start
+from ...targets.formats.yaml.layout import Layout, Member, Span, children, has_anchor, node_end, node_start
 from ...targets.formats.yaml.lists import list_splices
 from ...targets.formats.yaml.render import inline
 
@@ -165,11 +165,8 @@ class _List:
 
     def block_remove(self, index: int) -> list[Splice]:
         """Comments on lines of their own above an item may be about the whole list, so they stay."""
-        layout, item = self.layout, self.items[index]
-        start = layout.line_start(node_start(item))
-        while start and not layout.text.startswith(" " * self.span.column + "-", start):
-            start = layout.line_start(start - 1)
-        return [Splice(start, layout.next_line(content_end(item) - 1), "")]
+        dash, end = self.span.items[index]
+        return [Splice(self.layout.line_start(dash), self.layout.next_line(end), "")]
 
     def flow_remove(self, index: int) -> list[Splice]:
         layout = self.layout

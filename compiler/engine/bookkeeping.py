@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error, suggestion
-from ...schema.frozen import frozen
 from ...schema.stored.lock import LockSection
 from ..workspace.git.lock_file import merged
 from ..workspace.git.lock_merge import Side
@@ -19,19 +18,14 @@ from .plan import NodeChange, Plan
 SETTLE = "lock --keep"
 
 
-@frozen
-class Move:
-    name: str
-    source: Path
-    destination: Path
-
-
-def plan_bookkeeping(workspace: Workspace, command: str, lock: LockSection, moves: Sequence[Move] = ()) -> Plan:
+def plan_bookkeeping(
+    workspace: Workspace, command: str, lock: LockSection, moves: Sequence[tuple[Path, Path]] = ()
+) -> Plan:
     """It becomes a generation like any other, so it is all or nothing, and `rollback` undoes it."""
     nodes = tuple(
-        NodeChange(path, workspace.places.name(path), "delete", "manifest", node_at(path), leaves_to=move.destination)
-        for move in moves
-        for path in [real(move.source.parent) / move.source.name]
+        NodeChange(path, workspace.places.name(path), "delete", "manifest", node_at(path), leaves_to=destination)
+        for source, destination in moves
+        for path in [real(source.parent) / source.name]
     )
     writes_lock = lock != workspace.lock_section or workspace.unmerged
     problems = node_obstacles(nodes) + (write_obstacles(workspace.lock_path) if writes_lock else [])

@@ -16,7 +16,7 @@ from ..workspace.store import digest, read_backup, read_generation
 from ..workspace.workspace import Workspace
 from .claims import Desired, Terms
 from .items import ItemChanges
-from .observe import format_refusal, write_obstacles
+from .observe import write_obstacles
 from .plan import NO_FORCING, FileChange, Forcing, Plan
 from .reconcile import reconcile
 from .sites import Observed
@@ -72,9 +72,9 @@ def with_results(
         if change.writes:
             problems += write_obstacles(change.path)
             try:
-                after = change.result(change.before.document)
-            except FormatError as problem:
-                problems += format_refusal(change.path, problem).diagnostics
+                after = change.spliced(change.before).after
+            except Refusal as refusal:
+                problems += refusal.diagnostics
                 after = change.before.document
             if undoing and after is not None:
                 after = _earlier_text(workspace, change, after) or after

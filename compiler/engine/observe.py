@@ -30,11 +30,6 @@ class Snapshot:
         return Location(str(self.path), *(self.document.position(path) or ()))
 
 
-def format_refusal(path: Path, problem: FormatError) -> Refusal:
-    location = Location(str(path), problem.line, problem.column)
-    return Refusal(error("bad-config", problem.cause, problem.remedy, location))
-
-
 def follow_links(path: Path) -> Path:
     """The real file behind a path. A link to nowhere is refused: its target may only be unmounted."""
     for step in (path, *path.parents):
@@ -58,7 +53,7 @@ def snapshot(path: Path, format: Format) -> Snapshot:
                 return Snapshot(path, data, document)
         except FormatError as problem:
             if not tries or not _just_written(path):
-                raise format_refusal(path, problem) from None
+                raise problem.refusal(path) from None
         time.sleep(_SETTLE_SECONDS)
 
 

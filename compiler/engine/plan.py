@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +15,7 @@ from ...schema.stored.state import Record
 from ...schema.values import ABSENT, KeyPath, Value
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Edit, Prune, Put, Remove
+from ...targets.formats.syntax import FormatError
 from ..workspace.workspace import Workspace
 from .claims import Content, Desired, Terms, Text
 from .observe import Snapshot
@@ -137,9 +138,13 @@ class FileChange:
     def edits(self) -> list[Edit]:
         return [*(edit for entry in self.entries for edit in entry.edits()), *self.prunes]
 
-    def result(self, document: Document) -> Document | None:
-        edited = document.edit(self.edits())
-        return None if self.disposable and not edited.text.strip() else edited
+    def spliced(self, before: Snapshot) -> "FileChange":
+        """With its edits made in the file as it was then."""
+        try:
+            edited = before.document.edit(self.edits())
+        except FormatError as problem:
+            raise problem.refusal(self.path) from None
+        return replace(self, before=before, after=None if self.disposable and not edited.text.strip() else edited)
 
 
 @frozen

@@ -19,9 +19,9 @@ from ...schema.values import (
     element_of,
     flatten,
     is_element,
-    is_list,
     is_map,
     lookup,
+    mapped,
     same,
 )
 from ...targets.formats.markdown import BLOCKS, TEXT
@@ -280,13 +280,10 @@ def _served_kind(name: str) -> str:
 
 def _leaves(change: FieldChange) -> list[FieldChange]:
     """A map that comes or goes whole is listed key by key, so that nothing leaves unseen."""
-    if change.before is ABSENT and is_map(change.after) and change.after:
-        return [FieldChange(f, ABSENT, value, change.cause) for f, value in flatten(change.after, change.field).items()]
-    if change.after is ABSENT and is_map(change.before) and change.before:
-        return [
-            FieldChange(f, value, ABSENT, change.cause) for f, value in flatten(change.before, change.field).items()
-        ]
-    return [change]
+    side = "after" if change.before is ABSENT else "before" if change.after is ABSENT else None
+    if side is None or not (is_map(whole := getattr(change, side)) and whole):
+        return [change]
+    return [replace(change, field=field, **{side: value}) for field, value in flatten(whole, change.field).items()]
 
 
 def _field(change: FieldChange, entry: EntryChange) -> FieldReport:
@@ -308,9 +305,8 @@ def _field(change: FieldChange, entry: EntryChange) -> FieldReport:
 
 def _plain(value: Value) -> Value:
     """TOML and YAML have dates and infinities, and JSON does not."""
-    if is_map(value):
-        return {key: _plain(item) for key, item in value.items()}
-    if is_list(value):
-        return [_plain(item) for item in value]
-    is_json = value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
-    return value if is_json else str(value)
+    return mapped(value, lambda item: item if _is_json(item) else str(item))
+
+
+def _is_json(item: Value) -> bool:
+    return item is None or isinstance(item, str | int) or (isinstance(item, float) and math.isfinite(item))

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ...schema.secrets import MASK, mask_text
-from ...schema.values import ABSENT, Value, is_list, is_map, lookup, same
+from ...schema.values import ABSENT, each_text, lookup, same
 from ..engine.plan import FileChange, NodeChange
 from .masking import hidden_fragments, mask_comment, mask_foreign_text, masked, masked_in, strings
 
@@ -96,7 +96,7 @@ def _hider(change: FileChange, shown: str) -> Callable[[_Line], str]:
     ours = [text for entry in change.entries for text in strings(list(entry.ours))]
     fragments: set[str] = set()
     for document in filter(None, (change.before.document, change.after)):
-        visible = _only_visible(document.value, words)
+        visible = each_text(document.value, lambda text: _if_visible(text, words))
         fragments.update(hidden_fragments(visible, masked(visible, (), [ours])))
         for entry in change.entries:
             value = lookup(document.value, entry.path)
@@ -128,14 +128,10 @@ def _public_words(change: FileChange) -> set[str]:
     return words
 
 
-def _only_visible(value: Value, words: set[str]) -> Value:
-    """The value with every string blanked that has no part in the diff, since masking a large file whole is slow."""
-    if is_map(value):
-        return {key: _only_visible(item, words) for key, item in value.items()}
-    if is_list(value):
-        return [_only_visible(item, words) for item in value]
-    if not isinstance(value, str) or value.startswith("-"):  # A flag says what the next argument is.
-        return value
+def _if_visible(text: str, words: set[str]) -> str:
+    """A string that has no part in the diff is blanked, since masking a large file whole is slow."""
+    if text.startswith("-"):  # A flag says what the next argument is.
+        return text
     # In the file, the escape of a line break glues an `n` to the next word.
-    found = re.findall(_WORD, value)
-    return value if not found or any(word in words or f"n{word}" in words for word in found) else ""
+    found = re.findall(_WORD, text)
+    return text if not found or any(word in words or f"n{word}" in words for word in found) else ""

@@ -4,6 +4,7 @@ Files are written from git's objects, not checked out, so no attribute, filter, 
 Each arrives by one rename, and a part counts only once its receipt is there.
 """
 
+import json
 import os
 import posixpath
 import re
@@ -11,7 +12,9 @@ import shutil
 import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 from ..apply import disk
@@ -27,38 +30,33 @@ _NOT_ON_WINDOWS = re.compile(r'(?is).*[\\:*?"<>|\x00-\x1f].*|.*[. ]|(?:con|prn|a
 
 def fetch_part(part: Part, remote: Remote, commit: str | None) -> str:
     """Store that part of the commit, or else of the remote's ref, and return the commit."""
-    try:
-        with _scratch(part.store) as scratch, Fetcher(remote, Path(scratch)) as fetcher:
-            commit = commit or fetcher.resolve()
-            if part.receipt(commit) is None:
-                commit = fetcher.fetch(commit)
-                entries, submodules = fetcher.entries(commit)
-                _extract(fetcher, _used(fetcher, entries, part), Path(scratch, "tree"))
-                _publish(Path(scratch, "tree"), part, commit, submodules)
-            return commit
-    except OSError as problem:
-        raise _cannot_store(remote, part, problem) from None
+    with _scratch(part, remote) as scratch, Fetcher(remote, scratch) as fetcher:
+        commit = commit or fetcher.resolve()
+        if part.receipt(commit) is None:
+            commit = fetcher.fetch(commit)
+            entries, submodules = fetcher.entries(commit)
+            _extract(fetcher, _used(fetcher, entries, part), scratch / "tree")
+            _publish(scratch / "tree", part, commit, submodules)
+        return commit
 
 
 def take_over(part: Part, remote: Remote, commit: str, tree: Path) -> None:
     """Store a tree that 0.1.0 left in the cache."""
+    with _scratch(part, remote) as scratch:
+        _publish(Path(shutil.copytree(tree, scratch / "tree", symlinks=True)), part, commit, [])
+
+
+@contextmanager
+def _scratch(part: Part, remote: Remote) -> Generator[Path]:
     try:
-        with _scratch(part.store) as scratch:
-            _publish(Path(shutil.copytree(tree, Path(scratch, "tree"), symlinks=True)), part, commit, [])
+        disk.make_own_folder(part.store.parent)
+        part.store.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".fetch-", dir=part.store, ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch)
     except OSError as problem:
-        raise _cannot_store(remote, part, problem) from None
-
-
-def _cannot_store(remote: Remote, part: Part, problem: OSError) -> RemoteError:
-    message = f"cannot store {remote.shown} in {part.store}: {problem.strerror or problem}"
-    remedy = "Check that folder's permissions and space, and that this system allows the repository's file names."
-    return RemoteError("git-cache", message, remedy)
-
-
-def _scratch(store: Path) -> "tempfile.TemporaryDirectory[str]":
-    disk.make_own_folder(store.parent)
-    store.mkdir(exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix=".fetch-", dir=store, ignore_cleanup_errors=True)
+        message = f"cannot store {remote.shown} in {part.store}: {problem.strerror or problem}"
+        remedy = "Check that folder's permissions and space, and that this system allows the repository's file names."
+        raise RemoteError("git-cache", message, remedy) from None
 
 
 def _publish(staged: Path, part: Part, commit: str, submodules: list[str]) -> None:
@@ -76,7 +74,7 @@ def _publish(staged: Path, part: Part, commit: str, submodules: list[str]) -> No
         path.parent.mkdir(parents=True, exist_ok=True)
         os.replace(staged / name, path)
     written = staged.with_name("receipt")
-    written.write_bytes(Receipt(sizes, submodules).encode())
+    written.write_bytes(json.dumps(asdict(Receipt(sizes, submodules))).encode())
     os.replace(written, part.receipt_path(commit))
 
 

@@ -17,9 +17,6 @@ class Receipt:
     """Of each file and link that was unpacked, by its path in the repository."""
     submodules: list[str]
 
-    def encode(self) -> bytes:
-        return json.dumps({"sizes": self.sizes, "submodules": self.submodules}).encode()
-
 
 @frozen
 class Part:
@@ -46,9 +43,7 @@ class Part:
 
 def files_in(top: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
     """Files and links at any depth."""
-    with os.scandir(top / prefix) as listing:
-        entries = list(listing)
-    for entry in entries:
+    for entry in list(os.scandir(top / prefix)):
         if entry.is_dir(follow_symlinks=False):
             yield from files_in(top, f"{prefix}{entry.name}/")
         else:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -62,15 +62,10 @@ class Dotfiles:
         return [
             (top / folder, names)
             for top in self.tops
-            for folder in sorted({above for name in self.tracking.tracked_names(top) for above in _above(name)})
+            for folder in sorted(self.tracking.tracked_folders(top))
             if re.search(r"(?:^|/)\.|dot[_-]", folder)
             for names in [tuple(map(home_name, folder.split("/")))]
         ]
-
-
-def _above(name: str) -> Iterator[str]:
-    while name := name.rpartition("/")[0]:
-        yield name
 
 
 def _ends_with(names: tuple[str, ...], tail: tuple[str, ...]) -> bool:

@@ -80,7 +80,7 @@ def read_tree(folder: Path, *, within: Path | None = None, without: Container[st
     pending: list[tuple[str, str, tuple[str, ...]]] = [(str(folder), "", (str(real(folder)),))]
     while pending:
         path, prefix, above = pending.pop()
-        for entry in _entries(path):
+        for entry in list(os.scandir(path)):
             if _LITTER.fullmatch(entry.name):
                 continue
             name = prefix + entry.name
@@ -112,11 +112,6 @@ def read_tree(folder: Path, *, within: Path | None = None, without: Container[st
 
 def mark_text(digest: str) -> bytes:
     return f"{digest}\nagentform made this copy. Edit the skill's source, and run `agentform apply`.\n".encode()
-
-
-def _entries(path: str) -> list[os.DirEntry[str]]:
-    with os.scandir(path) as entries:
-        return list(entries)
 
 
 def _followed(link: str, within: Path | None) -> str:

@@ -13,7 +13,7 @@ from ..manifest.checks import check_manifest, leaves
 from ..manifest.fields import VAR_NAME, IsPath, as_list, is_null
 from ..manifest.model import Manifest
 from ..manifest.problems import Keys, Problem, subject
-from ..values import Value, is_list, is_map, lookup
+from ..values import Value, is_list, is_map, lookup, mapped
 from .written import Written
 
 _APPENDED = (("policies",), ("plugins",), ("skills", "sources"))
@@ -70,7 +70,7 @@ def merge(layers: Sequence[Layer]) -> tuple[dict[str, Value], Origin]:
     data: dict[str, Value] = {}
     origin = Origin(next(layer for layer in layers if layer.role == "manifest"))
     for layer in layers:
-        given = {key: _copy(value) for key, value in layer.data.items() if key != "include"}
+        given = {key: mapped(value, lambda item: item) for key, value in layer.data.items() if key != "include"}
         if layer.role != "manifest":
             given.pop("version", None)
         if agents := agents_by_id(given.get("agents")):
@@ -120,12 +120,6 @@ def _drop_other_launch(server: dict[str, Value], given: dict[str, Value]) -> Non
         if not is_null(given.get(new)) and old in server:
             for key in _ONLY_WITH[old]:
                 server.pop(key, None)
-
-
-def _copy(value: Value) -> Value:
-    if is_map(value):
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if is_list(value) else value
 
 
 def included_layers(manifest: Layer, read: Callable[[Path], Layer]) -> list[Layer]:
@@ -252,14 +246,14 @@ def check_merged(
 def _local_vars_in_sources(data: dict[str, Value], local: Layer) -> Iterator[Problem]:
     """A repository is pinned in the lock. So is what a folder holds, under the version gate or in a project."""
     varying = {name for name, _ in _vars(local.data)}
-    uses = [(name, _vars_used(text)) for name, text in _vars(data)]
+    uses = [(name, vars_used(text)) for name, text in _vars(data)]
     while more := {name for name, used in uses if used & varying} - varying:
         varying |= more
     has_gate = str(lookup(data, ("skills", "version_gate"))).lower() in ("true", "yes", "on")
     folders_count = has_gate or data.get("scope") == "project"
     for section in (("skills", "sources"), ("plugins",)):
         for keys, text in leaves(lookup(data, section), section):
-            if (folders_count or keys[-1] in ("git", "ref")) and (names := _vars_used(text) & varying):
+            if (folders_count or keys[-1] in ("git", "ref")) and (names := vars_used(text) & varying):
                 message = f"{subject(keys)} uses the var `{min(names)}`, whose value comes from {local.path.name}"
                 remedy = "All machines share one lock, so use no var here that the local file sets."
                 yield Problem(keys, "not-portable", message, remedy)
@@ -271,5 +265,5 @@ def _vars(data: dict[str, Value]) -> list[tuple[str, Value]]:
     return [item for each in holders if is_map(table := lookup(each, ("vars",))) for item in table.items()]
 
 
-def _vars_used(text: Value) -> set[str]:
+def vars_used(text: Value) -> set[str]:
     return set(re.findall(rf"(?<!\$)\$\{{var\.({VAR_NAME})\}}", text)) if isinstance(text, str) else set()

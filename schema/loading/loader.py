@@ -17,7 +17,7 @@ from ..manifest.checks import check_manifest
 from ..manifest.model import VERSION, Manifest
 from ..manifest.problems import Problem, from_validation
 from ..values import Value, is_map
-from .layers import Layer, Origin, merge
+from .layers import Layer, Origin, check_merged, included_layers, merge, rebase_paths, without_refused_keys
 from .written import Written
 from .yaml_errors import YamlError, line_and_column
 from .yaml_nodes import compose, compose_quickly
@@ -41,11 +41,6 @@ class ManifestSource:
     shared: "ManifestSource | None" = field(default=None, repr=False, compare=False)
     """If there is a local file, the manifest as other machines see it."""
 
-    @property
-    def file_digest(self) -> str:
-        """Of the manifest's own file alone."""
-        return self.origin.layer.digest
-
     def locate(self, *keys: str | int) -> Location:
         """Where `locate("servers", "db", "args", 0)` stands in its file, or else the nearest place above it."""
         return self.origin.locate(keys)
@@ -61,8 +56,6 @@ def load_manifest(path: Path, *, content: bytes | None = None, local: bool = Tru
     has_local = local and os.path.lexists(local_path(path))
     if "include" not in own.data and not has_local:
         return _checked([own], own.data, Origin(own), [])
-    from .layers import included_layers
-
     layers = [*included_layers(own, lambda each: _layer("included", each)), own]
     if not has_local:
         return _merged(layers, own)
@@ -77,8 +70,6 @@ def _layer(role: Literal["included", "manifest", "local"], path: Path, content: 
 
 
 def _merged(layers: list[Layer], own: Layer) -> ManifestSource:
-    from .layers import rebase_paths, without_refused_keys
-
     in_project = own.data.get("scope") == "project"
     checked = [without_refused_keys(each, in_project=in_project) for each in layers]
     layers = [layer for layer, _ in checked]
@@ -93,8 +84,6 @@ def _checked(layers: list[Layer], data: dict[str, Value], origin: Origin, found:
     if len(layers) == 1:
         problems += check_manifest(data, misspelt)
     else:
-        from .layers import check_merged
-
         problems += check_merged(data, misspelt, layers, origin)
     news = [problem for problem in problems if problem.code != "missing-key" or problem.keys not in misspelt]
     found += [_diagnostic(each, origin.locate(each.keys, on_key=each.on_key)) for each in news]
@@ -144,15 +133,13 @@ def _parse(path: Path, text: str, *, may_be_empty: bool) -> tuple[Written, dict[
     try:
         root = compose_quickly(text)
     except YamlError as problem:
-        location = Location(str(path), problem.line, problem.column)
-        raise Refusal(error("bad-yaml", problem.cause, problem.remedy, location)) from None
+        raise problem.refusal(path, "bad-yaml") from None
     if root is None and may_be_empty:
         root = compose("{}")
     if root is None:
         raise Refusal(error("empty-manifest", "the manifest is empty", _START, Location(str(path), 1, 1)))
     written = Written(root)
-    data = written.read()
-    if not is_map(data):
+    if not is_map(data := written.data):
         location = Location(str(path), *written.position(()))
         raise Refusal(error("wrong-type", "the manifest must be a map of `key: value` lines", _START, location))
     version = str(data.get("version"))

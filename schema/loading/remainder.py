@@ -1,14 +1,14 @@
 """Cut the faulty parts out of a manifest's data, so that later checks find new errors and no echoes of these."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from ..manifest.checks import leaves
-from ..manifest.fields import VAR_NAME, is_null
+from ..manifest.fields import is_null
 from ..manifest.model import VERSION
 from ..manifest.problems import Keys, Problem
 from ..values import Value, is_map
+from .layers import vars_used
 
 # Without one of these a server would reach agents, or use a transport, that its writer did not intend.
 _DECIDING_KEYS = ("command", "url", "transport", "enabled", "agents", "when")
@@ -66,7 +66,7 @@ def _cut_users(data: dict[str, Value], lost: set[str]) -> None:
     """Also cut the vars, paths and servers that need a lost var, directly or through others."""
     users: defaultdict[str, list[Keys]] = defaultdict(list)
     for keys, text in leaves(data):
-        for name in re.findall(rf"(?<!\$)\$\{{var\.({VAR_NAME})\}}", text if isinstance(text, str) else ""):
+        for name in vars_used(text):
             users[name].append(keys[:2] if keys[0] == "servers" else keys[:1] if keys[0] in _WHOLE_SECTIONS else keys)
     if _ANY_VAR in lost:
         lost |= users.keys() - (data["vars"] if is_map(data.get("vars")) else ())

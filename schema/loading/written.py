@@ -26,9 +26,7 @@ class Written:
         self._entries: dict[int, dict[str, tuple[Node, Node]]] = {}
         self.problems: list[Problem] = []
         """Text that YAML accepts but that cannot mean what its writer meant."""
-
-    def read(self) -> Value:
-        return self._read(self._root, ())
+        self.data: Value = self._read(root, ())
 
     def position(self, keys: Keys, *, on_key: bool = False) -> tuple[int, int]:
         """Line and column of a scalar, or of the key above a list or a map; failing that, of the nearest parent."""

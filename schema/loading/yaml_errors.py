@@ -3,21 +3,15 @@
 import re
 from typing import Any
 
+from ..diagnostics import TextError
 from ..secrets import quoted_name
 
 _QUOTE = "Put the whole value in quotes."
 _ALIGN = "Line it up with its neighbours, using spaces."
 
 
-class YamlError(ValueError):
-    """Line and column count from 1. No field repeats a value."""
-
-    def __init__(self, cause: str, remedy: str, line: int, column: int) -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.remedy = remedy
-        self.line = line
-        self.column = column
+class YamlError(TextError, ValueError):
+    """A text that is not YAML."""
 
 
 def error_at(mark: Any, cause: str, remedy: str) -> YamlError:

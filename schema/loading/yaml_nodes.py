@@ -24,18 +24,6 @@ from ruamel.yaml.tag import Tag
 from ..values import Value
 from .yaml_errors import YamlError, duplicate_key, error_at, explain
 
-__all__ = [
-    "CORE_TAG",
-    "MAX_ALIAS_VALUES",
-    "MAX_DEPTH",
-    "YamlError",
-    "compose",
-    "compose_quickly",
-    "entries",
-    "is_merge_key",
-    "to_value",
-]
-
 MAX_DEPTH = 100
 MAX_ALIAS_VALUES = 500_000
 """How many values all aliases together may stand for. Long text counts as one for every 100 characters."""

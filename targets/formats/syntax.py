@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Protocol, runtime_checkable
 
+from ...schema.diagnostics import TextError
 from ...schema.frozen import frozen
 from ...schema.values import ABSENT, KeyPath, Value, dotted, is_map
 from .edits import ListEdit, Prune, Put, Remove
@@ -16,12 +17,8 @@ _TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep", "Flatten or 
 _CONTAINERS = frozenset({dict, list})
 
 
-class FormatError(Exception):
-    """A document that cannot be read, or an edit that cannot be made. It never quotes a value from the file."""
-
-    def __init__(self, cause: str, remedy: str, line: int | None = None, column: int | None = None) -> None:
-        super().__init__(cause)
-        self.cause, self.remedy, self.line, self.column = cause, remedy, line, column
+class FormatError(TextError):
+    """A document that cannot be read, or an edit that cannot be made."""
 
     @classmethod
     def at(cls, text: str, offset: int, cause: str, remedy: str) -> "FormatError":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ....compiler.report.shapes import EntryReport, FieldReport
-from ....schema.values import Value, is_list
+from ....schema.values import Value, each_text, is_list
 from ....targets.servers.respelling import type_key
 from ....targets.spec.agent import McpAgent
 from ....targets.spec.dialect import Dialect
@@ -59,8 +59,7 @@ def _translated(dialect: Dialect, path: list[str], value: Value) -> Iterator[tup
 
 
 def _with_references(dialect: Dialect, value: Value) -> Value:
-    if is_list(value):
-        return [_with_references(dialect, item) for item in value]
-    if not isinstance(value, str) or dialect.references is None:
+    if dialect.references is None:
         return value
-    return re.sub(re.escape(dialect.references.form).replace("NAME", r"(\w+)"), r"${\1}", value)
+    pattern = re.escape(dialect.references.form).replace("NAME", r"(\w+)")
+    return each_text(value, lambda text: re.sub(pattern, r"${\1}", text))

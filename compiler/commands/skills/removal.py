@@ -9,7 +9,7 @@ from pathlib import Path
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, suggestion, warning
 from ....schema.stored.lock import Tombstone
 from ...apply.commit import Committer
-from ...engine.bookkeeping import Move, plan_bookkeeping
+from ...engine.bookkeeping import plan_bookkeeping
 from ...engine.plan import Plan
 from ...kinds.skills.discover import archive_folder, local_sources
 from ...kinds.skills.skill import Found
@@ -29,10 +29,10 @@ def plan_removal(options: Options, name: str, *, will_commit: bool) -> Plan:
     found = catalog.find(name) if name in lock.tombstones else catalog.require(name)
     if will_commit:
         Committer.of(workspace.lock_path, instead=_WITHOUT_COMMIT)
-    tombstone, moves = lock.tombstones.get(name), list[Move]()
+    tombstone, moves = lock.tombstones.get(name), list[tuple[Path, Path]]()
     if found is not None and _can_move(found, workspace):
         archive = Archive.of(workspace, archive_folder(catalog.locator))
-        moves.append(Move(name, found.folder, archive.place(found.folder)))
+        moves.append((found.folder, archive.place(found.folder)))
         version = tombstone.version if tombstone else found.version
         tombstone = Tombstone(version=version, folder=_stored_name(found, workspace))
     tombstone = tombstone or Tombstone(version=found and found.version)
@@ -63,7 +63,7 @@ def plan_restoration(options: Options, name: str) -> Plan:
     if name not in lock.tombstones:
         remedy = suggestion(name, lock.tombstones) if lock.tombstones else "No skill has been removed."
         raise Refusal(error("not-removed", f"there is no removed skill `{name}`", remedy))
-    moves, remarks = list[Move](), list[Diagnostic]()
+    moves, remarks = list[tuple[Path, Path]](), list[Diagnostic]()
     folder = _former_folder(lock.tombstones[name], workspace)
     if folder is not None and catalog.find(name) is None:
         if os.path.lexists(folder):
@@ -74,7 +74,7 @@ def plan_restoration(options: Options, name: str) -> Plan:
         archived = Archive.of(workspace, archive_folder(catalog.locator)).find(folder)
         sources = [path for *_, path in local_sources(catalog.locator) if folder.is_relative_to(real(path))]
         if archived is not None and sources:
-            moves.append(Move(name, archived, folder))
+            moves.append((archived, folder))
         elif archived is not None:
             message = f"no source holds the place where `{name}` was, so it stays in the archive"
             remarks.append(warning("no-source", message, "Move it into a source.", Location(str(archived))))

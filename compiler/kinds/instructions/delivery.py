@@ -5,13 +5,11 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ....schema.files import read_file, refuse_conflict_markers, text_before, to_text
-from ....schema.frozen import frozen
 from ....schema.values import lookup
 from ....targets.formats.document import Document, decode
 from ....targets.formats.markdown import MARKER_LINE, MarkdownSyntax
@@ -21,23 +19,6 @@ from ....targets.spec.machine import Machine
 from ...workspace.git.tracking import Tracking
 from ...workspace.host import Places, real
 from .imports import SIZE_LIMIT, Expansion, LeftOut, mentions, named_file
-
-
-@frozen
-class Instructions:
-    path: Path
-    text: str
-    """With LF line ends, and no blank lines around it."""
-    digest: str
-    whole: str
-    """With those blank lines, for the numbers of its lines."""
-
-
-def read_instructions(path: Path, named_at: Location) -> Instructions:
-    if (data := read_file(path, SIZE_LIMIT)) is None:
-        raise Refusal(error("no-instructions", f"there is no file {path}", "Create it, or mend the path.", named_at))
-    text = _checked(path, _decoded(path, data))
-    return Instructions(real(path), text.strip("\n") if text.strip() else "", hashlib.sha256(data).hexdigest(), text)
 
 
 def _checked(path: Path, text: str) -> str:
@@ -61,35 +42,34 @@ def _decoded(path: Path, data: bytes) -> str:
     raise Refusal(error("bad-encoding", "this is neither UTF-8 nor UTF-16 text", "Save the file as UTF-8.", location))
 
 
-@dataclass
 class Delivery:
     """What each agent's file gets of the instructions, and what an agent will not read."""
 
-    block: str
-    machine: Machine
-    project: Path | None
-    reaches_git: Callable[[Path], bool] | None
-    named_at: Location
-    blocks: dict[Agent, tuple[Path, str]] = field(default_factory=dict[Agent, tuple[Path, str]])
-    warnings: list[Diagnostic] = field(default_factory=list[Diagnostic])
-    inputs: dict[str, str] = field(default_factory=dict[str, str])
+    def __init__(self, source: Path, block: str, machine: Machine, project: Path | None, named_at: Location) -> None:
+        self.source, self.block, self.machine, self.project, self.named_at = source, block, machine, project, named_at
+        self._name = Places(machine.home, project).name
+        self.blocks: dict[Agent, tuple[Path, str]] = {}
+        self.warnings: list[Diagnostic] = []
+        self.inputs: dict[str, str] = {}
 
-    def plan(self, path: Path, agents: Sequence[Agent]) -> None:
-        source = read_instructions(path, self.named_at)
-        self.inputs["instructions"] = source.digest
-        if not source.text:
+    def plan(self, agents: Sequence[Agent], reaches_git: Callable[[Path], bool] | None) -> None:
+        if (data := read_file(self.source, SIZE_LIMIT)) is None:
+            remedy = "Create it, or mend the path."
+            raise Refusal(error("no-instructions", f"there is no file {self.source}", remedy, self.named_at))
+        whole = _checked(self.source, _decoded(self.source, data))
+        self.inputs["instructions"] = hashlib.sha256(data).hexdigest()
+        if not whole.strip():
             return
-        placement = Placement(source.path, self.block, agents, self.machine, self.project, self.named_at)
-        self.warnings += placement.warnings
+        placement = Placement(self, agents)
         files = {agent: placement.files[agent] for agent in agents if agent in placement.files}
         read = partial(self._read_import, targets=set(map(real, files.values())))
-        expansion_for = partial(Expansion, source.path, self.machine.home, self.project, read)
+        expansion_for = partial(Expansion, self.source, self.machine.home, self.project, read)
         tracking = Tracking()
         missing: dict[LeftOut, list[str]] = {}
         for agent, file in files.items():
-            is_shared = self.project is not None or (self.reaches_git and self.reaches_git(file))
+            is_shared = self.project is not None or (reaches_git and reaches_git(file))
             expansion = expansion_for(tracking if is_shared else None, {real(file)})
-            if text := expansion.of(source.path, source.whole):
+            if text := expansion.of(self.source, whole):
                 self.blocks[agent] = file, text
                 self._warn_if_cut(agent, file, text)
             self.inputs |= {f"imported file {self._name(each)}": digest for each, digest in expansion.digests.items()}
@@ -99,7 +79,7 @@ class Delivery:
         for each, ids in missing.items():
             message = f"{each.message}; that text does not reach {', '.join(ids)}"
             self.warnings.append(warning("unresolved-import", message, each.remedy, each.at))
-        self._warn_of_source(source, placement.reading_source)
+        self._warn_of_source(whole, placement.reading_source)
 
     def _read_import(self, path: Path, targets: set[Path]) -> str | None:
         """It may be an agent's own file, and then our block is no part of it."""
@@ -113,17 +93,17 @@ class Delivery:
                 text = MarkdownSyntax(text).outside(self.block)
         return text and _checked(path, text)
 
-    def _warn_of_source(self, source: Instructions, readers: Sequence[Agent]) -> None:
+    def _warn_of_source(self, text: str, readers: Sequence[Agent]) -> None:
         """Of what those agents miss that read the source itself, which is the user's to edit."""
         for agent in readers:
-            self._warn_if_cut(agent, source.path, None)
+            self._warn_if_cut(agent, self.source, None)
         ids = [agent.id for agent in readers if not agent.instructions.follows_imports]
-        folder, home = source.path.parent, self.machine.home
-        found = (each for each in mentions(source.whole) if os.path.isfile(named_file(each, folder, home)))
+        folder, home = self.source.parent, self.machine.home
+        found = (each for each in mentions(text) if os.path.isfile(named_file(each, folder, home)))
         if ids and (first := next(found, None)):
             message = f"the text of {first[0]} does not reach {', '.join(ids)}: this very file is read, with no imports"
             remedy = "Make the source a file that no agent reads, such as rules.md: each then gets the whole text."
-            at = Location(str(source.path), *position(source.whole, first.start()))
+            at = Location(str(self.source), *position(text, first.start()))
             self.warnings.append(warning("unresolved-import", message, remedy, at))
 
     def _warn_if_cut(self, agent: Agent, file: Path, block_text: str | None) -> None:
@@ -147,22 +127,20 @@ class Delivery:
             remedy = f"Put `{limit.key} = {2 * needed}` at the top of {self._name(config)}"
             can_move = block_text is not None and len(block_text.encode()) < most
             remedy += ", or move the block to the top of its file." if can_move else ", or shorten the text."
-            self.warnings.append(warning("instructions-unread", message, remedy, self.named_at))
+            self.warn("instructions-unread", message, remedy)
 
-    def _name(self, path: Path) -> str:
-        return Places(self.machine.home, self.project).name(path)
+    def warn(self, code: str, message: str, remedy: str) -> None:
+        self.warnings.append(warning(code, message, remedy, self.named_at))
 
 
 class Placement:
     """The file that gets the block, for each agent that needs one. Files that it makes do not change the answer."""
 
-    def __init__(
-        self, source: Path, block: str, agents: Sequence[Agent], machine: Machine, project: Path | None, at: Location
-    ) -> None:
+    def __init__(self, delivery: Delivery, agents: Sequence[Agent]) -> None:
+        machine, project = delivery.machine, delivery.project
         self.files: dict[Agent, Path] = {}
         self.reading_source: list[Agent] = []
-        self.warnings: list[Diagnostic] = []
-        self._source, self._block, self._at = source, block, at
+        self._source, self._block, self._warn = delivery.source, delivery.block, delivery.warn
         self._places = Places(machine.home, project)
         self._made: set[Path] = set()
         self._candidates = {
@@ -237,6 +215,3 @@ class Placement:
             return MarkdownSyntax(text).outside(self._block)
         except (Refusal, FormatError):
             return "unreadable"  # It holds something; if it is a target, observing it says what is wrong.
-
-    def _warn(self, code: str, message: str, remedy: str) -> None:
-        self.warnings.append(warning(code, message, remedy, self._at))

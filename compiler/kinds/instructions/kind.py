@@ -28,10 +28,9 @@ class InstructionBlocks(Kind):
             return Wanted(diagnostics=filler.problems)
         # The manifest's default name is its folder's, which differs between clones.
         name, project = source.manifest.name or "instructions", context.workspace.places.project
-        reaches_git = layout.reaches_git if layout else None
-        delivery = Delivery(name, context.machine, project, reaches_git, source.locate(*origin.keys))
+        delivery = Delivery(path, name, context.machine, project, source.locate(*origin.keys))
         try:
-            delivery.plan(path, list(context.agents.values()))
+            delivery.plan(list(context.agents.values()), layout.reaches_git if layout else None)
         except Refusal as refusal:
             return Wanted(diagnostics=refusal.diagnostics)
         claims = [

@@ -2,10 +2,12 @@
 
 import json
 import os
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-from ....schema.diagnostics import Location
+from ....schema.diagnostics import Diagnostic, Location, warning
 from ....schema.frozen import frozen
 from ....schema.values import KeyPath, Value, is_map
 from ...workspace.host import real
@@ -20,6 +22,15 @@ class Invalid(Exception):
     def __init__(self, cause: str, remedy: str, location: Location) -> None:
         super().__init__(cause)
         self.cause, self.remedy, self.location = cause, remedy, location
+
+
+@contextmanager
+def losing(what: str, code: str, warnings: list[Diagnostic]) -> Generator[None]:
+    """A violation ends the block, and becomes a warning of what is lost by it."""
+    try:
+        yield
+    except Invalid as fault:
+        warnings.append(warning(code, f"{what}: {fault.cause}", fault.remedy, fault.location))
 
 
 @frozen

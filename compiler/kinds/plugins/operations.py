@@ -12,6 +12,7 @@ from ...engine.bookkeeping import plan_bookkeeping
 from ...engine.plan import Plan
 from ...sources.locate import Locator
 from ...workspace.host import Options
+from ...workspace.store import digest
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
 from ..servers.resolve import resolve
 from .entries import find_entry, new_item, with_item
@@ -39,7 +40,7 @@ class DeclaredPlugins:
         # With errors, faulty items are left out of the list, and indexes no longer match the file.
         refuse_on_errors(source.diagnostics)
         text = ManifestText.read(source.path)
-        if text.digest != source.file_digest:
+        if digest(text.original) != source.origin.layer.digest:
             raise Refusal(error("changed-meanwhile", "the manifest changed while it was read", "Run this again."))
         return cls(source, workspace, choose_profile(source, options.profile, workspace.record.profile), text)
 

@@ -4,12 +4,12 @@ import hashlib
 import os
 from pathlib import Path
 
-from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
+from ....schema.diagnostics import Diagnostic, Location, Refusal, error
 from ....schema.frozen import frozen
 from ....targets.servers.server import ResolvedServer
 from ....targets.spec.machine import Machine
 from ...workspace.host import data_folder, real
-from .files import Invalid, read_json
+from .files import Invalid, losing, read_json
 from .metadata import check_metadata, folder_name
 from .servers import Installation, read_servers
 from .skills import find_skills
@@ -51,21 +51,13 @@ def read_plugin(folder: Path, origin: str, machine: Machine, *, name: str | None
     texts = [metadata.text]
     servers: dict[str, ResolvedServer] = {}
     skills: list[Path] = []
-    try:
+    with losing(f"the servers of plugin `{name}` are disabled", "plugin-mcp-disabled", warnings):
         if os.path.lexists(root / "mcp.json"):
             file = read_json(root / "mcp.json", root)
             texts.append(file.text)
-            servers, skipped = read_servers(file, Installation(name, root, data, machine.os == "windows"))
-            warnings += skipped
-    except Invalid as fault:
-        message = f"the servers of plugin `{name}` are disabled: {fault.cause}"
-        warnings.append(warning("plugin-mcp-disabled", message, fault.remedy, fault.location))
-    try:
-        skills, skipped = find_skills(root, name)
-        warnings += skipped
-    except Invalid as fault:
-        message = f"the skills of plugin `{name}` are disabled: {fault.cause}"
-        warnings.append(warning("plugin-skills-disabled", message, fault.remedy, fault.location))
+            servers = read_servers(file, Installation(name, root, data, machine.os == "windows"), warnings)
+    with losing(f"the skills of plugin `{name}` are disabled", "plugin-skills-disabled", warnings):
+        skills = find_skills(root, name, warnings)
     return Plugin(
         name=name,
         version=metadata.value.get("version"),

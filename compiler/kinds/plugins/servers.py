@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
 
-from ....schema.diagnostics import Diagnostic, suggestion, warning
+from ....schema.diagnostics import Diagnostic, suggestion
 from ....schema.frozen import frozen
 from ....schema.references import Text
 from ....schema.secrets import quoted_name
 from ....schema.values import Value, is_list, is_map
 from ....targets.servers.server import ResolvedServer
 from ...workspace.host import real
-from .files import Invalid, JsonFile
+from .files import JsonFile, losing
 from .metadata import server_name
 
 _FIELDS = {
@@ -41,8 +41,8 @@ class Installation:
     """Whether this system does so in the names of environment variables."""
 
 
-def read_servers(file: JsonFile, plugin: Installation) -> tuple[dict[str, ResolvedServer], list[Diagnostic]]:
-    """The valid servers by their names in the file, and a warning for each other one. Raises `Invalid`."""
+def read_servers(file: JsonFile, plugin: Installation, warnings: list[Diagnostic]) -> dict[str, ResolvedServer]:
+    """The valid servers by their names in the file. Each other one gets a warning. Raises `Invalid`."""
     file.require_schema("mcp")
     for key in file.value:
         if key not in ("$schema", "mcpServers"):
@@ -51,14 +51,11 @@ def read_servers(file: JsonFile, plugin: Installation) -> tuple[dict[str, Resolv
     if not is_map(entries):
         file.fail(("mcpServers",), "`mcpServers` is missing or not an object", "Make it an object of servers by name.")
     servers: dict[str, ResolvedServer] = {}
-    skipped: list[Diagnostic] = []
     for key, entry in entries.items():
-        try:
+        lost = f"server {quoted_name(key)} of plugin `{plugin.name}` is skipped"
+        with losing(lost, "plugin-server-skipped", warnings):
             servers[key] = _Entry(file, plugin, key).read(entry)
-        except Invalid as fault:
-            message = f"server {quoted_name(key)} of plugin `{plugin.name}` is skipped: {fault.cause}"
-            skipped.append(warning("plugin-server-skipped", message, fault.remedy, fault.location))
-    return servers, skipped
+    return servers
 
 
 class _Entry:

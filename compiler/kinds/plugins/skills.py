@@ -5,38 +5,34 @@ import re
 from pathlib import Path
 from typing import Any, cast
 
-from ....schema.diagnostics import Diagnostic, Location, Refusal, warning
+from ....schema.diagnostics import Diagnostic, Location, Refusal
 from ....schema.files import refuse_conflict_markers
-from ....schema.loading.yaml_nodes import YamlError, compose, entries, to_value
+from ....schema.loading.yaml_errors import YamlError
+from ....schema.loading.yaml_nodes import compose, entries, to_value
 from ....schema.values import Value, is_map
 from ...workspace.trees import read_tree
-from .files import Invalid, require_inside
+from .files import Invalid, losing, require_inside
 
 _FRONTMATTER = re.compile(r"(---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _MAX_LENGTHS = {"name": 64, "description": 1024, "compatibility": 500}
 
 
-def find_skills(root: Path, plugin: str) -> tuple[list[Path], list[Diagnostic]]:
-    """The conforming skills' folders, and a warning for each other one. Raises `Invalid`."""
+def find_skills(root: Path, plugin: str, warnings: list[Diagnostic]) -> list[Path]:
+    """The conforming skills' folders. Each other one gets a warning. Raises `Invalid`."""
     if not os.path.lexists(base := root / "skills"):
-        return [], []
+        return []
     require_inside(base, root, folder=True)
     try:
         folders = sorted(base.iterdir())
     except OSError as problem:
         raise _unreadable(base, problem) from None
     skills: list[Path] = []
-    skipped: list[Diagnostic] = []
     for folder in folders:
-        if not os.path.lexists(folder / "SKILL.md"):
-            continue
-        try:
-            _check_skill(folder, root)
-            skills.append(folder)
-        except Invalid as fault:
-            message = f"skill `{folder.name}` of plugin `{plugin}` is skipped: {fault.cause}"
-            skipped.append(warning("plugin-skill-skipped", message, fault.remedy, fault.location))
-    return skills, skipped
+        if os.path.lexists(folder / "SKILL.md"):
+            with losing(f"skill `{folder.name}` of plugin `{plugin}` is skipped", "plugin-skill-skipped", warnings):
+                _check_skill(folder, root)
+                skills.append(folder)
+    return skills
 
 
 def _check_skill(folder: Path, root: Path) -> None:

@@ -124,10 +124,8 @@ def _said(row: Stored | None, other: Stored | None) -> str:
 
 def _merged(base: Value, ours: Value, theirs: Value) -> Value:
     """For ownership, which says only what was last applied. In doubt a thing stays owned, and the manifest decides."""
-    if same(theirs, base) or same(theirs, ours):
-        return ours
-    if same(ours, base):
-        return theirs
+    if same(theirs, base) or same(theirs, ours) or same(ours, base):
+        return _either(base, ours, theirs)
     if not (is_map(ours) and is_map(theirs)):
         return theirs if ours is ABSENT else ours
     sides = (base if is_map(base) else {}, ours, theirs)

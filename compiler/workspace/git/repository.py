@@ -24,17 +24,17 @@ def repository(folder: Path) -> "Repo | None":
     return None if repo.bare else repo
 
 
-def run(repo: "Repo", *arguments: str) -> str:
-    from git import GitCommandError
+def attempt(repo: "Repo", *arguments: str) -> tuple[int, str, str]:
+    """The exit status, the output, and what git said beside it."""
+    return repo.git.execute(["git", *arguments], with_extended_output=True, with_exceptions=False)  # type: ignore
 
-    try:
-        return str(repo.git.execute(["git", "--literal-pathspecs", *arguments]))
-    except GitCommandError as problem:
-        said = str(problem.stderr).strip().removeprefix("stderr: ").strip("'")
+
+def run(repo: "Repo", *arguments: str) -> str:
+    status, output, said = attempt(repo, "--literal-pathspecs", *arguments)
+    if status:
         remedy = "Mend what git reports, and run this again."
-        raise Refusal(
-            error("git", f"git {arguments[0]} failed: {said}", remedy, Location(str(repo.working_dir)))
-        ) from None
+        raise Refusal(error("git", f"git {arguments[0]} failed: {said}", remedy, Location(str(repo.working_dir))))
+    return output
 
 
 def file_at(path: Path, ref: str) -> bytes | None:

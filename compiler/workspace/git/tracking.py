@@ -20,7 +20,7 @@ class Tracking:
     def __init__(self) -> None:
         self.top = cache(self._top)
         self.tracked_names = cache(self._tracked_names)
-        self._tracked_folders = cache(self._folders_of_tracked)
+        self.tracked_folders = cache(self._folders_of_tracked)
         self._in_bare_repositories = cache(_in_bare_repositories)
         self._ignored: dict[Path, bool] = {}
 
@@ -39,7 +39,7 @@ class Tracking:
         if (found := self.locate(path)) is None:
             return False
         top, name = found
-        return name in self.tracked_names(top) or name in self._tracked_folders(top)
+        return name in self.tracked_names(top) or name in self.tracked_folders(top)
 
     def is_ignored(self, path: Path) -> bool:
         return bool(self.ignored([path]))

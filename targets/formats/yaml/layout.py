@@ -12,7 +12,9 @@ from typing import Any, Literal, cast
 
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from ....schema.loading.yaml_nodes import YamlError, compose, entries, is_merge_key
+from ....schema.loading.yaml_errors import YamlError
+from ....schema.loading.yaml_nodes import compose, entries, is_merge_key
+from ..braces import match_end
 from ..syntax import FormatError, line_end
 from .render import Style
 
@@ -163,8 +165,7 @@ class Layout:
         return any(self._last_alias[anchor] >= end for anchor in inside)
 
     def _match(self, pattern: re.Pattern[str], offset: int) -> int:
-        found = pattern.match(self.text, offset)
-        return found.end() if found else offset
+        return match_end(pattern, self.text, offset)
 
     def _peek(self) -> int:
         return self._match(_GAP, self._at)
@@ -267,10 +268,8 @@ class Layout:
             return
         if node.anchor is not None:
             self._anchored[id(node)] = list_start
-        if node.id != "scalar":
-            for item in node.value:
-                for child in item if node.id == "mapping" else (item,):
-                    self._survey(child, list_start)
+        for child in children(node):
+            self._survey(child, list_start)
 
     def _map(self, node: Any, span: Span) -> None:
         in_flow = bool(node.flow_style)
@@ -324,11 +323,8 @@ def odd_line_break(text: str, root: Node | None) -> int | None:
     pending: list[Any] = [root] if offsets and root else []
     while pending:
         node = pending.pop()
-        if node.id == "mapping":
-            pending += (part for pair in node.value for part in pair)
-        elif node.id == "sequence":
-            pending += node.value
-        elif node.style in ("'", '"'):
+        pending += children(node)
+        if node.id == "scalar" and node.style in ("'", '"'):
             quoted.update(offsets[bisect_left(offsets, node_start(node)) : bisect_left(offsets, node_end(node))])
     return next((offset for offset in offsets if offset not in quoted), None)
 

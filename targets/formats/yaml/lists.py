@@ -6,7 +6,7 @@ from ..edits import ListEdit
 from ..elements import relisted
 from ..syntax import Splice
 from .layout import Layout, Member
-from .paths import check_enter, step
+from .paths import enter
 from .remove import fence_block_scalars
 from .render import dashed, inline
 
@@ -22,14 +22,9 @@ def list_splices(layout: Layout, edits: Sequence[ListEdit]) -> list[Splice]:
     splices: list[Splice] = []
     # Inner lists come first, as their new lines do when both end at one offset.
     for edit in sorted(edits, key=lambda edit: -len(edit.path)):
-        span, member = layout.root, None
-        for depth in range(1, len(edit.path) + 1):
-            member = span and step(layout, span, edit.path[:depth])
-            assert member is not None
-            check_enter(layout, member, edit.path[:depth])
-            span = member.value
-        assert member and span
-        if span.is_block:
+        member = enter(layout, edit.path)
+        assert member is not None
+        if (span := member.value).is_block:
             splices += _block_splices(layout, member, edit)
         else:
             old = layout.text[span.content : span.end]

@@ -26,6 +26,17 @@ def step(layout: Layout, span: Span, path: KeyPath) -> Member | None:
     return member
 
 
+def enter(layout: Layout, path: KeyPath) -> Member | None:
+    """The member written at `path`, provided that an edit inside it changes it alone."""
+    span, member = layout.root, None
+    for depth in range(1, len(path) + 1):
+        if (member := span and step(layout, span, path[:depth])) is None:
+            return None
+        check_enter(layout, member, path[:depth])
+        span = member.value
+    return member
+
+
 def check_enter(layout: Layout, member: Member, path: KeyPath) -> None:
     """Refuse to change anything inside the member unless that changes it alone."""
     _check_regular(layout, member, path)

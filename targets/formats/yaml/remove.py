@@ -65,16 +65,10 @@ def _spell_empty(layout: Layout, span: Span, owner: Member | None) -> Iterator[S
 
 def _removable(layout: Layout, path: KeyPath) -> bool:
     """Whether a member is written at `path`. Raises if removing it would change anything else."""
-    span = layout.root
-    for depth in range(1, len(path) + 1):
-        member = span and yaml_paths.step(layout, span, path[:depth])
-        if span is None or member is None:
-            return False
-        if depth == len(path):
-            yaml_paths.check_remove(layout, span, member, path)
-        else:
-            yaml_paths.check_enter(layout, member, path[:depth])
-        span = member.value
+    span = (owner := yaml_paths.enter(layout, path[:-1])) and owner.value if len(path) > 1 else layout.root
+    if span is None or (member := yaml_paths.step(layout, span, path)) is None:
+        return False
+    yaml_paths.check_remove(layout, span, member, path)
     return True
 
 

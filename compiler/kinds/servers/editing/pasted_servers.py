@@ -5,11 +5,10 @@ from collections.abc import Iterable
 
 from .....schema.diagnostics import Refusal, error
 from .....schema.secrets import mask_text, mask_value
-from .....schema.values import Value, is_list, is_map
+from .....schema.values import Value, each_text, is_list, is_map
 from .....targets.formats.document import Document, decode
 from .....targets.formats.syntax import FormatError
 from .....targets.servers.reading.secrets import Pasted, labels, qualified_variable, split_secrets
-from ....editing.manifest_text import each_text
 
 Settings = dict[str, Value]
 

@@ -12,8 +12,7 @@ from .....schema.loading.loader import ManifestSource
 from .....schema.manifest.model import Server
 from .....schema.references import BadReference
 from .....schema.secrets import mask_text
-from .....schema.values import ABSENT, KeyPath, Value, dotted, flatten, is_list, lookup, nest, same
-from ....editing.manifest_text import each_text
+from .....schema.values import ABSENT, KeyPath, Value, dotted, each_text, flatten, is_list, lookup, nest, same
 from ....importing.findings import Difference, difference
 from ....report.masking import masked, strings
 from ....workspace.variables import Variables
