@@ -23,7 +23,7 @@ class MockModel:
 
     @property
     def turns(self):
-        """For each request, the names of the `tools` on offer and the texts of the `results` so far."""
+        """Each whole `request`, with the names of the `tools` on offer and the texts of the `results` so far."""
         return [json.loads(line) for line in self._report.read_text().splitlines()]
 
     @property

@@ -1,10 +1,14 @@
 """A model on loopback that makes a fixed list of tool calls, one a turn, and then stops.
 
 It reads `{"key": ..., "calls": [[name, arguments], ...]}` as one line, and prints its port. For each turn it appends
-the tools on offer and the results so far to the file named by its argument.
+the whole request, the tools on offer and the results so far to the file named by its argument.
+
+In place of its arguments a call may give a pattern. Its first group, where it last matches in the latest result, is
+then the arguments as JSON: so the model can follow what a notice tells it to do.
 """
 
 import json
+import re
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -21,10 +25,14 @@ def serve(report, key, calls):
         if not tools:
             return api.finish()
         with open(report, "a", encoding="utf-8") as file:
-            file.write(json.dumps({"tools": tools, "results": results}) + "\n")
+            file.write(json.dumps({"tools": tools, "results": results, "request": request}) + "\n")
         # The conversation says how far the script has come, so a retried request gets the same answer.
-        step = len(results)
-        return api.call(f"call_{step}", *calls[step]) if step < len(calls) else api.finish()
+        if (step := len(results)) >= len(calls):
+            return api.finish()
+        name, arguments = calls[step]
+        if isinstance(arguments, str):
+            arguments = json.loads(["{}", *re.findall(arguments, results[-1])][-1])
+        return api.call(f"call_{step}", name, arguments)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

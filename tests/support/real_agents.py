@@ -55,7 +55,7 @@ class RealAgent:
         model = MockModel(self.box, self.network, [*script, *self.closing_calls])
         args, env = self._session_with(model, approved)
         done = self.run(*args, env=env)
-        print(done.text, model.turns)
+        print(done.text, model.offered, model.turns and model.results)
         assert done.code == 0, done.text
         assert len(model.results) == len(calls)
         return model
