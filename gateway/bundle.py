@@ -200,6 +200,10 @@ class Bundle:
     """The manifest's agents: each gets a token of its own."""
     skills: list[dict[str, Any]] = field(default_factory=list[dict[str, Any]])
     """Served as prompts and by search. Each has `name`, `description`, `text` (its SKILL.md), `folder`, `agents`."""
+    relists: dict[str, bool] = field(default_factory=dict[str, bool])
+    """On the progressive surface, by agent, where it is known: whether it takes tools that are added later."""
+    disabled: list[str] = field(default_factory=list[str])
+    """The servers that are turned off, for telling a model that asks for one."""
 
     def dump(self) -> bytes:
         """An upgrade changes no bundle, and an older runtime asks to be upgraded only where it would miss something."""

@@ -8,10 +8,16 @@ _HEADINGS = ("CALLS", "ERRORS", "REFUSED", "TRIPS", "MEAN", "P95<=", "~TOKENS SA
 
 
 def print_usage(report: Json) -> None:
+    hidden = report["definitions"]["estimated_tokens_saved"]
+    definitions = [("(definitions)", *["-"] * (len(_HEADINGS) - 1), f"{hidden:,}")] if hidden else []
     sections = {
         "SERVER": [_cells(each["server"] or "(no server)", each) for each in report["servers"]],
         "TOOL": [_cells(tool_name(each), each) for each in report["tools"]],
-        "WAY": [*(_cells(each["way"], each) for each in report["ways"]), _cells("(all)", report["total"])],
+        "WAY": [
+            *(_cells(each["way"], each) for each in report["ways"]),
+            *definitions,
+            _cells("(all)", report["total"]),
+        ],
     }
     gap = ("",) * (len(_HEADINGS) + 1)
     print_table([row for title, rows in sections.items() for row in ((title, *_HEADINGS), *rows, gap)], numbers=True)

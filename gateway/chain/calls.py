@@ -6,19 +6,17 @@ nobody is asked about a call that would be stopped anyway.
 
 import asyncio
 from time import perf_counter
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from ..bundle import Rules
-from ..core.service import Call, Json, array_at, is_object
+from ..core.service import Call, Json, array_at
 from ..core.tools import Refused, ToolError, error_result
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet
 from ..wire.rpc import URL_REQUIRED, RpcError
 from .arguments import as_arguments, check
 from .connections import Connection, Connections, Invocation
-
-if TYPE_CHECKING:
-    from ..monitoring.monitor import CallRecord
+from .delivery import delivered
 
 _ONLY_ANOTHER_CALL = Rules(echo=False, cycle=False, stagnation=False)
 """The gateway's own functions trip no breaker, but they do break a run of identical calls."""
@@ -54,12 +52,18 @@ class Chain:
                 started = perf_counter()
             if invocation.member is None:
                 result = await invocation.send("tools/call", invocation.params, call)
+                if invocation.is_overhead and not result.get("isError"):
+                    record.characters_after = len(result["content"][0]["text"])
             else:
-                result = await self._send(invocation, connection)
+                result, is_warned = await self._send(invocation, connection)
                 is_over = result.get("resultType") != "input_required"
                 # The breakers judge the whole result, and no limit may cut their notice off.
                 notices = await self._observe(invocation, result, connection)
-                result = _shaped(result, notices, tool.rules, connection, record)
+                keeps = connection.needs_structure(params.get("name"))
+                result = delivered(
+                    result, tool.rules, connection, record, notices=notices, is_warned=is_warned, keeps_structure=keeps
+                )
+            connection.count_definitions(anew=record.way == "find_tools")
             record.outcome = "error" if result.get("isError") else "ok"
             return result
         except ToolError as problem:
@@ -101,8 +105,8 @@ class Chain:
         _validate(renewed)
         return renewed
 
-    async def _send(self, invocation: Invocation, connection: Connection) -> Json:
-        """Whatever the server answers, and however it fails, passes the guards."""
+    async def _send(self, invocation: Invocation, connection: Connection) -> tuple[Json, bool]:
+        """Whatever the server answers, and however it fails, passes the guards. Also says whether they warned of it."""
         tool, member, call = invocation.tool, invocation.member, invocation.call
         try:
             result = await invocation.send("tools/call", invocation.params, call)
@@ -117,10 +121,11 @@ class Chain:
             elif tool.rules.access == "ask":
                 connection.continuations.expect_repeat(tool.name, call)
             raise guarded from None
+        blocks = len(array_at(result, "content"))
         result = self._fleet.screen.result(result, member)
         if tool.rules.access == "ask" and result.get("resultType") == "input_required":
             connection.continuations.expect_retry(tool.name, invocation.params, result)
-        return result
+        return result, len(array_at(result, "content")) > blocks
 
     async def _observe(self, invocation: Invocation, result: Json, connection: Connection) -> list[Json]:
         """The blocks that the breakers add to this result."""
@@ -129,17 +134,6 @@ class Chain:
             return []
         noted = await breakers.after(invocation.key, invocation.params.get("arguments"), result, bundle, rules)
         return [] if noted is result else noted["content"][len(result.get("content", ())) :]
-
-
-def _shaped(whole: Json, notices: list[Json], rules: Rules, connection: Connection, record: "CallRecord") -> Json:
-    """The last change to a server's result: its form, its size and the breakers' notices."""
-    result = connection.shaped(whole, rules) if rules.output != "raw" or rules.limit else whole
-    if result is not whole:
-        record.characters_before, record.characters_after = _text_length(whole), _text_length(result)
-    if notices:
-        record.trip = "stagnation"
-        result = {**result, "content": [*result.get("content", ()), *notices]}
-    return result
 
 
 def _permit(invocation: Invocation) -> None:
@@ -154,8 +148,3 @@ def _validate(invocation: Invocation) -> None:
     if invocation.checks_arguments:
         arguments = invocation.params["arguments"] = as_arguments(invocation.params.get("arguments"))
         check(invocation.tool.name, arguments, invocation.tool.definition.get("inputSchema"))
-
-
-def _text_length(result: Json) -> int:
-    blocks = array_at(result, "content")
-    return sum(len(text) for block in blocks if is_object(block) and isinstance(text := block.get("text"), str))

@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..bundle import Bundle, Rules
-from ..core.service import Call, Client, Json
+from ..bundle import OWN_SERVER, Bundle, Rules
+from ..core.service import Call, Client, Json, is_object
 from ..core.tools import Tool
 from ..upstream.fleet import Fleet, Member
+from .structured import may_change
 
 if TYPE_CHECKING:
     from ..monitoring.monitor import CallRecord, Monitor
@@ -39,12 +40,45 @@ class Invocation(NamedTuple):
     def key(self) -> str:
         return f"{self.tool.server}/{self.tool.definition['name']}"
 
+    @property
+    def is_overhead(self) -> bool:
+        """It gives the model what we had kept from it, so its answer comes off the savings."""
+        return self.key in (f"{OWN_SERVER}/find_tools", f"{OWN_SERVER}/page")
+
 
 class Connection:
     def __init__(self, owner: "Connections") -> None:
         self._owner = owner
         self._breakers: BreakerSet | None = None
         self.pause: Json | None = None
+        self.is_for_model, self.is_agent = not owner.in_shell, owner.agent is not None and not owner.in_shell
+        self.hidden_characters: Callable[[], int] | None = None
+        """How much smaller its latest list of tools is than the servers' own lists."""
+        self._counted_characters: int | None = None
+        self._with_schema: set[str] = set()
+
+    def listed(self, tools: list[Json], rules_of: Callable[[str], Rules]) -> list[Json]:
+        """Every page of `tools/list` passes here. A tool whose results may have to travel as text promises no more."""
+        shown: list[Json] = []
+        for tool in tools:
+            if is_object(tool) and isinstance(name := tool.get("name"), str):
+                self._with_schema.discard(name)
+                if "outputSchema" in tool and may_change(self._owner.fleet.bundle, rules_of(name)):
+                    tool = {key: value for key, value in tool.items() if key != "outputSchema"}
+                elif "outputSchema" in tool:
+                    self._with_schema.add(name)
+            shown.append(tool)
+        return shown
+
+    def needs_structure(self, called: object) -> bool:
+        """A script may read it. And after an apply, a client holds the old list until it asks for another."""
+        return not self.is_for_model or (isinstance(called, str) and called in self._with_schema)
+
+    def count_definitions(self, *, anew: bool) -> None:
+        """Only a call shows that a model is there. A search may have made more tools known."""
+        if self.hidden_characters and (anew or self._counted_characters is None):
+            counted, self._counted_characters = self._counted_characters or 0, self.hidden_characters()
+            self._owner.monitor.definitions(self._owner.fleet.bundle.manifest, self._counted_characters - counted)
 
     def breakers(self, bundle: Bundle, rules: Rules) -> "BreakerSet | None":
         """None until some breaker is on for a call."""
@@ -83,7 +117,8 @@ class Connection:
 
 class Connections:
     def __init__(self, fleet: Fleet, agent: str | None, *, wrapped: str | None = None, pageable: bool) -> None:
-        self.fleet, self.pageable = fleet, pageable
+        self.fleet, self.agent, self.pageable = fleet, agent, pageable
+        self.in_shell = wrapped is None and not pageable
         self._label = {"agent": agent, "server": wrapped}
         self._by_client: dict[int, Connection] = {}
         self._monitor: Monitor | None = None

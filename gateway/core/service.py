@@ -10,6 +10,9 @@ from typing import Any, Protocol, TypeGuard
 
 Json = dict[str, Any]
 
+WANTS_HANDSHAKE = "wantsHandshake"
+"""If what a service says of itself holds this, discovery offers only the versions that begin with `initialize`."""
+
 
 class Client(Protocol):
     """One connected client."""

@@ -11,7 +11,8 @@ from .service import Call, Json, object_at
 _DESTRUCTIVE_WORDS = "delete del drop remove rm rmdir unlink destroy purge erase wipe truncate kill terminate uninstall"
 _READING_WORDS = "get list read search find show describe"
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
-_SENTENCE_END = r"[.!?](?=\s)|[。！？]|\S(?=[ \t]*\n)"
+_SENTENCE_END = r"[.!?](?=\s)|[。！？]|\S(?=[ \t\r]*\n[ \t\r]*(?:\n|[-*•#]+ |\d+[.)] ))"
+"""A line break ends a sentence only before an empty line, an item or a heading: long descriptions are often wrapped."""
 
 
 class ToolError(Exception):
@@ -93,8 +94,8 @@ def whole_sentences(text: str, limit: int) -> str:
     text = text.strip()
     if len(text) <= limit:
         return text
-    ends = [match.end() for match in re.finditer(_SENTENCE_END, text[: limit + 1]) if match.end() <= limit]
-    ends = [end for end in ends if not text[:end].endswith(("e.g.", "i.e.", ":"))]
+    ends = [match.end() for match in re.finditer(_SENTENCE_END, text[: limit + 40]) if match.end() <= limit]
+    ends = [end for end in ends if not re.search(r"(?:e\.g\.|i\.e\.|[:,]|\n\s*\d+\.)$", text[:end])]
     return text[: ends[-1]] if ends else text[: limit - 1].rsplit(" ", 1)[0] + "…"
 
 

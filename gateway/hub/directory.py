@@ -13,7 +13,7 @@ from ..core.service import Client, Json
 from ..core.tools import OwnTool, Tool, ToolError, is_destructive, nearest, some
 from ..upstream.fleet import Fleet, Member
 from .listings import Listings
-from .surfaces import notice
+from .surfaces import CALL, CALL_DESTRUCTIVE, FIND, notice
 
 _SHORTENED = re.compile(r"_[0-9a-f]{8}$")
 
@@ -88,6 +88,11 @@ class Directory:
     def member(self, server: str) -> Member:
         if member := self._fleet.members.get(server):
             return member
+        if server in self._fleet.bundle.disabled:
+            raise ToolError(
+                f"The server {server!r} is disabled in agentform.yaml. The user can turn it on with "
+                f"`agentform server enable {server}`, and then `agentform apply`."
+            )
         close = nearest(server, self._fleet.members)
         hint = f"Did you mean: {some(close)}?" if close else f"The servers are: {some(self._fleet.members)}."
         raise ToolError(f"There is no server named {server[:128]!r}. {notice(self._fleet) or hint}")
@@ -171,6 +176,8 @@ class Directory:
 
     async def _resolve_bare(self, name: str, client: Client) -> Tool:
         server, separator, rest = name.replace("/", "__", 1).partition("__")
+        if name in (FIND, CALL, CALL_DESTRUCTIVE) and not self._only_one_called(name):
+            raise ToolError(f"{name} is a tool of the gateway itself. Call it directly, with those arguments.")
         if separator and not any(tool.definition["name"] == name for tool in self.known()):
             if server == OWN_SERVER:
                 return self._refuse(name, list(self.own), {})

@@ -1,6 +1,6 @@
 """The gateway's own functions. They are found and called like any server's tools, and so cost no context."""
 
-from ..bundle import rules_for
+from ..bundle import OWN_SERVER, rules_for
 from ..catalog.catalog import TOOLS
 from ..chain.connections import Connections
 from ..core.service import Call, Json
@@ -8,6 +8,7 @@ from ..core.tools import OwnTool, ToolError, compact
 from ..upstream.fleet import Fleet
 from .directory import Directory
 from .listings import Listings
+from .showing import surface_for
 from .surfaces import notice
 
 _ANY_SERVER: Json = {"type": "object", "properties": {"server": {"type": "string"}}}
@@ -38,7 +39,7 @@ class OwnFunctions:
             *([page] if any(policy.get("limit") for policy in self._fleet.bundle.policies) else []),
         ]
 
-    async def _status(self, _arguments: Json, _call: Call) -> str:
+    async def _status(self, _arguments: Json, call: Call) -> str:
         servers: Json = {}
         pin_notes = self._directory.pin_notes()
         for name, member in self._fleet.members.items():
@@ -51,8 +52,10 @@ class OwnFunctions:
                 **({"guide": True} if member.spec.guide else {}),
                 **({"pins": pin_notes[name]} if name in pin_notes else {}),
             }
-        note = notice(self._fleet)
-        return compact({"surface": self._fleet.bundle.surface, "servers": servers, **({"note": note} if note else {})})
+        surface, reason = surface_for(self._fleet.bundle, self._connections.agent, call.client)
+        instead = reason and f"The manifest asks for the progressive surface, but {reason}. Use call_tool."
+        note = " ".join(filter(None, (notice(self._fleet), instead)))
+        return compact({"surface": surface, "servers": servers, **({"note": note} if note else {})})
 
     async def _connect(self, arguments: Json, call: Call) -> str:
         member = self._directory.member(arguments["server"])
@@ -74,6 +77,7 @@ class OwnFunctions:
 
     async def _usage(self, arguments: Json, _call: Call) -> str:
         from ..monitoring.usage import read_usage
+        from ..monitoring.usage_counts import DEFINITIONS
         from ..monitoring.usage_report import usage_report
 
         await self._connections.monitor.flush()
@@ -83,7 +87,7 @@ class OwnFunctions:
             key: counts
             for key, counts in read_usage(self._fleet.cache, bundle.manifest).items()
             if wanted in (None, key[1])
-            and key[1] in self._fleet.members
+            and (key[1] in self._fleet.members or key[1] == OWN_SERVER or key[3] == DEFINITIONS)
             and rules_for(bundle.policies, key[1], key[2]).access != "deny"
         }
         report = usage_report(rows, histograms=False)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.service import Json
-from .usage_counts import MAX_NAME, MAX_ROWS, OTHER, Counts, Key
+from .usage_counts import DEFINITIONS, MAX_NAME, MAX_ROWS, OTHER, Counts, Key
 
 if TYPE_CHECKING:
     from .control import ControlServer
@@ -39,7 +39,7 @@ class CallRecord:
     """The breaker that tripped on it."""
     characters_before: int = 0
     characters_after: int = 0
-    """The result's text before and after shaping. Both may stay 0 where nothing shapes it."""
+    """What the model would have got without us, and what it got. Both may stay 0 where those are the same."""
 
 
 class Monitor:
@@ -78,6 +78,12 @@ class Monitor:
                 self._flush_timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._begin_flush)
         except Exception:  # A failure to record never fails a call.
             return
+
+    def definitions(self, manifest: str, characters_saved: int) -> None:
+        """It is written with the call that follows."""
+        counts = self._pending_row((manifest, "", "", DEFINITIONS))
+        counts.characters_saved += characters_saved
+        counts.last_used = int(time.time())
 
     def event(self, event: Json) -> None:
         """`kind` (trip, similarity, pause or resume), `breaker`, `tool` and `score`. Only `record` counts trips."""

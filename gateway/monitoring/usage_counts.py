@@ -11,12 +11,18 @@ Key = tuple[str, str, str, str]
 MAX_ROWS = 2000
 MAX_NAME = 128
 OTHER = "(other)"
+DEFINITIONS = "definitions"
+"""In place of a way, in the row that has no calls: the tool definitions that gateways kept from models."""
 BOUNDS_MS = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000)
 """The upper ends of the latency buckets. One more bucket takes the rest."""
 CHARACTERS_PER_TOKEN = 4
 
 _SUMS = ("calls", "errors", "refused", "trips", "characters_saved", "microseconds")
 _PEAKS = ("slowest", "last_used")
+
+
+def savings(characters: int) -> Json:
+    return {"characters_saved": characters, "estimated_tokens_saved": round(characters / CHARACTERS_PER_TOKEN)}
 
 
 class Counts:
@@ -72,8 +78,7 @@ class Counts:
             "mean_ms": round(self.microseconds / timed / 1000, 1) if timed else None,
             "p95_ms_at_most": self._percentile_bound(0.95) if timed else None,
             "max_ms": round(self.slowest / 1000, 1) if timed else None,
-            "characters_saved": self.characters_saved,
-            "estimated_tokens_saved": round(self.characters_saved / CHARACTERS_PER_TOKEN),
+            **savings(self.characters_saved),
         }
 
     def _percentile_bound(self, share: float) -> float:

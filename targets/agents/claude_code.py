@@ -56,6 +56,8 @@ CLAUDE_CODE = Agent(
         ),
         per_folder_key="projects",
         reads_parent_folders=True,
+        relists=True,
+        result_room=50_000,
     ),
     user_skills=lambda machine: [machine.folder("CLAUDE_CONFIG_DIR", ".claude") / "skills"],
     project_skills=(".claude/skills",),

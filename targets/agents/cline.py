@@ -38,6 +38,7 @@ CLINE = Agent(
         implied={("type",): "stdio", ("args",): [], ("disabled",): False},
         # It accepts `disabledTools`, and ignores it.
         permissions=Permissions(places={"approve": RulePlace(("autoApprove",))}),
+        relists=False,
     ),
     user_skills=lambda machine: [machine.folder("CLINE_DIR", ".cline") / "skills", machine.home / ".agents/skills"],
     project_skills=(".cline/skills", ".agents/skills", ".claude/skills", ".clinerules/skills"),

@@ -42,6 +42,8 @@ CODEX = Agent(
             allow_list="enabled_tools",
         ),
         profiles=_profiles,
+        relists=False,
+        result_room=12_000,  # With a model that it does not know.
     ),
     user_skills=lambda machine: [machine.home / ".agents/skills", machine.folder("CODEX_HOME", ".codex") / "skills"],
     project_skills=(".agents/skills", ".codex/skills"),

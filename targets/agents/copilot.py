@@ -42,6 +42,7 @@ COPILOT = Agent(
         ),
         implied={("type",): "stdio", ("args",): [], ("tools",): ["*"]},
         permissions=Permissions(allow_list="tools"),
+        relists=True,
     ),
     user_skills=lambda machine: [_folder(machine) / "skills", machine.home / ".agents/skills"],
     project_skills=(".github/skills", ".agents/skills", ".claude/skills"),

@@ -42,6 +42,8 @@ GEMINI = Agent(
         excluded_list=("mcp", "excluded"),
         allowed_list=("mcp", "allowed"),
         permissions=Permissions(places={"deny": RulePlace(("excludeTools",))}, allow_list="includeTools"),
+        relists=True,
+        result_room=40_000,
     ),
     user_skills=lambda machine: [machine.folder("GEMINI_CLI_HOME") / folder for folder in _SKILLS],
     project_skills=_SKILLS,

@@ -48,6 +48,8 @@ OPENCODE = Agent(
         ),
         implied={("enabled",): True},
         permissions=PERMISSIONS,
+        relists=True,
+        result_room=51_200,
     ),
     user_skills=lambda machine: [machine.xdg_config / "opencode/skills", *(machine.home / each for each in _SKILLS)],
     project_skills=_SKILLS,

@@ -40,6 +40,7 @@ QWEN = Agent(
         excluded_list=("mcp", "excluded"),
         allowed_list=("mcp", "allowed"),
         permissions=Permissions(places={"deny": RulePlace(("excludeTools",))}, allow_list="includeTools"),
+        relists=False,
     ),
     user_skills=lambda machine: [_folder(machine) / "skills", machine.home / ".agents/skills"],
     project_skills=(".qwen/skills", ".agents/skills"),

@@ -34,6 +34,7 @@ ROO = Agent(
         ),
         implied={("type",): "stdio", ("args",): [], ("disabled",): False},
         permissions=Permissions(places={"deny": RulePlace(("disabledTools",)), "approve": RulePlace(("alwaysAllow",))}),
+        relists=False,
     ),
     user_skills=lambda machine: [machine.home / folder for folder in _SKILLS],
     project_skills=_SKILLS,

@@ -95,6 +95,10 @@ class Mcp:
     """A map in the user's file, by folder, of further servers that apply there only."""
     reads_parent_folders: bool = False
     """Whether a project's file counts in the folders below it too, as one in the home would everywhere."""
+    relists: bool | None = None
+    """Whether its model gets the tools that a server adds during a session. None where that was not seen."""
+    result_room: int | None = None
+    """The characters of a tool's result above which it was seen to cut that itself."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -3,8 +3,8 @@
 It reads `{"key": ..., "calls": [[name, arguments], ...]}` as one line, and prints its port. For each turn it appends
 the whole request, the tools on offer and the results so far to the file named by its argument.
 
-In place of its arguments a call may give a pattern. Its first group, where it last matches in the latest result, is
-then the arguments as JSON: so the model can follow what a notice tells it to do.
+Among a call's arguments, `{"$from": PATTERN}` stands for the JSON that the pattern's group matches in the latest result:
+so the model can do what a notice tells it to.
 """
 
 import json
@@ -16,6 +16,14 @@ from urllib.parse import urlsplit
 from mock_model_apis import BY_PATH_ENDING
 
 KEY_HEADERS = ("x-api-key", "x-goog-api-key", "authorization")
+
+
+def filled(value, result):
+    if not isinstance(value, dict):
+        return value
+    if "$from" in value:
+        return json.loads(found[1]) if (found := re.search(value["$from"], result)) else {}
+    return {key: filled(each, result) for key, each in value.items()}
 
 
 def serve(report, key, calls):
@@ -30,9 +38,7 @@ def serve(report, key, calls):
         if (step := len(results)) >= len(calls):
             return api.finish()
         name, arguments = calls[step]
-        if isinstance(arguments, str):
-            arguments = json.loads(["{}", *re.findall(arguments, results[-1])][-1])
-        return api.call(f"call_{step}", name, arguments)
+        return api.call(f"call_{step}", name, filled(arguments, results[-1] if results else ""))
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

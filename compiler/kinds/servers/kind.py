@@ -28,6 +28,7 @@ from .entries import SERVER, ServerSense
 from .remarks.behind_gateway import native_twins, stranded_rules
 from .remarks.only_copies import guard_pasted_secrets
 from .remarks.other_readers import other_readers
+from .remarks.short_of_the_model import short_of_the_model
 from .resolve import Resolution, resolve
 
 if TYPE_CHECKING:
@@ -87,6 +88,7 @@ class Servers(Kind):
             *native_twins(found.routed, plan.files),
             *other_readers(plan.workspace, found.targets, found.routed, plan.files),
             *stranded_rules(found.routed, plan.files, found.bundle.policies),
+            *short_of_the_model(context.source, found.routed, found.bundle),
             *_missing_embeddings(context.source, found.bundle),
             *_idle_policies(context),
         ]

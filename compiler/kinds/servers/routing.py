@@ -101,11 +101,16 @@ class Router:
             "agents": [*self.targets, *self.joint_views],
             "tokens": str(state_folder(self.machine) / "tokens"),
         }
+        if self.gateway.surface == "progressive":
+            declared = {name: target.agent.mcp.relists for name, target in self.targets.items()}
+            settings["relists"] = {name: relists for name, relists in declared.items() if relists is not None}
         return compile_bundle(self.source.path, settings, self.servers, routes, in_project=in_project)
 
     @property
     def uses_runtime(self) -> bool:
-        return self.source.manifest.gateway is not None or any(each.route != "direct" for each in self.routed)
+        manifest = self.source.manifest
+        has_gateway = manifest.gateway is not None or any(map(manifest.needs_gateway, self.targets))
+        return has_gateway or any(each.route != "direct" for each in self.routed)
 
     def _place_in_file(self, group: Sequence[Target], declared: DeclaredServer) -> None:
         """One entry serves all agents of a file, so a server that is wrapped for one is wrapped for all."""
@@ -229,7 +234,8 @@ class Router:
                 remedy = "Give them the same servers, or each a file of its own."
                 self.problems.append(warning("shared-gateway", message, remedy, self.source.locate("agents", name)))
         # An agent without a folder of skills gets them through the gateway, under its own id only.
-        for agent in sorted(agents, key=lambda each: (bool(each.project_skills), each.id)):
+        needs = self.source.manifest.needs_gateway
+        for agent in sorted(agents, key=lambda each: (not needs(each.id), bool(each.project_skills), each.id)):
             if views[agent.id] == common:
                 return agent.id
         self.joint_views[joint := "+".join(sorted(views))] = common
@@ -239,7 +245,7 @@ class Router:
         agent, name, behind = target.agent, self.gateway.name, self._behind(target.agent)
         if behind:
             self._rule_target(target)  # Read even with nothing to write: its rules may name these servers.
-        if behind or self.source.manifest.gateway is not None:
+        if behind or self.source.manifest.needs_gateway(agent.id):
             rules = {path: value for each in behind for path, value in self._approvals(agent, each, name).items()}
             try:
                 fields = gateway_entry(replace(agent, id=view), self._launch(target), self.gateway, behind)

@@ -80,7 +80,7 @@ class BreakerSet:
         self._emit("trip", "stagnation", key, score)
         notice = (
             f"[agentform stagnation breaker] The last {run} results of {key} show no progress. This call did run, "
-            "and its result is above. More of the same is unlikely to help: deal with the cause, use another tool, "
+            "and this is its result. More of the same is unlikely to help: deal with the cause, use another tool, "
             "or tell the user what is in the way. If you are waiting for a change, wait longer between calls."
         )
         return {**result, "content": [*content, {"type": "text", "text": notice}]}

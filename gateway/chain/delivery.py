@@ -1,0 +1,77 @@
+"""The last change to a server's result: its form, its size and our notices, put so that the model gets them."""
+
+from typing import TYPE_CHECKING
+
+from ..bundle import DEFAULT_LIMIT, Rules
+from ..core.service import Json, array_at
+from ..core.tools import compact
+from .connections import Connection
+from .structured import STRUCTURE, as_text, texts_of
+
+if TYPE_CHECKING:
+    from ..monitoring.monitor import CallRecord
+
+_AGENTS_ROOM = {"bytes": 38_000, "lines": 1_980}
+"""What agents pass on whole, less some room for notices. Of a longer result, some keep only the start."""
+
+
+def delivered(
+    whole: Json,
+    rules: Rules,
+    connection: Connection,
+    record: "CallRecord",
+    *,
+    notices: list[Json],
+    is_warned: bool,
+    keeps_structure: bool,
+) -> Json:
+    """`notices` are the breakers'. A guard's warning is already the first block, where it outlasts a cut."""
+    is_shaped, is_noted = rules.output != "raw" or bool(rules.limit), is_warned or bool(notices)
+    if not (is_shaped or is_noted) or whole.get("resultType") == "input_required":
+        return whole
+    has_structure = STRUCTURE in whole
+    text = as_text(whole) if has_structure and not keeps_structure else whole
+    result = connection.shaped(text, _fitted(rules) if connection.is_agent else rules) if is_shaped else text
+    if has_structure and result is text and not is_noted and not _is_over(rules, whole[STRUCTURE]):
+        return whole
+    if is_shaped and not (has_structure and keeps_structure and connection.is_for_model):
+        record.characters_after = _length(result)
+        record.characters_before = _unshaped_length(whole, record.characters_after, connection)
+    if notices:
+        record.trip = "stagnation"
+        blocks = array_at(result, "content")
+        result = {**result, "content": [*notices, *blocks] if _outgrows_agents(blocks) else [*blocks, *notices]}
+    return result
+
+
+def _fitted(rules: Rules) -> Rules:
+    """Agents cut at about the default limit themselves, and would take the way to the next page with it."""
+    if not rules.limit:
+        return rules
+    limit = {key: _AGENTS_ROOM[key] if size == DEFAULT_LIMIT.get(key) else size for key, size in rules.limit.items()}
+    return rules._replace(limit=limit)
+
+
+def _is_over(rules: Rules, structure: object) -> bool:
+    """Its escapes can take a structure past a limit that the same text keeps."""
+    most = rules.limit and rules.limit.get("bytes")
+    return bool(most) and len(compact(structure).encode("utf-8", "surrogatepass")) > most
+
+
+def _outgrows_agents(blocks: list[Json]) -> bool:
+    texts = texts_of(blocks)
+    # A few characters and lines past the room are our own notice of a cut.
+    is_long = sum(map(len, texts)) > _AGENTS_ROOM["bytes"] + 1_000
+    return is_long or sum(text.count("\n") for text in texts) > _AGENTS_ROOM["lines"] + 10
+
+
+def _length(result: Json) -> int:
+    return sum(map(len, texts_of(array_at(result, "content"))))
+
+
+def _unshaped_length(whole: Json, shaped: int, connection: Connection) -> int:
+    """A model would have got the text or the structure. Only what it saves in both cases counts: hence the median."""
+    length = _length(whole)
+    if STRUCTURE in whole and connection.is_for_model:
+        length = sorted((length, len(compact(whole[STRUCTURE])), shaped))[1]
+    return min(length, max(_AGENTS_ROOM["bytes"], shaped)) if connection.is_agent else length
