@@ -3,8 +3,8 @@
 It reads `{"key": ..., "calls": [[name, arguments], ...]}` as one line, and prints its port. For each turn it appends
 the whole request, the tools on offer and the results so far to the file named by its argument.
 
-Among a call's arguments, `{"$from": PATTERN}` stands for the JSON that the pattern's group matches in the latest result:
-so the model can do what a notice tells it to.
+Among a call's arguments, `{"$from": PATTERN}` stands for the JSON that the pattern's group matches in the latest
+result: so the model can do what a notice tells it to.
 """
 
 import json
