@@ -30,6 +30,7 @@ from ..gateway.bundle import (
 )
 from ..gateway.main import read_options as read_options
 from ..gateway.main import serve_bundle
+from ..gateway.wrap.naming import server_name
 from ..schema.diagnostics import Refusal, error
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def wrapping_bundle(
     if timeout is not None and not 0 < timeout < math.inf:
         raise Refusal(error("usage", "--timeout is not above zero", "Give the seconds that one call may take."))
     program, *arguments = map(as_template, command)
-    name = Path(command[0]).stem or "server"
+    name = server_name(command)
     spec = ServerSpec(name=name, command=program, args=arguments, timeout=timeout, protocol=protocol, debug=debug)
     return Bundle(servers=[spec], breakers=breakers)
 

@@ -74,6 +74,8 @@ class ServerSpec:
     start_timeout: float = 60
     lifecycle: Lifecycle = "lazy"
     idle_timeout: float = 600
+    stops_when_idle: bool = False
+    """The manifest spells out the defaults of `lifecycle` or `idle_timeout`, which makes them hold when wrapped."""
     backoff: float = 60
     protocol: Era | None = None
     debug: bool = False
@@ -90,6 +92,11 @@ class ServerSpec:
         settings: list[object] = [self.command, self.args, self.env, self.cwd, self.env_from]
         settings += [self.url, self.transport, self.headers, self.proxy, self.ca_file, self.oauth] if self.url else []
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
+
+    @property
+    def asks_for_idle_stop(self) -> bool:
+        """If not, a wrapped server lives as long as its client, as it would direct."""
+        return self.stops_when_idle or self.idle_timeout != ServerSpec.idle_timeout
 
     @property
     def templates(self) -> tuple[str, ...]:

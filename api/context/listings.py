@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...compiler.commands.declared import loadouts, open_setup
 from ...compiler.kinds.skills.served import skill_text
 from ...compiler.workspace.host import Options, cache_folder
-from ...gateway.catalog.catalog import TOOLS, CatalogEntry
+from ...gateway.catalog.catalog import last_seen_tools
 from ...gateway.core.service import Json
 from ...gateway.hub.preview import Preview
 from ..tools.formats import signature
@@ -19,9 +19,7 @@ def context_report(options: Options, *, download: bool) -> Json:
     tokenizer = download_tokenizer(machine) if download else best_tokenizer(machine)
     pinned = pinned_catalog(workspace.lock_section)
     seen = {
-        spec.name: pinned[spec.name]
-        if spec.name in pinned
-        else CatalogEntry(cache_folder(machine), spec.launch_key).items.get(TOOLS)
+        spec.name: pinned[spec.name] if spec.name in pinned else last_seen_tools(cache_folder(machine), spec.launch_key)
         for spec in bundle.servers
     }
     meter = Meter({name: tools for name, tools in seen.items() if tools is not None}, tokenizer)

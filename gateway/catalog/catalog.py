@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.masking import masked
 from ..core.private_files import read_json, write_json
-from ..core.service import Json, is_array, is_object
+from ..core.service import Json, is_array, is_object, object_at
 
 _VERSION = 1
+_MOST_FILES = 64
+"""For each way of launching a server."""
 
 
 class ListKind(NamedTuple):
@@ -34,10 +37,13 @@ LIST_CHANGES = tuple(dict.fromkeys(kind.changed for kind in KINDS))
 
 
 class CatalogEntry:
-    """One file for each way of launching a server, so that gateways never overwrite each other's servers."""
+    """One file for each way of launching a server and each set of `circumstances`, shared by all gateways."""
 
-    def __init__(self, cache: Path, launch_key: str) -> None:
-        self._path = cache / "catalog" / f"{launch_key}.json"
+    def __init__(self, cache: Path, launch_key: str, circumstances: str) -> None:
+        self._path = cache / "catalog" / f"{launch_key}.{circumstances}.json"
+        self.roots: str | None = None
+        """A digest of the client's roots. The lists of a server that asked for roots hold only for those."""
+        self.awaits_roots = False
         self.about: Json = {}
         """The server's `capabilities`, `serverInfo` and `instructions`."""
         self.items: dict[ListKind, list[Json]] = {}
@@ -50,6 +56,9 @@ class CatalogEntry:
         """Take what is newer on disk: another gateway may have listed this server since."""
         stored = read_json(self._path)
         if not is_object(stored) or stored.get("version") != _VERSION or not is_object(about := stored.get("about")):
+            return
+        self.awaits_roots = stored.get("roots") not in (None, self.roots)
+        if self.awaits_roots:
             return
         self.about = self.about or about
         for kind in KINDS:
@@ -71,10 +80,30 @@ class CatalogEntry:
         for kind, items in listed.items():
             self.items[kind], self._listed_at[kind] = _usable(kind, items), time.time()
         lists = {kind.key: {"at": self._listed_at[kind], "items": items} for kind, items in self.items.items()}
-        stored = {"version": _VERSION, "about": about, **lists}
+        stored = {"version": _VERSION, "about": about, "roots": self.roots, **lists}
+        if not self._path.exists():
+            for old in _files(self._path.parent, self._path.name.partition(".")[0])[_MOST_FILES - 1 :]:
+                with suppress(OSError):
+                    old.unlink()
         write_json(self._path, masked(stored, mask) if mask else stored)
         self.items |= {kind: items for kind, items in before.items() if items == self.items[kind]}
         return [kind for kind, items in self.items.items() if items != before.get(kind, [])]
+
+
+def last_seen_tools(cache: Path, launch_key: str) -> list[Json] | None:
+    """Under whatever circumstances, and so only good for an estimate."""
+    for path in _files(cache / "catalog", launch_key):
+        if is_object(stored := read_json(path)) and is_array(tools := object_at(stored, TOOLS.key).get("items")):
+            return _usable(TOOLS, tools)
+    return None
+
+
+def _files(folder: Path, launch_key: str) -> list[Path]:
+    """The newest first."""
+    try:
+        return sorted(folder.glob(f"{launch_key}.*"), key=lambda path: -path.stat().st_mtime)
+    except OSError:
+        return []
 
 
 def _usable(kind: ListKind, items: list[Any]) -> list[Json]:

@@ -1,4 +1,4 @@
-"""A small check of a call's arguments, for messages that a model can act on. The server remains the judge.
+"""A small check of a call's arguments. It judges those of our own tools, and only explains a server's refusal.
 
 It knows `required`, `type`, `enum`, `properties` and `items`. Other keywords can only narrow what those allow, so
 ignoring them rejects nothing that is valid; the few that can widen it switch the check off where they stand.
@@ -6,10 +6,11 @@ ignoring them rejects nothing that is valid; the few that can widen it switch th
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from ..core.service import Json, array_at, is_array, is_object
+from ..core.service import Json, array_at, is_array, is_object, object_at
 from ..core.tools import ToolError, compact
 
 _MAX_PROBLEMS = 8
@@ -40,10 +41,27 @@ def as_arguments(value: object) -> Json:
     return value
 
 
-def check(name: str, arguments: Json, schema: object) -> None:
+def coerced(arguments: Json, schema: Json) -> Json:
+    """For our own tools, as lenient servers do it: null is left out, and "5" is 5 where a number is wanted."""
+    properties = object_at(schema, "properties")
+    given = {key: value for key, value in arguments.items() if value is not None}
+    for key, value in given.items():
+        wanted = object_at(properties, key).get("type")
+        if isinstance(value, str) and wanted in ("integer", "number", "boolean"):
+            with suppress(ValueError, RecursionError):
+                if _is_of(meant := json.loads(value), wanted) and json.dumps(meant, allow_nan=False) == value:
+                    given[key] = meant
+    return given
+
+
+def misfit(arguments: Json, schema: object) -> str | None:
     problems = list(islice(_problems(arguments, schema, (), iter(range(_MAX_VALUES))), _MAX_PROBLEMS))
-    if problems:
-        raise ToolError(f"{name} was not called: {'; '.join(problems)}.\nIts input schema: {compact(schema)}")
+    return f"{'; '.join(problems)}.\nIts input schema: {compact(schema)}" if problems else None
+
+
+def check(name: str, arguments: Json, schema: object) -> None:
+    if problem := misfit(arguments, schema):
+        raise ToolError(f"{name} was not called: {problem}")
 
 
 def _problems(value: Any, schema: object, path: tuple[str, ...], budget: Iterator[int]) -> Iterator[str]:

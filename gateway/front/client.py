@@ -18,7 +18,7 @@ from ..wire.rpc import (
     Peer,
     RpcError,
 )
-from .eras import SUBSCRIPTION_KEY, check_can_ask, is_loud_enough
+from .eras import LEGACY_VERSIONS, SUBSCRIPTION_KEY, check_can_ask, is_loud_enough
 
 LOG_MESSAGE = "notifications/message"
 
@@ -108,6 +108,8 @@ class FrontClient:
     def __init__(self, peer: Peer, service: Service, *, modern: bool, capabilities: Json, info: Json) -> None:
         self.peer, self._service = peer, service
         self.modern, self.capabilities, self.info = modern, capabilities, info
+        self.version = LEGACY_VERSIONS[0]
+        """The revision that a legacy client speaks."""
         self.log_level: str | None = None
         self.description: Json | None = None
         """What the service said of itself, once it has opened."""

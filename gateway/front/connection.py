@@ -3,8 +3,17 @@
 import asyncio
 from collections.abc import Callable
 
-from ..core.service import Json, Service, object_at
-from ..wire.rpc import INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, URL_REQUIRED, Id, Peer, RpcError
+from ..core.service import Json, Service, is_object, object_at
+from ..wire.rpc import (
+    BATCH_VERSION,
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    URL_REQUIRED,
+    Id,
+    Peer,
+    RpcError,
+)
 from . import eras as eras
 from .client import FrontCall, FrontClient
 from .rounds import METHODS_WITH_ROUNDS, ParkableCall, Parking
@@ -21,10 +30,19 @@ class Front:
     def __init__(self, service: Service, send: Callable[[Json], None], parking: Parking | None = None) -> None:
         self._service = service
         self._peer = Peer(send, self._on_request, self._on_notification, answers_junk=True)
-        self.receive = self._peer.receive
         self._client: FrontClient | None = None
         self._openings: dict[FrontClient, asyncio.Task[Json]] = {}
         self._parking = parking or Parking()
+
+    def receive(self, message: object) -> None:
+        if (
+            is_object(message)
+            and message.get("method") == "initialize"
+            and not (self._client and self._client.is_ready.is_set())
+        ):
+            # Not left to the request's own task, since a batch may come before that has started.
+            self._peer.takes_batches = object_at(message, "params").get("protocolVersion") == BATCH_VERSION
+        self._peer.receive(message)
 
     def is_serving(self, number: Id) -> bool:
         return number in self._peer.serving
@@ -79,8 +97,9 @@ class Front:
             raise RpcError(INVALID_REQUEST, "This connection is already initialized.")
         client = self._admit(False, object_at(params, "capabilities"), object_at(params, "clientInfo"))
         asked = params.get("protocolVersion")
-        version = asked if asked in eras.LEGACY_VERSIONS else eras.LEGACY_VERSIONS[0]
-        return {**await self._opened(client), "protocolVersion": version}
+        if asked in eras.LEGACY_VERSIONS:
+            client.version = str(asked)
+        return {**await self._opened(client), "protocolVersion": client.version}
 
     async def _serve_legacy(self, client: FrontClient, method: str, params: Json, number: Id) -> Json:
         if method in _MODERN_ONLY:
@@ -93,7 +112,7 @@ class Front:
         call = FrontCall(client, client.capabilities, number)
         call.attend(params, client.log_level)
         try:
-            return eras.legacy_result(method, await self._service.request(method, params, call))
+            return eras.legacy_result(method, await self._service.request(method, params, call), client.version)
         except RpcError as problem:
             is_ours = method == "logging/setLevel" and "logging" in description["capabilities"]
             if is_ours and problem.code == METHOD_NOT_FOUND:

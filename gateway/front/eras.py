@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ..core.service import Json, array_at, is_array, is_object, object_at
+from ..wire.content import with_blocks
 from ..wire.rpc import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -28,6 +29,7 @@ SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
 QUESTIONS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
 
+_BLOCKS_SINCE = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
 _ENVELOPE = frozenset((VERSION_KEY, CAPABILITIES_KEY, CLIENT_KEY, LEVEL_KEY))
 _CACHEABLE = frozenset(
     ("server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read")
@@ -88,7 +90,9 @@ def modern_result(method: str, result: Json, server_info: Json) -> Json:
     return shaped
 
 
-def legacy_result(method: str, result: Json) -> Json:
+def legacy_result(method: str, result: Json, version: str = LEGACY_VERSIONS[0]) -> Json:
+    if version < _BLOCKS_SINCE["resource_link"]:
+        result = with_blocks(result, lambda block: _known_to(version, block))
     if "resultType" in result or method in _CACHEABLE:
         result = {key: value for key, value in result.items() if key not in ("resultType", "ttlMs", "cacheScope")}
     if SERVER_KEY in (meta := object_at(result, "_meta")):
@@ -112,6 +116,17 @@ def legacy_error(method: str, problem: RpcError) -> RpcError:
     if method == "resources/read" and problem.code == INVALID_PARAMS and names_resource:
         return _recoded(problem, RESOURCE_NOT_FOUND)
     return problem
+
+
+def _known_to(version: str, block: Json) -> Json:
+    """A client rejects a whole result for one block of a type that its revision lacks."""
+    if _BLOCKS_SINCE.get(kind := str(block.get("type")), "") <= version:
+        return block
+    if kind == "audio":
+        text = f"[agentform] Audio ({block.get('mimeType')}) was left out, since protocol {version} cannot carry it."
+    else:
+        text = json.dumps(_without(block, "_meta"), ensure_ascii=False)
+    return {"type": "text", "text": text}
 
 
 def _recoded(problem: RpcError, code: int) -> RpcError:

@@ -1,20 +1,24 @@
 """The prompts and resources of all servers, as those of one."""
 
 import re
+from contextlib import suppress
 from typing import NoReturn
 
 from ..bundle import qualified, room_beside, unqualified
 from ..catalog.catalog import PROMPTS, RESOURCES, TEMPLATES, ListKind
+from ..catalog.mending import mended
 from ..core.service import BackgroundCall, Call, Client, Json, is_object, object_at
 from ..core.tools import nearest, some
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
+from ..wire.content import with_blocks
 from ..wire.rpc import INVALID_PARAMS, METHOD_NOT_FOUND, RESOURCE_NOT_FOUND, RESOURCE_UPDATED, RpcError
 from .directory import Directory
 from .listings import Listings
 
 _SCHEME = "agentform://"
-"""URIs stay as they are, since results link to them. Only one that an earlier server also has is put under this."""
+"""URIs stay as they are, since results link to them. Only one that another server has first is put under this."""
+_MOST_LINKS = 10_000
 _LISTS = {kind.method: kind for kind in (PROMPTS, RESOURCES, TEMPLATES)}
 
 
@@ -25,15 +29,21 @@ class Aggregate:
         """For a server's URI: each client, with the URI by which it asked."""
         self._prompts: dict[Member, tuple[list[Json], list[Json]]] = {}
         """As listed, and as the guards let them pass."""
+        self._givers: dict[str, str] = {}
+        """The server behind each URI that a client has been given as it is. That never changes hands."""
 
     async def request(self, method: str, params: Json, call: Call) -> Json:
         if kind := _LISTS.get(method):
             # Agents list these as they start, which must not start every server.
             await self._listings.fill(filter(_is_awake, self._fleet.members.values()), kind, call.client)
-            return {kind.key: [item for _, _, item in self._offered(kind).values()]}
+            offered = self._offered(kind)
+            if kind is not PROMPTS:
+                self._givers |= {ours: each.spec.name for ours, (each, theirs, _) in offered.items() if ours == theirs}
+            named = ({"name": ours, **mended(item)} for ours, (_, _, item) in offered.items())
+            return {kind.key: list(named)}
         if method == "prompts/get":
             member, name = await self._prompt(_text(params, "name"), call.client)
-            return await self._send(member, method, {**params, "name": name}, call)
+            return self.with_own_links(member, await self._send(member, method, {**params, "name": name}, call))
         if method == "resources/read":
             return await self._read(params, call)
         if method == "resources/subscribe":
@@ -45,6 +55,27 @@ class Aggregate:
         if method == "completion/complete":
             return await self._complete(params, call)
         raise RpcError(METHOD_NOT_FOUND, f"Method not found: {method[:128]}")
+
+    def with_own_links(self, member: Member, result: Json) -> Json:
+        """Each resource that a result names is from now on read from the server that gave it."""
+
+        def linked(block: Json) -> Json:
+            if block.get("type") == "resource_link" and isinstance(uri := block.get("uri"), str):
+                return {**block, "uri": self._uri_for(member, uri)}
+            if isinstance(uri := object_at(block, "resource").get("uri"), str):
+                return {**block, "resource": {**block["resource"], "uri": self._uri_for(member, uri)}}
+            return block
+
+        return with_blocks(result, linked)
+
+    def _uri_for(self, member: Member, uri: str) -> str:
+        holder, has_room = self._holder(uri), len(self._givers) < _MOST_LINKS or uri in self._givers
+        # A client may fetch a web address by itself, so that one is never changed.
+        if uri.startswith(("https://", "http://")) or (has_room and holder in (None, (member, uri))):
+            if has_room:
+                self._givers[uri] = member.spec.name
+            return uri
+        return f"{_SCHEME}{member.spec.name}/{uri}"
 
     def updated(self, member: Member, params: Json) -> None:
         """An update may be for a part of what was subscribed to."""
@@ -76,7 +107,7 @@ class Aggregate:
                 ours = theirs = item[kind.identity]
                 if kind is PROMPTS:
                     ours = qualified(server, theirs, room)
-                elif theirs in offered:
+                elif theirs in offered or self._givers.get(theirs, server) != server:
                     ours = f"{_SCHEME}{server}/{theirs}"
                 offered[ours] = member, theirs, {**item, kind.identity: ours}
         return offered
@@ -108,6 +139,8 @@ class Aggregate:
         raise RpcError(INVALID_PARAMS, f"There is no prompt named {name[:128]!r}.{hint}")
 
     def _holder(self, uri: str) -> tuple[Member, str] | None:
+        if giver := self._fleet.members.get(self._givers.get(uri, "")):
+            return giver, uri
         templates = self._offered(TEMPLATES)
         if listed := self._offered(RESOURCES).get(uri) or templates.get(uri):
             return listed[:2]
@@ -123,22 +156,32 @@ class Aggregate:
                 return holder
             members = [each for each in self._fleet.members.values() if not only_awake or _is_awake(each)]
             for kind in (RESOURCES, TEMPLATES):
+                self._listings.doubt(filter(self._has_resources, members), kind)
                 missing = await self._listings.fill(members, kind, client)
                 members = [each for each in members if each.spec.name not in missing]
         return self._holder(uri)
 
     async def _read(self, params: Json, call: Call) -> Json:
         uri = _text(params, "uri")
+        if uri in self._givers and self._givers[uri] not in self._fleet.members:
+            _not_found(uri)
         if not self._holder(uri):
-            # A tool's result may link to a resource that is in no list; its server is then one that is running.
-            for member in list(filter(_is_awake, self._fleet.members.values())):
-                if "resources" in object_at(self._listings.entry(member).about, "capabilities"):
-                    try:
-                        return await self._send(member, "resources/read", params, call)
-                    except (RpcError, UpstreamError):
-                        continue
+            # A result's text may name a resource that is in no list; its server is then one that is running.
+            answers: dict[str, Json] = {}
+            for member in [each for each in self._fleet.members.values() if _is_awake(each)]:
+                if self._has_resources(member):
+                    with suppress(RpcError, UpstreamError):
+                        answer = await self._send(member, "resources/read", params, call)
+                        answers[f"{_SCHEME}{member.spec.name}/{uri}"] = answer
+            if len(answers) > 1:
+                raise RpcError(INVALID_PARAMS, f"Several servers have this resource. Use one of: {some(answers)}.")
+            if answers:
+                return answers.popitem()[1]
         member, theirs = await self._locate(uri, call.client) or _not_found(uri)
         return await self._send(member, "resources/read", {**params, "uri": theirs}, call)
+
+    def _has_resources(self, member: Member) -> bool:
+        return "resources" in object_at(self._listings.entry(member).about, "capabilities")
 
     async def _subscribe(self, params: Json, call: Call) -> Json:
         uri = _text(params, "uri")

@@ -1,16 +1,19 @@
 """Many servers as one: the service behind the gateway's entry, and behind the `tool` commands."""
 
+from collections.abc import Awaitable, Callable
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from ..bundle import OWN_SERVER, Bundle
 from ..catalog.catalog import LIST_CHANGES, TOOLS, ListKind
-from ..chain.arguments import as_arguments
+from ..catalog.mending import mended_tool
+from ..chain.arguments import as_arguments, coerced, misfit
 from ..chain.connections import Connections, Invocation
-from ..core.service import Call, Client, Json
-from ..core.tools import OwnTool, Tool, ToolError, compact, text_result
+from ..core.service import Call, Client, Json, array_at
+from ..core.tools import OwnTool, Refused, Tool, ToolError, compact, error_result, text_result
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member, UpstreamPool
 from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_UPDATED, RpcError
@@ -21,6 +24,7 @@ from .surfaces import CALL, CALL_DESTRUCTIVE, DEFAULT_LIMIT, FIND, MAX_LIMIT, SE
 if TYPE_CHECKING:
     from ..chain.calls import Chain
     from ..search.finding import Ranker
+    from ..search.learning import Learning
     from .aggregate import Aggregate
     from .skills import ServedSkills
 
@@ -32,6 +36,7 @@ _CAPABILITIES: Json = {
     "logging": {},
 }
 _FIND_TOOL = Tool(FIND, OWN_SERVER, SEARCH_SURFACE[0], False)
+_WAYS = (FIND, CALL, CALL_DESTRUCTIVE)
 _MAX_REASON = 400
 
 
@@ -46,7 +51,7 @@ class Hub:
         pool: UpstreamPool | None = None,
         callers: type[Connections] = Connections,
     ) -> None:
-        self.agent, self._in_shell = agent, in_shell
+        self.agent, self._in_shell, self._is_shared = agent, in_shell, pool is not None
         self.fleet = Fleet(
             bundle,
             cache,
@@ -59,17 +64,32 @@ class Hub:
         self.directory = Directory(self.fleet, self.listings, self._gather_own_tools)
         self.connections = callers(self.fleet, agent, wrapped=None, pageable=not in_shell)
         self._ranking: tuple[tuple[str, str | None], Ranker] | None = None
+        self._learning: Learning | None = None
+        """None until the first search, so that the calls before it pay nothing."""
         self._revealed: dict[int, dict[str, str]] = {}
         """On the progressive surface, by a client's `id`: the tools that it has found, each with its server."""
 
     async def tools(self, call: Call, server: str | None = None) -> tuple[list[Tool], dict[str, str]]:
         """The servers' tools, and for each server whose tools are not known, why. Raises ToolError for a bad name."""
+        self._notice(call.client)
         members = list(self.fleet.members.values()) if server is None else [self.directory.member(server)]
         missing = await self.listings.fill(members, TOOLS, call.client)
         return [tool for member in members for tool in self.directory.of(member).values()], missing
 
     async def resolve(self, name: str, call: Call) -> Tool:
         """By `server__tool`, `server/tool` or a unique bare name. Raises ToolError, which says what to try instead."""
+        self._notice(call.client)
+        began = monotonic()
+        try:
+            return await self.directory.resolve(name, call.client)
+        except Refused:
+            raise
+        except ToolError:
+            # The catalog alone is no ground for a refusal. A bare name asks every server, and so only once.
+            owners, is_bare = self.directory.owners(name), "__" not in name and "/" not in name
+            members = owners or (self.fleet.members.values() if is_bare and name not in _WAYS else ())
+            if not self.listings.doubt(members, TOOLS, began if owners else 0):
+                raise
         return await self.directory.resolve(name, call.client)
 
     async def search(
@@ -78,6 +98,7 @@ class Hub:
         """Like `tools`, but every match, best first, the gateway's own functions included. Raises ToolError."""
         from ..search.finding import matching
 
+        self._notice(call.client)
         if not regex and (tool := await self._named_exactly(query.strip(), call)) and server in (None, tool.server):
             return [tool], {}
         is_own = server == OWN_SERVER and server not in self.fleet.members
@@ -86,10 +107,12 @@ class Hub:
         if regex:
             tools = await matching(tools, query)
         elif query.strip() not in ("", "*"):
-            tools = await self._ranker.rank(tools, query)
+            tools = await self._learner().ranked(call.client, query, tools, self._ranker.rank)
         return [tool for tool in tools if server in (None, tool.server)], missing
 
     async def open(self, client: Client) -> Json:
+        if not (self._is_shared and self.listings.client):
+            self.listings.meet(client)
         self.connections.join(client)
         return {
             "capabilities": _CAPABILITIES,
@@ -99,6 +122,7 @@ class Hub:
 
     async def request(self, method: str, params: Json, call: Call) -> Json:
         self.fleet.reload()
+        self._notice(call.client)
         if method == "tools/call":
             return await self._chain.call(params, call)
         if method.endswith("/list") and params.get("cursor"):
@@ -116,6 +140,7 @@ class Hub:
 
     def notified(self, method: str, params: Json, client: Client) -> None:
         if method == "notifications/roots/list_changed":
+            self.listings.roots_changed()
             for member in self.fleet.members.values():
                 if member.existing:
                     member.existing.notify(method, params)
@@ -136,7 +161,7 @@ class Hub:
 
     def way_of(self, params: Json) -> str:
         name = params.get("name")
-        return "shell" if self._in_shell else str(name) if name in (FIND, CALL, CALL_DESTRUCTIVE) else "typed"
+        return "shell" if self._in_shell else str(name) if name in _WAYS else "typed"
 
     async def invocation(self, params: Json, call: Call) -> Invocation:
         way = name = params.get("name")
@@ -144,20 +169,37 @@ class Hub:
         if not isinstance(name, str):
             raise RpcError(INVALID_PARAMS, "`name` must be a string.")
         if way == FIND:
-            given = {key: value for key, value in as_arguments(arguments).items() if value is not None}
+            given = coerced(as_arguments(arguments), _FIND_TOOL.definition["inputSchema"])
             return Invocation(_FIND_TOOL, {**params, "arguments": {"query": "", **given}}, call, self._find, None)
         if way in (CALL, CALL_DESTRUCTIVE):
             name, arguments = _unpacked(way, as_arguments(arguments))
-        tool = await self.directory.resolve(name, call.client)
-        params = {**params, "name": tool.definition["name"], "arguments": arguments}
+        tool = await self._as_it_is_now(await self.resolve(name, call), call)
+        params = {**params, "name": tool.definition["name"], "arguments": as_arguments(arguments)}
         may_destroy = tool.destructive and (
             way == CALL_DESTRUCTIVE or (way == tool.name and self._is_typed(tool, call.client))
         )
         if self.directory.own_tool(tool.name):
+            params["arguments"] = coerced(params["arguments"], tool.definition["inputSchema"])
             return Invocation(tool, params, call, self.directory.functions[tool.name].send, None, may_destroy)
         member = self.directory.member(tool.server)
-        send = self._send_if_pinned if self.fleet.pins else self._send
-        return Invocation(tool, params, call, partial(send, member), member, may_destroy)
+        send = partial(self._send_if_pinned if self.fleet.pins else self._send, member)
+        if way in _WAYS:
+            send = partial(_explaining, tool, send)
+        return Invocation(tool, params, call, send, member, may_destroy, checks_arguments=False)
+
+    def _notice(self, client: Client) -> None:
+        """A command never opens the hub."""
+        if self.listings.client is None:
+            self.listings.meet(client)
+
+    async def _as_it_is_now(self, tool: Tool, call: Call) -> Tool:
+        """The catalog may tell of an earlier version of the server. If it cannot start, the call will say so."""
+        member = self.fleet.members.get(tool.server)
+        if member is None or self.listings.is_live(member) or self.directory.own_tool(tool.name):
+            return tool
+        if not self.listings.has_failed(member, TOOLS):
+            await self.listings.refresh(member, TOOLS, call.client)
+        return await self.directory.resolve(tool.name, call.client)
 
     @cached_property
     def _chain(self) -> "Chain":
@@ -179,6 +221,12 @@ class Hub:
         if self._ranking is None or self._ranking[0] != settings:
             self._ranking = settings, Ranker(*settings, self.fleet.cache)
         return self._ranking[1]
+
+    def _learner(self) -> "Learning":
+        from ..search.learning import Learning
+
+        self._learning = self._learning or Learning(self.fleet, self.agent, self.connections.of, shared=self._is_shared)
+        return self._learning
 
     @property
     def _skills(self) -> "ServedSkills":
@@ -208,6 +256,9 @@ class Hub:
     async def _send(self, member: Member, method: str, params: Json, call: Call) -> Json:
         result = await member.upstream.request(method, params, call)
         self.listings.used(member, call.client)
+        result = self._aggregate.with_own_links(member, result)
+        if self._learning:
+            await self._learning.called(call.client, member.spec.name, params, result)
         return result
 
     async def _send_if_pinned(self, member: Member, method: str, params: Json, call: Call) -> Json:
@@ -233,7 +284,7 @@ class Hub:
     def surface(self, members: list[Member], client: Client | None) -> list[Json]:
         """From the catalog as it is. Starts nothing."""
         tools = [tool for member in members for tool in self.directory.of(member).values()]
-        typed = [tool.typed for tool in tools if self._is_typed(tool, client)]
+        typed = [mended_tool(tool.typed) for tool in tools if self._is_typed(tool, client)]
         if self.fleet.bundle.surface == "full":
             own = self.directory.own
             listed = [tool.typed for name, tool in own.items() if self.directory.functions[name].listed]
@@ -278,6 +329,7 @@ class Hub:
         end = start + min(max(int(given.get("limit") or DEFAULT_LIMIT), 1), MAX_LIMIT)
         page = found[start:end]
         self._reveal(page, call.client)
+        self._learner().searched(call.client, query, page, regex=given.get("regex", False))
         answer: Json = {"tools": [shown(tool, in_full=_is_called(tool, query)) for tool in page], "total": len(found)}
         extras = {
             "next_offset": end if end < len(found) else None,
@@ -325,6 +377,23 @@ class Hub:
             self._revealed.clear()
         for notification in LIST_CHANGES:
             self.fleet.broadcast(notification)
+
+
+async def _explaining(
+    tool: Tool, send: Callable[[str, Json, Call], Awaitable[Json]], method: str, params: Json, call: Call
+) -> Json:
+    """The server judges the arguments. A model that calls by name may not have the schema, so a refusal gets it."""
+    schema = tool.definition.get("inputSchema")
+    try:
+        result = await send(method, params, call)
+    except RpcError as problem:
+        if problem.code != INVALID_PARAMS or not misfit(params["arguments"], schema):
+            raise
+        result = error_result(problem.message)
+    if result.get("isError") and (reason := misfit(params["arguments"], schema)):
+        note = {"type": "text", "text": f"[agentform] For {tool.name}, {reason}"}
+        return {**result, "content": [*array_at(result, "content"), note]}
+    return result
 
 
 def _unpacked(way: str, given: Json) -> tuple[str, object]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from ..catalog.catalog import KINDS, TOOLS, CatalogEntry, ListKind
+from ..catalog.circumstances import circumstances
 from ..core.service import BackgroundCall, Client, Json, object_at
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
@@ -29,10 +30,12 @@ class _State:
     def __init__(self, entry: CatalogEntry) -> None:
         self.entry = entry
         self.is_used = False
-        self.confirmed: set[ListKind] = set()
-        """Listed by this process, and not only read from disk."""
+        self.confirmed: dict[ListKind, float] = {}
+        """When each was listed by this process, and not only read from disk."""
         self.listed_by: object = None
         """The session that gave the tools."""
+        self.asked: object = None
+        """The session that was last asked for a list."""
         self.compared: tuple[list[Json], dict[str, Departure]] | None = None
         """These tools, and how they depart from the pins."""
         self.outdated: set[ListKind] = set()
@@ -47,6 +50,33 @@ class Listings:
         self._fleet, self._on_change = fleet, on_change
         self._states: WeakKeyDictionary[Member, _State] = WeakKeyDictionary()
         self._turns = asyncio.Semaphore(_PARALLEL_STARTS)
+        self.client: Client | None = None
+        """The one that servers are introduced to."""
+        self._capabilities: Json = {}
+        self._roots: asyncio.Task[str | None] | None = None
+
+    def meet(self, client: Client) -> None:
+        self.client = client
+        # A modern client cannot be asked for its roots during a listing.
+        capabilities = {key: each for key, each in client.capabilities.items() if key != "roots" or not client.modern}
+        if capabilities != self._capabilities:
+            self._capabilities = capabilities
+            for member in [each for each in self._states if each.existing is None]:
+                del self._states[member]
+
+    def roots_changed(self) -> None:
+        self._roots = None
+        for state in self._states.values():
+            if state.entry.roots is not None:
+                state.outdated.update(KINDS)
+
+    def doubt(self, members: Iterable[Member], kind: ListKind, since: float = 0) -> bool:
+        """Before a refusal: have those listed again that were not since that time. Returns whether there are any."""
+        states = [self._state(member) for member in members]
+        doubted = [each for each in states if each.confirmed.get(kind, -1) < since and kind not in each.failures]
+        for state in doubted:
+            state.outdated.add(kind)
+        return bool(doubted)
 
     def entry(self, member: Member) -> CatalogEntry:
         """What is known now, however old. Starts nothing."""
@@ -60,6 +90,12 @@ class Listings:
             state.entry.load()
         return state.entry.is_fresh(kind, max_age)
 
+    def has_failed(self, member: Member, kind: ListKind) -> bool:
+        """Whether the process that now runs could not give this list."""
+        state = self._state(member)
+        session = member.existing and member.existing.session
+        return kind in state.failures and session is not None and state.asked is session
+
     def is_confirmed(self, member: Member, kind: ListKind) -> bool:
         return kind in self._state(member).confirmed
 
@@ -68,6 +104,11 @@ class Listings:
         due = {member: self._state(member) for member in members if not self.is_current(member, kind)}
         if not due:
             return {}
+        if awaiting := [state.entry for state in due.values() if state.entry.awaits_roots]:
+            self._roots = self._roots or self._fleet.spawn(_roots_of(self.client or client))
+            roots = await asyncio.shield(self._roots)
+            for entry in awaiting:
+                entry.roots = entry.roots or roots
         for member, state in due.items():
             if kind not in state.fills or state.fills[kind][0].done():
                 work = self._fetch_in_turn(member, kind, client, stays=len(due) <= _PARALLEL_STARTS)
@@ -90,11 +131,14 @@ class Listings:
 
     async def confirm(self, member: Member, client: Client) -> str | None:
         """Have the tools of the very process that a call would reach. Returns why that failed."""
-        state, upstream = self._state(member), member.upstream
-        await upstream.connect(client)
-        if state.listed_by is upstream.session and TOOLS not in state.outdated:
-            return None
-        return await self.refresh(member, TOOLS, client)
+        self._state(member).is_used = True
+        await member.upstream.connect(client)
+        return None if self.is_live(member) else await self.refresh(member, TOOLS, client)
+
+    def is_live(self, member: Member) -> bool:
+        """Whether the known tools are those of the process that now runs."""
+        state, session = self._state(member), member.existing and member.existing.session
+        return session is not None and state.listed_by is session and TOOLS not in state.outdated
 
     def departures(self, member: Member) -> "dict[str, Departure]":
         """The known tools that are not as pinned. Starts nothing."""
@@ -128,7 +172,10 @@ class Listings:
 
     def _state(self, member: Member) -> _State:
         if (state := self._states.get(member)) is None:
-            state = self._states[member] = _State(CatalogEntry(self._fleet.cache, member.spec.launch_key))
+            entry = CatalogEntry(
+                self._fleet.cache, member.spec.launch_key, circumstances(member.spec, self._capabilities)
+            )
+            state = self._states[member] = _State(entry)
             self._doubt_if_unlike_pins(member, state)
         return state
 
@@ -193,7 +240,7 @@ class Listings:
         # Some servers have tools without saying so.
         listed: dict[ListKind, list[Json]] = {each: [] for each in KINDS[1:] if each.capability not in offered}
         state.outdated.discard(kind)
-        session = upstream.session
+        session = state.asked = upstream.session
         if kind not in listed:
             try:
                 listed[kind] = await upstream.list_all(kind.method, BackgroundCall(client))
@@ -201,8 +248,18 @@ class Listings:
                 if problem.code != METHOD_NOT_FOUND and kind.capability in offered:
                     raise
                 listed[kind] = []
-        state.confirmed.update(listed)
+        state.confirmed |= dict.fromkeys(listed, time.monotonic())
+        state.entry.roots = session and session.roots.given
         if kind is TOOLS:
             state.listed_by = session
         for each in state.entry.store(about, listed, upstream.mask if upstream.injected else None):
             self._on_change(member, each)
+
+
+async def _roots_of(client: Client) -> str | None:
+    from ..upstream.roots import digest_of
+
+    try:
+        return digest_of(await asyncio.wait_for(client.ask("roots/list"), _RETRY_SECONDS))
+    except (RpcError, TimeoutError):
+        return None

@@ -96,7 +96,7 @@ async def _send(session: Session, tool: str, arguments: Json, *, cancellable: bo
     """Past the session, which would always tell the server that we gave up."""
     method, params = request_for(tool, arguments)
     if session.greeting.era == "modern":
-        params["_meta"] = Introduction.of(None, transparent=False).meta
+        params["_meta"] = Introduction.of(None).meta
     await session.peer.request(method, params, cancellable=cancellable)
 
 

@@ -11,7 +11,6 @@ MODERN_VERSION, LEGACY_VERSION = "2026-07-28", "2025-11-25"
 META = "io.modelcontextprotocol/"
 
 _OWN_INFO = {"name": "agentform", "version": "1"}
-_QUESTIONS = ("elicitation", "sampling", "roots")
 _LATE_DISCOVERY_SECONDS = 2.0
 
 
@@ -30,13 +29,12 @@ class Introduction:
     info: Json
 
     @classmethod
-    def of(cls, client: Client | None, *, transparent: bool) -> "Introduction":
-        """Only what can be relayed is claimed: never tasks, and extensions only where names are unchanged."""
+    def of(cls, client: Client | None) -> "Introduction":
+        """Only what can be relayed is claimed: never tasks."""
         if client is None:
             return cls({}, _OWN_INFO)
         declared = client.capabilities
-        claimed = {key: declared[key] for key in (declared if transparent else _QUESTIONS) if key in declared}
-        claimed.pop("tasks", None)
+        claimed = {key: value for key, value in declared.items() if key != "tasks"}
         if is_object(extensions := claimed.get("extensions")):
             claimed["extensions"] = {key: value for key, value in extensions.items() if key != META + "tasks"}
         return cls(claimed, client.info if client.info.keys() >= _OWN_INFO.keys() else _OWN_INFO)

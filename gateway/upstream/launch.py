@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..bundle import PROJECT_VARIABLE, TEMPLATE, Bundle, ServerSpec
-from .child import Child
+from ..core.masking import MASK, Masker
+from .child import Child, StderrTail
 
-ENV_FROM_SECONDS = 10.0
 FALLBACK_PATH = "AGENTFORM_FALLBACK_PATH"
 
 _MAX_VALUE_BYTES = 128 * 1024
+_RANDOM_WORD = r"(?<![\w+-])(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[\w+-]{16,}"
 _BASICS = re.compile(
     r"HOME|PATH|USER|LOGNAME|SHELL|TERM|LANG|LC_\w+|TZ|PWD|TMPDIR|TEMP|TMP|XDG_\w+|USERNAME|USERPROFILE|HOMEDRIVE"
     r"|HOMEPATH|APPDATA|LOCALAPPDATA|PROGRAMFILES|PROGRAMDATA|SYSTEMROOT|SYSTEMDRIVE|WINDIR|COMSPEC|PATHEXT"
@@ -55,7 +56,9 @@ async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> ServerLaunch:
     values = {name: os.environ.get(name, "") for name in references}
     # Checked before any command runs, since one may prompt for a passphrase.
     _require_variables(spec, values)
-    fetched = {name: await _fetch(name, spec, bundle) for name in spec.env_from}
+    fetched: dict[str, str] = {}
+    for name in spec.env_from:
+        fetched[name] = await _fetch(name, spec, bundle, list(fetched.values()))
     values |= fetched
 
     def fill(template: str) -> str:
@@ -107,18 +110,36 @@ def _require_variables(spec: ServerSpec, values: dict[str, str]) -> None:
         )
 
 
-async def _fetch(name: str, spec: ServerSpec, bundle: Bundle) -> str:
+async def _fetch(name: str, spec: ServerSpec, bundle: Bundle, earlier: list[str]) -> str:
+    output, said = bytearray(), bytearray()
     try:
-        return await _output_of(spec.env_from[name], os.path.dirname(bundle.manifest) or None)
+        folder = os.path.dirname(bundle.manifest) or None
+        return await _output_of(spec.env_from[name], folder, spec.start_timeout, output, said)
     except StartFailure as problem:
         if name in spec.allow_empty:
             return ""
-        raise StartFailure(f"the `env_from` command for {name} {problem}. Try it in a terminal.") from None
+        names = {*bundle.private_variables, *spec.references, *re.findall(r"\$\{?(\w+)", str(spec.env_from[name]))}
+        given = [os.environ.get(each, "") for each in names if not _BASICS.fullmatch(each)]
+        quote = _quote(said, [*earlier, *given, output.decode(errors="replace")])
+        raise StartFailure(f"the `env_from` command for {name} {problem}. Try it in a terminal.{quote}") from None
 
 
-async def _output_of(command: str | list[str], folder: str | None) -> str:
-    """Its stderr is dropped: it may hold the secret, which cannot be masked when it is not known."""
-    output = bytearray()
+def _quote(said: bytearray, secrets: list[str]) -> str:
+    """The secret that the command was to give may be unknown, so whatever looks like one is masked too."""
+    from ..guards.credentials import find_credentials
+
+    text = Masker(secrets)(said.decode(errors="replace"))
+    for start, stop, *_ in reversed(find_credentials(text, ())):
+        text = text[:start] + MASK + text[stop:]
+    tail = StderrTail(Masker(()))
+    tail.feed(re.sub(_RANDOM_WORD, MASK, text).encode())
+    return f" Its stderr ends:\n{end}" if (end := tail.telling_end()) else ""
+
+
+async def _output_of(
+    command: str | list[str], folder: str | None, seconds: float, output: bytearray, said: bytearray
+) -> str:
+    """What it prints is added to `output`, and the end of its stderr to `said`."""
     overflow: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def collect(data: bytes) -> None:
@@ -127,18 +148,23 @@ async def _output_of(command: str | list[str], folder: str | None) -> str:
             if len(output) > _MAX_VALUE_BYTES:
                 overflow.set_result(None)
 
-    child = Child(collect)
+    def listen(data: bytes) -> None:
+        said.extend(data)
+        if len(said) > _MAX_VALUE_BYTES:  # By whole lines, so that no half of a secret is left.
+            del said[: said.find(b"\n", len(said) - _MAX_VALUE_BYTES) + 1 or len(said)]
+
+    child = Child(collect, listen)
     try:
         await child.start(command, _with_fallback_path(dict(os.environ)), folder, stdin=False)
     except (OSError, ValueError) as problem:
         program = "the shell" if isinstance(command, str) else command[0]
         raise StartFailure(f"did not start: {explain_spawn_error(problem, program, folder)}") from None
     try:
-        await asyncio.wait([child.ended, overflow], timeout=ENV_FROM_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([child.ended, overflow], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         if overflow.done():
             raise StartFailure("printed more than a variable can hold")
         if child.running:
-            raise StartFailure(f"did not finish within {ENV_FROM_SECONDS:g} s")
+            raise StartFailure(f"did not finish within {seconds:g} s, the server's `start_timeout`")
     finally:
         await child.stop()
     if child.exit_code:

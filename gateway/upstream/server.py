@@ -266,11 +266,15 @@ class Upstream:
         self._stop_when_idle()
         return session
 
-    async def _open_session(self, launch: ServerLaunch) -> Session:
-        spec, client = self._spec, Introduction.of(self._interests.client, transparent=self._transparent)
-        if self._interests.client is None and spec.pinned is not None:
+    def _introduction(self) -> Introduction:
+        client = Introduction.of(self._interests.client)
+        if self._interests.client is None and self._spec.pinned is not None:
             # As for `lock`. Pins must cover the tools that a server offers only to a client that can answer it.
-            client = Introduction({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}, client.info)
+            return Introduction({"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}, client.info)
+        return client
+
+    async def _open_session(self, launch: ServerLaunch) -> Session:
+        spec, client = self._spec, self._introduction()
         if not launch.address:
             return await start_session(spec, launch, client, self._cache, self._new_session)
         tokens = Path(self.bundle.tokens or self._cache / "tokens")
@@ -282,7 +286,7 @@ class Upstream:
         self._starting = None
 
     def _new_session(self) -> Session:
-        session = Session(self.mask, self._interests, self._on_notification, transparent=self._transparent)
+        session = Session(self.mask, self._interests, self._on_notification)
         session.stderr.echo_as = self._spec.name if self._spec.debug else None
         return session
 
@@ -309,6 +313,8 @@ class Upstream:
         self._cancel_idle_timer()
         # A stopped server could not report the updates that were subscribed to.
         if not self._session or self._spec.lifecycle != "lazy" or self._users or self._interests.resources:
+            return
+        if self._transparent and not self._spec.asks_for_idle_stop:
             return
         if (seconds := self._last_used + self._spec.idle_timeout - monotonic()) > 0:
             self._idle_timer = asyncio.get_running_loop().call_later(seconds, self._stop_when_idle)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from itertools import count
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..core.masking import Masker
 from ..core.service import Call, Client, Json, is_object
-from ..wire.frames import FrameReader, encode
+from ..wire.frames import BadFrame, FrameReader, encode
 from ..wire.rpc import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
@@ -24,6 +25,7 @@ from ..wire.rpc import (
 from .child import Child, StderrTail
 from .eras import META, Greeting, Introduction
 from .launch import ServerLaunch
+from .roots import Roots
 
 if TYPE_CHECKING:
     from .http.link import RemoteLink
@@ -34,6 +36,11 @@ _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _SETUP_SECONDS = 2.0
 """How long a call waits on a log level or a subscription, which some servers never confirm."""
 _LONGEST_PAUSE_SECONDS = 30.0
+_ANSWERS_KEPT = 16
+_SERVERS_METHODS = (
+    *("ping", "roots/", "sampling/", "elicitation/"),
+    *(f"notifications/{each}" for each in ("progress", "message", "tools", "prompts", "resources", "subscriptions")),
+)
 
 _OnRequest = Callable[[str, Json, Id], Awaitable[Json]]
 _OnNotification = Callable[[str, Json], None]
@@ -84,10 +91,10 @@ class Session:
     link: "Child | RemoteLink"
     peer: Peer
 
-    def __init__(
-        self, mask: Masker, interests: Interests, on_notification: Callable[[str, Json], None], *, transparent: bool
-    ) -> None:
-        self._interests, self._on_notification, self._transparent = interests, on_notification, transparent
+    def __init__(self, mask: Masker, interests: Interests, on_notification: Callable[[str, Json], None]) -> None:
+        self._interests, self._on_notification = interests, on_notification
+        self.roots = Roots(lambda: self._set_up("ping", {}))
+        self._answers: deque[Json] = deque(maxlen=_ANSWERS_KEPT)
         self.stderr = StderrTail(mask)
         self._frames = FrameReader()
         self._pending: dict[int, _Pending] = {}
@@ -99,7 +106,14 @@ class Session:
 
     async def spawn(self, launch: ServerLaunch) -> None:
         child = self.link = Child(self._read, self.stderr.feed)
-        self.peer = Peer(lambda message: child.write(encode(message)), self._answer, self._notified, answers_junk=False)
+
+        def send(message: Json) -> None:
+            if "result" in message or "error" in message:
+                self._answers.append(message)
+            child.write(encode(message))
+
+        self.peer = Peer(send, self._answer, self._notified, answers_junk=False)
+        self.peer.takes_batches = True
         await child.start(launch.command, launch.environment, launch.cwd, stdin=True)
         child.ended.add_done_callback(self._close)
 
@@ -111,6 +125,8 @@ class Session:
     async def restore_interests(self) -> None:
         if self.greeting.era == "modern":
             return await self._listen()
+        if self._interests.client and "roots" in self._interests.client.capabilities:
+            self.roots.expect()
         for uri in list(self._interests.resources):
             await self._set_up("resources/subscribe", {"uri": uri})
         return await self.set_log_level(self._interests.log_level)
@@ -126,6 +142,8 @@ class Session:
 
     async def request(self, method: str, params: Json, call: Call | None, timeout: float | None) -> Json:
         """Raises RpcError, ConnectionLost, TimeoutError or TooManyRounds."""
+        if self.roots.are_due:
+            await self.roots.delivered()
         number, deadline = next(self._request_numbers), asyncio.timeout(timeout)
         pending = self._pending[number] = _Pending(method, call, deadline)
         if is_object(meta := params.get("_meta")) and "progressToken" in meta:
@@ -137,6 +155,11 @@ class Session:
                     return await self._request_modern(method, params, pending)
                 if call and (level := call.log_level) and not _admits(self._log_level, level):
                     await self.set_log_level(level)
+                if self.roots.were_refused and call and call.client.modern and method in _MAY_ASK:
+                    # Such a client can be asked only during a call, so the server is prompted to ask again.
+                    self.peer.notify("notifications/roots/list_changed")
+                    self.roots.expect()
+                    await self.roots.delivered()
                 return await self.peer.request(method, params)
         finally:
             pending.finished = True
@@ -152,7 +175,7 @@ class Session:
             return {}
         call = pending.call
         client = call.client if call else self._interests.client
-        meta = Introduction.of(client, transparent=self._transparent).meta
+        meta = Introduction.of(client).meta
         if level := (call and call.log_level) or self._interests.log_level:
             meta[META + "logLevel"] = level
         if is_object(given := params.get("_meta")):
@@ -191,6 +214,10 @@ class Session:
     async def _answer(self, method: str, params: Json, _number: Id) -> Json:
         if method == "ping":
             return {}
+        asking = self._ask(method, params)
+        return await (self.roots.relay(asking) if method == "roots/list" else asking)
+
+    async def _ask(self, method: str, params: Json) -> Json:
         # The request does not say which call caused it. The likeliest is the newest that is not already waiting.
         suspects = [each for each in reversed(self._pending.values()) if each.call and each.method in _MAY_ASK]
         pending = min(suspects, key=lambda pending: pending.open_questions > 0, default=None)
@@ -246,7 +273,7 @@ class Session:
                     await asyncio.wait([previous])
 
     async def _keep_listening(self, wanted: Json) -> None:
-        meta = Introduction.of(self._interests.client, transparent=self._transparent).meta
+        meta = Introduction.of(self._interests.client).meta
         pause = _SETUP_SECONDS
         with contextlib.suppress(RpcError):
             while self.link.running:
@@ -264,11 +291,20 @@ class Session:
 
     def _read(self, data: bytes) -> None:
         for message in self._frames.feed(data):
+            if isinstance(message, BadFrame) and message.within and not self._is_echo(message.within):
+                message = message.within
             self.peer.receive(message)
+
+    def _is_echo(self, message: Json) -> bool:
+        """Text before a message may be stray output, or the server's log of what it has received."""
+        if "method" in message:
+            return not str(message["method"]).startswith(_SERVERS_METHODS)
+        return message in self._answers
 
     def _close(self, _ended: object) -> None:
         self.stderr.flush()
         self.peer.close()
+        self.roots.close()
         if self._listener:
             self._listener.cancel()
 

@@ -12,6 +12,7 @@ from time import monotonic
 
 from ..bundle import Bundle, Era, ServerSpec
 from ..catalog.catalog import TOOLS, CatalogEntry
+from ..catalog.circumstances import circumstances
 from ..core.masking import Masker, masked
 from ..core.service import Json
 from ..guards.injected_secrets import secrets_of
@@ -132,7 +133,9 @@ class _Surveyed(Upstream):
         except UpstreamError as problem:
             timed_out = monotonic() >= self._deadline
             return replace(found, problem=problem.message, timed_out=timed_out, needs_login=self._needs_login)
-        entry = CatalogEntry(self._cache, self.spec.launch_key)
+        entry = CatalogEntry(
+            self._cache, self.spec.launch_key, circumstances(self.spec, self._introduction().capabilities)
+        )
         entry.store(about, {TOOLS: listed}, self.mask if self.injected else None)
         return replace(found, tools=[masked(tool, self.mask) for tool in entry.items[TOOLS]])
 
@@ -158,5 +161,5 @@ class _Surveyed(Upstream):
             raise
 
     def _new_session(self) -> Session:
-        self._latest = _WatchedSession(self._output_mask(), self._interests, self._on_notification, transparent=False)
+        self._latest = _WatchedSession(self._output_mask(), self._interests, self._on_notification)
         return self._latest

@@ -5,11 +5,13 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, cast
 
 MAX_FRAME_BYTES = 64 * 1024 * 1024
 
 _EDGE = 512
+_MOST_STARTS = 8
 _ID = rb'"id"\s*:\s*(-?\d{1,30}(?![\d.eE])|"[^"\\]{0,200}")'
 _SCALAR_MEMBER = rb'"\w+"\s*:\s*"[^"\\]*"'
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
@@ -23,11 +25,13 @@ class BadFrame:
     id: int | str | None = None
     is_reply: bool = False
     """Each end numbers its own requests, so an id alone does not say whose request it is."""
+    within: dict[str, Any] | None = None
+    """A whole message that shares the line with other text, such as `Downloading... ` with no line break."""
 
 
 def encode(message: object) -> bytes:
     try:
-        return _encode(message).encode() + b"\n"
+        return (_encode(message) + "\n").encode()
     except ValueError:
         return _with_huge_numbers(message).encode() + b"\n"
 
@@ -49,37 +53,53 @@ class FrameReader:
 
     def __init__(self, limit: int = MAX_FRAME_BYTES) -> None:
         self._limit = limit
-        self._pieces: list[bytes] = []
+        self._held = bytearray()
         self._size = 0
 
     def feed(self, data: bytes) -> Iterator[Any | BadFrame]:
         *ended, rest = data.split(b"\n")
         for piece in ended:
-            if self._pieces or len(piece) > self._limit:
-                self._add(piece)
-                piece, too_large = b"".join(self._pieces), self._size > self._limit
-                self._pieces, self._size = [], 0
-                if too_large:
-                    yield BadFrame(True, _outer_id(piece), _is_reply(piece))
-                    continue
-            if piece and not piece.isspace():
-                yield _decode(piece)
-        if rest:
-            self._add(rest)
+            self._add(piece)
+            too_large, self._size = self._size > self._limit, 0
+            if self._held and not self._held.isspace():
+                yield _bad_frame(self._take_text(), True) if too_large else _decode(self._take_text())
+            self._held.clear()
+        self._add(rest)
 
     def _add(self, piece: bytes) -> None:
-        self._pieces.append(piece)
+        self._held += piece
         self._size += len(piece)
         if self._size > self._limit:
-            held = b"".join(self._pieces)
-            self._pieces = [held[:_EDGE], held[_EDGE:][-_EDGE:]]
+            del self._held[_EDGE:-_EDGE]
+
+    def _take_text(self) -> str:
+        """The bytes go before the text is parsed, so that a large message is held twice and not three times."""
+        text = self._held.decode("utf-8", "replace")
+        self._held.clear()
+        return text
 
 
-def _decode(line: bytes) -> Any | BadFrame:
+def _decode(line: str) -> Any | BadFrame:
     try:
-        return json.loads(line.decode("utf-8", "replace").removeprefix("\ufeff"))
+        return json.loads(line.removeprefix("\ufeff"))
     except (ValueError, RecursionError):
-        return BadFrame(False, _outer_id(line), _is_reply(line))
+        return _bad_frame(line, False)
+
+
+def _bad_frame(line: str, too_large: bool) -> BadFrame:
+    ends = (line if len(line) <= 2 * _EDGE else line[:_EDGE] + line[-_EDGE:]).encode()
+    return BadFrame(too_large, _outer_id(ends), _is_reply(ends), None if too_large else _message_within(line))
+
+
+def _message_within(line: str) -> dict[str, Any] | None:
+    for start in islice(re.finditer(r'\{\s*"(?:jsonrpc|id|result|error|method|params)"', line), _MOST_STARTS):
+        try:
+            found: dict[str, Any] = json.JSONDecoder().raw_decode(line, start.start())[0]
+        except (ValueError, RecursionError):
+            return None  # Whatever follows may be a part of this broken message.
+        if "jsonrpc" in found:
+            return found
+    return None
 
 
 def _is_reply(line: bytes) -> bool:

@@ -6,13 +6,15 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import Any, TypeGuard
 
-from ..core.service import Json, is_object
+from ..core.service import Json, is_array, is_object
 from .frames import MAX_FRAME_BYTES, BadFrame
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
 RESOURCE_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION, URL_REQUIRED = -32002, -32021, -32022, -32042
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 RESOURCE_UPDATED = "notifications/resources/updated"
+BATCH_VERSION = "2025-03-26"
+ONLY_OLD_BATCHES = f"Only protocol {BATCH_VERSION} has batches."
 
 Id = int | str
 
@@ -34,10 +36,19 @@ def _is_id(value: object) -> TypeGuard[Id]:
     return type(value) in (int, str)
 
 
+class _Batch:
+    """Requests that came in one array, and are answered in one."""
+
+    def __init__(self) -> None:
+        self.unanswered = 1
+        """Its own reading counts as one, so that it is not sent before all of it has been read."""
+        self.replies: list[Json] = []
+
+
 class Peer:
     def __init__(
         self,
-        send: Callable[[Json], None],
+        send: Callable[[Any], None],
         on_request: Callable[[str, Json, Id], Awaitable[Json]],
         on_notification: Callable[[str, Json], None],
         *,
@@ -50,6 +61,9 @@ class Peer:
         self._awaited: dict[Id, asyncio.Future[Json]] = {}
         self.serving: dict[Id, asyncio.Task[None]] = {}
         self.closed = False
+        self.takes_batches = False
+        self._batches: dict[Id, _Batch] = {}
+        self._reading: _Batch | None = None
 
     async def request(self, method: str, params: Json | None = None, *, cancellable: bool = True) -> Json:
         """If the awaiting task is cancelled, as by a timeout, the other end is told and a late reply is dropped."""
@@ -72,6 +86,8 @@ class Peer:
             self._send({"jsonrpc": "2.0", "method": method, **_params(params)})
 
     def receive(self, message: object) -> None:
+        if self.takes_batches and not self._reading and is_array(message) and message:
+            return self._receive_batch(message)
         if not is_object(message):
             return self._receive_junk(message)
         method, number, params = message.get("method"), message.get("id"), message.get("params")
@@ -84,6 +100,9 @@ class Peer:
         if not _is_id(number) or number in self.serving:
             return self._refuse(None, INVALID_REQUEST, "A request needs a string or integer id that is not in use.")
         self.serving[number] = asyncio.create_task(self._serve(number, method, params or {}))
+        if self._reading:
+            self._batches[number] = self._reading
+            self._reading.unanswered += 1
         return None
 
     def close(self) -> None:
@@ -105,6 +124,20 @@ class Peer:
             if not reply.done():
                 reply.set_exception(ConnectionLost())
 
+    def _receive_batch(self, messages: list[Any]) -> None:
+        batch = self._reading = _Batch()
+        try:
+            for message in messages:
+                self.receive(message)
+        finally:
+            self._reading = None
+        self._count_off(batch)
+
+    def _count_off(self, batch: _Batch) -> None:
+        batch.unanswered -= 1
+        if not batch.unanswered and batch.replies:
+            self._send_replies(batch.replies, together=True)
+
     async def _serve(self, number: Id, method: str, params: Json) -> None:
         task = asyncio.current_task()
         try:
@@ -124,19 +157,30 @@ class Peer:
             self._reply(number, outcome)
 
     def _reply(self, number: Id, outcome: Json) -> None:
+        reply = {"jsonrpc": "2.0", "id": number, **outcome}
+        if batch := self._batches.pop(number, None):
+            batch.replies.append(reply)
+            self._count_off(batch)
+        else:
+            self._send_replies([reply], together=False)
+
+    def _send_replies(self, replies: list[Json], *, together: bool) -> None:
         if self.closed:
             return
         try:
-            self._send({"jsonrpc": "2.0", "id": number, **outcome})
+            self._send(replies if together else replies[0])
         except (RecursionError, TypeError):
             problem = RpcError(INTERNAL_ERROR, "The reply cannot be written as JSON; it may be nested too deeply.")
-            self._send({"jsonrpc": "2.0", "id": number, "error": problem.body})
+            replies = [{"jsonrpc": "2.0", "id": each["id"], "error": problem.body} for each in replies]
+            self._send(replies if together else replies[0])
 
     def _receive_notification(self, method: str, params: Json) -> None:
         if method != "notifications/cancelled":
             self._on_notification(method, params)
         elif _is_id(number := params.get("requestId")) and (task := self.serving.pop(number, None)):
             task.cancel()
+            if batch := self._batches.pop(number, None):
+                self._count_off(batch)
 
     def _receive_reply(self, number: object, message: Json) -> None:
         if not _is_id(number) or (reply := self._awaited.get(number)) is None or reply.done():
@@ -152,7 +196,7 @@ class Peer:
 
     def _receive_junk(self, junk: object) -> None:
         if not isinstance(junk, BadFrame):
-            return self._refuse(None, INVALID_REQUEST, "A message must be one JSON object; batches are not served.")
+            return self._refuse(None, INVALID_REQUEST, f"A message must be one JSON object. {ONLY_OLD_BATCHES}")
         limit = f"larger than the limit of {MAX_FRAME_BYTES >> 20} MiB"
         what = f"The message is {limit if junk.too_large else 'not valid JSON'}."
         if junk.is_reply:
@@ -163,9 +207,8 @@ class Peer:
 
     def _refuse(self, number: object, code: int, message: str) -> None:
         if self._answers_junk and not self.closed:
-            self._send(
-                {"jsonrpc": "2.0", "id": number if _is_id(number) else None, "error": RpcError(code, message).body}
-            )
+            reply = {"jsonrpc": "2.0", "id": number if _is_id(number) else None, "error": RpcError(code, message).body}
+            (self._reading.replies.append if self._reading else self._send)(reply)
 
 
 def _params(params: Json | None) -> Json:

@@ -126,8 +126,12 @@ class StdioOutput:
         else:
             threading.Thread(target=self._write_in_thread, daemon=True).start()
 
-    def send(self, message: Json) -> None:
-        if self._backlog_bytes <= MAX_BACKLOG_BYTES or message.get("method") not in _EXPENDABLE:
+    def send(self, message: Json | list[Json]) -> None:
+        if (
+            self._backlog_bytes <= MAX_BACKLOG_BYTES
+            or isinstance(message, list)
+            or message.get("method") not in _EXPENDABLE
+        ):
             self._batch.add(encode(message))
 
     def _put(self, data: bytes) -> None:

@@ -87,6 +87,10 @@ def _spec(server: ResolvedServer, routes: dict[str, Route], project: str | None)
         root = as_template(project)
         cwd = root if server.cwd is None else os.path.join(root, cwd) if is_relative(server.cwd) else cwd
         command = os.path.join(root, command) if is_relative_command(server.command) else command
+    if "wrap" in routes.values() and runtime.get("lifecycle", "lazy") == "lazy":
+        is_spelled_out = "lifecycle" in runtime or "idle_timeout" in runtime
+        usual = ServerSpec.idle_timeout
+        runtime["stops_when_idle"] = is_spelled_out and runtime.get("idle_timeout", usual) == usual
     return ServerSpec(
         name=server.name,
         command=command,

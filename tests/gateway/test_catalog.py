@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import replace
 
 from agentform.gateway.bundle import Bundle, ServerSpec
@@ -8,7 +9,8 @@ from support.mcp_client import RUNTIME, McpClient, runtime_command, start_runtim
 
 
 def entry(box, spec):
-    return box.home / ".cache" / "agentform" / "catalog" / f"{spec.launch_key}.json"
+    [path] = (box.home / ".cache" / "agentform" / "catalog").glob(f"{spec.launch_key}.*")
+    return path
 
 
 @posix_only
@@ -26,10 +28,14 @@ def test_warm_starts_nothing_and_a_corrupt_entry_goes_alone(box):
 
 
 def test_an_old_entry_is_refreshed_or_else_served(box):
-    bundle = Bundle(servers=[server(box, "a", tools=["old"], env={"NEEDED": "${NEEDED}"})], catalog_max_age=0)
-    for tools, env, expected in (("old", "1", "old"), ("new", "1", "new"), ("newer", None, "new")):
+    key = box.write("key", b"some-key")
+    read_key = [sys.executable, "-c", "import sys; print(open(sys.argv[1]).read())", str(key)]
+    bundle = Bundle(servers=[server(box, "a", tools=["old"], env_from={"KEY": read_key})], catalog_max_age=0)
+    for tools, expected in (("old", "old"), ("new", "new"), ("newer", "new")):
         write_tools(box, "a", [tools])
-        with start_runtime(box, bundle, env={"NEEDED": env} if env else {}) as client:
+        if tools == "newer":
+            key.unlink()
+        with start_runtime(box, bundle) as client:
             assert found(client, "", server="a") == [f"a__{expected}"]
 
 

@@ -2,9 +2,10 @@ import pytest
 
 from agentform.gateway.bundle import Bundle
 from agentform.gateway.chain.arguments import check
-from support.hubs import call, calls, refusal, server
+from support.hubs import call, calls, found, refusal, server
 from support.mcp_client import start_runtime, text_of
 
+REJECTION = {"code": -32602, "message": "Bad arguments"}
 SCHEMA = {
     "type": "object",
     "properties": {"city": {"type": "string"}, "unit": {"enum": ["C", "F"]}},
@@ -20,9 +21,6 @@ def test_each_mistake_says_how_to_mend_it(box):
         ("wether__forecast", {}, "Did you mean: weather?"),
         ("echo", {}, "weather__echo, notes__echo"),
         ("agentform__stat", {}, "agentform__status"),
-        ("forecast", {}, '`city` is required.\nIts input schema: {"type":"object"'),
-        ("forecast", {"city": 1}, "`city` must be string, not integer"),
-        ("forecast", {"city": "Oslo", "unit": "K"}, '`unit` must be one of ["C","F"]'),
         ("forecast", "{city", "not JSON"),
         ("forecast", [1], "must be a JSON object"),
         (None, {}, "find_tools gives the names"),
@@ -37,6 +35,21 @@ def test_each_mistake_says_how_to_mend_it(box):
             assert '"city": "Oslo"' in text_of(call(client, name, '{"city": "Oslo"}'))
         assert "notes" in refusal(call(client, "notes__crash"))
         assert text_of(call(client, "notes__echo", {"text": "back"})) == "back"
+
+
+@pytest.mark.parametrize("failure", [{"result": {"isError": True, "content": []}}, {"error": REJECTION}])
+def test_the_server_judges_arguments_and_its_refusal_gets_the_schema(box, failure):
+    tools = [{"name": "forecast", "inputSchema": SCHEMA}, {"name": "raw", "inputSchema": SCHEMA, "builtin": True}]
+    with start_runtime(box, Bundle(servers=[server(box, "weather", tools=tools)])) as client:
+        assert not call(client, "forecast", {"city": 1, "unit": None}).get("isError")
+        assert calls(box, "weather")[0]["arguments"] == {"city": 1, "unit": None}
+        for arguments, said in (
+            ({}, '`city` is required.\nIts input schema: {"type":"object"'),
+            ({"city": 1}, "`city` must be string, not integer"),
+            ({"city": "Oslo", "unit": "K"}, '`unit` must be one of ["C","F"]'),
+        ):
+            assert said in refusal(call(client, "raw", arguments | failure))
+        assert len(found(client, "", limit="1", server=None)) == 1
 
 
 @pytest.mark.parametrize(

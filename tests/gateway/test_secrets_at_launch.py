@@ -37,6 +37,9 @@ async def test_references_and_commands_are_filled_in(box, monkeypatch):
         ({"env": {"A": "${UNSET}"}}, "UNSET is not set"),
         ({"env": {"A": "${BLANK}"}}, "BLANK is not set, or empty"),
         ({"env_from": {"KEY": f"echo {SECRET}; echo {SECRET} >&2; exit 4"}}, "KEY failed with exit code 4"),
+        ({"env_from": {"KEY": "echo vault locked >&2; exit 1"}}, "stderr ends:\nvault locked"),
+        ({"env_from": {"KEY": "echo + key=a1b2c3d4e5f6g7h8i9 >&2; exit 1"}}, r"key=\*\*\*$"),
+        ({"env_from": {"A": "echo plain-word", "KEY": "echo got plain-word >&2"}}, r"got \*\*\*$"),
         ({"env_from": {"KEY": "echo"}}, "KEY printed nothing"),
         ({"env_from": {"KEY": ["no-such-program"]}}, "KEY did not start"),
         ({"env_from": {"KEY": r"printf 'a\000b'"}}, "cannot pass on"),
@@ -54,9 +57,8 @@ async def test_a_missing_value_refuses_the_start(box, monkeypatch, settings, rea
 
 @posix_only
 @in_loop
-async def test_a_slow_command_is_ended_with_its_group(box, monkeypatch):
-    monkeypatch.setattr(launch, "ENV_FROM_SECONDS", 0.5)
-    async with Scripted(box, env_from={"KEY": "sleep 60 & echo $! > pid; wait"}) as server:
+async def test_a_slow_command_is_ended_with_its_group(box):
+    async with Scripted(box, env_from={"KEY": "sleep 60 & echo $! > pid; wait"}, start_timeout=0.5) as server:
         with pytest.raises(UpstreamError, match="did not finish"):
             await server.connect(None)
     await until(lambda: is_gone(int((box.folder / "pid").read_text())))

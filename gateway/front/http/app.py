@@ -7,6 +7,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 from ...bundle import Bundle
 from ...core.service import Json, is_object, object_at
@@ -103,7 +104,10 @@ class App:
                 raise Rejection(503, f"{MAX_REQUESTS} requests are in flight already.", headers=_RETRY_SOON)
             self._in_flight += 1
             try:
-                await self._post(tenant, request, await request.message())
+                if isinstance(body := await request.message(), list):
+                    await self._post_batch(tenant, request, body)
+                else:
+                    await self._post(tenant, request, body)
             finally:
                 self._in_flight -= 1
         elif verb not in ("GET", "DELETE") or not self._keeps_sessions or SESSION_HEADER not in request.headers:
@@ -114,6 +118,28 @@ class App:
             self._sessions.find(tenant, request)
             self._sessions.end(request.headers[SESSION_HEADER])
             await request.respond(200)
+
+    async def _post_batch(self, tenant: Tenant, request: HttpRequest, messages: list[Any]) -> None:
+        if self._in_flight - len(self._stateless.listening) + len(messages) > MAX_REQUESTS:
+            raise Rejection(503, f"No more than {MAX_REQUESTS} requests may be in flight.", headers=_RETRY_SOON)
+        if self._keeps_sessions:
+            self._sessions.find(tenant, request)
+        answers: list[bytes] = []
+
+        async def post(message: object) -> None:
+            try:
+                if not is_object(message) or message.get("method") == "initialize":
+                    raise Rejection(400, "A batch holds JSON objects, and no `initialize`.")
+                await self._post(tenant, request.part(answers), message)
+            except Rejection as rejection:
+                answers.append(rejection.body.rstrip())
+
+        self._in_flight += len(messages)
+        try:
+            await asyncio.gather(*map(post, messages))
+        finally:
+            self._in_flight -= len(messages)
+        await (request.respond(200, b"[%b]" % b",".join(answers)) if answers else request.respond(202))
 
     async def _post(self, tenant: Tenant, request: HttpRequest, message: Json) -> None:
         _check_shape(message)

@@ -1,10 +1,11 @@
 """An agent's launch where a shared gateway is set up: it only relays, since the policies apply over there."""
 
+import contextlib
 import os
 from dataclasses import replace
 from pathlib import Path
 
-from ...bundle import Bundle, ServerSpec, as_template
+from ...bundle import Bundle, ServerSpec, as_template, fingerprint
 from ...core.service import Call, Client, Json
 from ...core.tools import error_result
 from ...upstream.failure import UpstreamError
@@ -13,6 +14,15 @@ from ...wrap.wrapper import Wrap
 from .tokens import CLIENT_HEADER, TOKEN_VARIABLE, take_given_token, token_for
 
 _CLIENT_VARIABLE = "AGENTFORM_CLIENT"
+
+
+def _client_name(bundle: Bundle, cache: Path) -> str:
+    """PERSON/RUN: what searches learn goes by the first part, and so outlasts the run."""
+    run = os.urandom(16).hex()
+    with contextlib.suppress(OSError):
+        person = token_for(Path(bundle.tokens or cache / "tokens"), ".person")
+        return f"{fingerprint([person, bundle.url])[:32]}/{run}"
+    return run
 
 
 class Relay(Wrap):
@@ -24,7 +34,7 @@ class Relay(Wrap):
         )
         # As references they are masked in messages, and do not change the key under which the server is cached.
         headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}", CLIENT_HEADER: f"${{{_CLIENT_VARIABLE}}}"}
-        os.environ[_CLIENT_VARIABLE] = os.urandom(16).hex()
+        os.environ[_CLIENT_VARIABLE] = _client_name(bundle, cache)
         # A proxy from the environment would get the token, and could not reach this machine's loopback anyway.
         exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
         os.environ["no_proxy"] = f"{exempt},localhost,127.0.0.1,::1".lstrip(",")

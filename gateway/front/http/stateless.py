@@ -37,20 +37,21 @@ class _PassingFront(Front):
     """Serves one request, without the cost of joining the service."""
 
     def __init__(
-        self, tenant: Tenant, send: Callable[[Json], None], caller: Hashable, method: str, modern: bool
+        self, tenant: Tenant, send: Callable[[Json], None], caller: Hashable, method: str, version: str | None
     ) -> None:
+        """`version` is None for a modern client."""
         super().__init__(tenant.service, send, tenant.parking)
         self._tenant, self._caller = tenant, caller
         self._description = None if method in ("initialize", "server/discover") else tenant.description
-        if not modern and method != "initialize":
-            self._admit(False, {}, {})
+        if version and method != "initialize":
+            self._admit(False, {}, {}).version = version
 
     def close(self) -> None:
         self._peer.close()
         if self._client and not self._client.modern:
             self._service.leave(self._client)
         # They refer back to this object, and a cycle for each request would pile up until a full collection.
-        del self._peer, self.receive, self._client
+        del self._peer, self._client
 
     def _admit(self, modern: bool, capabilities: Json, info: Json) -> FrontClient:
         client = super()._admit(modern, capabilities, info)
@@ -79,7 +80,9 @@ class Stateless:
                 raise Rejection(406, "This request must accept text/event-stream.", number=message["id"])
             self.listening.add(front := Front(tenant.service, reply.put))
         else:
-            front = _PassingFront(tenant, reply.put, _caller(request, params), method, modern)
+            front = _PassingFront(
+                tenant, reply.put, _caller(request, params), method, None if modern else request.version
+            )
         try:
             front.receive(message)
             await (reply.deliver(sdk_server.status_of) if modern else reply.deliver())

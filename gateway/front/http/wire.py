@@ -5,9 +5,9 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from ...core.service import Json, is_object
+from ...core.service import Json, is_array, is_object
 from ...wire.frames import encode
-from ...wire.rpc import INVALID_REQUEST, PARSE_ERROR, RpcError
+from ...wire.rpc import BATCH_VERSION, INVALID_REQUEST, ONLY_OLD_BATCHES, PARSE_ERROR, RpcError
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 BODY_SECONDS = 30.0
@@ -48,16 +48,32 @@ class HttpRequest:
         accepted = self.headers.get("accept", "*/*")
         return "text/event-stream" in accepted or "*/*" in accepted
 
-    async def message(self) -> Json:
+    @property
+    def version(self) -> str:
+        """The header came after the revision that its absence stands for."""
+        return self.headers.get("mcp-protocol-version", BATCH_VERSION)
+
+    def part(self, answers: list[bytes]) -> "HttpRequest":
+        """For one message of a batch. Its answer is added to the list, and not sent."""
+
+        async def keep(event: Json) -> None:
+            if event.get("body", b"").startswith(b"{"):
+                answers.append(event["body"].rstrip())
+
+        part = HttpRequest(self.scope, self.receive, keep)
+        part.headers["accept"] = "application/json"
+        return part
+
+    async def message(self) -> Json | list[Any]:
         if self.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Rejection(415, "The content type must be application/json.")
         try:
             message: Any = json.loads(await self._body())
         except (ValueError, RecursionError):
             raise Rejection(400, RpcError(PARSE_ERROR, "The body is not valid JSON.")) from None
-        if not is_object(message):
-            raise Rejection(400, "The body must be one JSON object; batches are not served.")
-        return message
+        if is_object(message) or (is_array(message) and message and self.version == BATCH_VERSION):
+            return message
+        raise Rejection(400, f"The body must be one JSON object. {ONLY_OLD_BATCHES}")
 
     async def respond(
         self, status: int, body: bytes = b"", headers: Headers = (), kind: bytes = b"application/json"
