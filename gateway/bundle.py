@@ -91,7 +91,13 @@ class ServerSpec:
         """Equal for two specs that start the same process, so that they can share what is cached about it."""
         settings: list[object] = [self.command, self.args, self.env, self.cwd, self.env_from]
         settings += [self.url, self.transport, self.headers, self.proxy, self.ca_file, self.oauth] if self.url else []
+        settings += [self.name] if self.may_log_in else []
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:32]
+
+    @property
+    def may_log_in(self) -> bool:
+        """Then its name stands for an account."""
+        return bool(self.url) and "authorization" not in map(str.lower, self.headers)
 
     @property
     def asks_for_idle_stop(self) -> bool:
@@ -172,6 +178,8 @@ class Bundle:
 
     manifest: str = ""
     """The manifest's real path. `env_from` commands start in its folder."""
+    main_manifest: str = field(default="", compare=False)
+    """In a worktree: the manifest that was applied, whose logins it uses."""
     name: str = "agentform"
     """The gateway's entry in the agents' files."""
     surface: Surface = "search"
@@ -230,7 +238,9 @@ class Bundle:
         """With its servers in that manifest's folder, where they would run if the agent started them itself."""
         old, new = (json.dumps(os.path.dirname(each))[1:-1] for each in (self.manifest, manifest))
         text = re.sub(rf"{re.escape(old)}(?![\w.-])", lambda _: new, self.dump().decode())
-        return replace(Bundle.parse(text.encode()), tokens=self.tokens)
+        return replace(
+            Bundle.parse(text.encode()), tokens=self.tokens, main_manifest=self.main_manifest or self.manifest
+        )
 
     @classmethod
     def parse(cls, data: bytes) -> "Bundle":

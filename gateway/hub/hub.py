@@ -19,7 +19,18 @@ from ..upstream.fleet import Fleet, Member, UpstreamPool
 from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_UPDATED, RpcError
 from .directory import Directory
 from .listings import Listings
-from .surfaces import CALL, CALL_DESTRUCTIVE, DEFAULT_LIMIT, FIND, MAX_LIMIT, SEARCH_SURFACE, instructions, notice
+from .surfaces import (
+    CALL,
+    CALL_DESTRUCTIVE,
+    DEFAULT_LIMIT,
+    FIND,
+    MAX_LIMIT,
+    SEARCH_SURFACE,
+    SKILL,
+    has_skill_tool,
+    instructions,
+    notice,
+)
 
 if TYPE_CHECKING:
     from ..chain.calls import Chain
@@ -35,6 +46,8 @@ _CAPABILITIES: Json = {
     "completions": {},
     "logging": {},
 }
+_SKILL_CAPABILITIES: Json = {key: _CAPABILITIES[key] for key in ("tools", "prompts")}
+"""For resources, Claude Code would give the model more tools of its own."""
 _FIND_TOOL = Tool(FIND, OWN_SERVER, SEARCH_SURFACE[0], False)
 _WAYS = (FIND, CALL, CALL_DESTRUCTIVE)
 _MAX_REASON = 400
@@ -115,9 +128,9 @@ class Hub:
             self.listings.meet(client)
         self.connections.join(client)
         return {
-            "capabilities": _CAPABILITIES,
+            "capabilities": _SKILL_CAPABILITIES if self._serves_only_skills else _CAPABILITIES,
             "serverInfo": {"name": self.fleet.bundle.name, "version": "1"},
-            "instructions": instructions(self.fleet, self.directory.offered_entry),
+            "instructions": instructions(self.fleet, self.directory.offered_entry, self.agent),
         }
 
     async def request(self, method: str, params: Json, call: Call) -> Json:
@@ -234,6 +247,11 @@ class Hub:
 
         return ServedSkills(self.fleet.bundle, self.agent, self.connections)
 
+    @property
+    def _serves_only_skills(self) -> bool:
+        bundle = self.fleet.bundle
+        return not (self.fleet.members or bundle.admin) and has_skill_tool(bundle, self.agent)
+
     def _gather_own_tools(self) -> list[OwnTool]:
         """Asked again after each apply. A feature that the bundle does not use is not even imported."""
         from .own_tools import OwnFunctions
@@ -285,12 +303,15 @@ class Hub:
         """From the catalog as it is. Starts nothing."""
         tools = [tool for member in members for tool in self.directory.of(member).values()]
         typed = [mended_tool(tool.typed) for tool in tools if self._is_typed(tool, client)]
+        skill = self.directory.own_tool(SKILL) if self.fleet.bundle.skills else None
+        if skill and self._serves_only_skills:
+            return [skill.typed]
         if self.fleet.bundle.surface == "full":
-            own = self.directory.own
+            own = {name: tool for name, tool in self.directory.own.items() if not (skill and f"{SKILL}_" in name)}
             listed = [tool.typed for name, tool in own.items() if self.directory.functions[name].listed]
             # A function that is only found by search needs the tools that search and call.
             return [*typed, *listed, *(SEARCH_SURFACE if len(listed) < len(own) else ())]
-        return [*SEARCH_SURFACE, *typed]
+        return [*SEARCH_SURFACE, *([skill.typed] if skill else ()), *typed]
 
     def _lists_typed(self, server: str) -> bool:
         bundle = self.fleet.bundle
@@ -319,18 +340,15 @@ class Hub:
         return next(filter(None, (self.directory.exactly(name, member) for member in owners)), None)
 
     async def _find(self, _method: str, params: Json, call: Call) -> Json:
-        from ..search.finding import shown
+        from ..search.finding import brief_reply, is_brief, shown, window
 
         given = params["arguments"]
         query = given["query"].strip()
         found, missing = await self.search(query, call, given.get("server") or None, regex=given.get("regex", False))
         remark = notice(self.fleet) or self._ranker.note
-        start = max(int(given.get("offset", 0)), 0)
-        end = start + min(max(int(given.get("limit") or DEFAULT_LIMIT), 1), MAX_LIMIT)
+        start, end = window(given, DEFAULT_LIMIT, MAX_LIMIT)
         page = found[start:end]
-        self._reveal(page, call.client)
         self._learner().searched(call.client, query, page, regex=given.get("regex", False))
-        answer: Json = {"tools": [shown(tool, in_full=_is_called(tool, query)) for tool in page], "total": len(found)}
         extras = {
             "next_offset": end if end < len(found) else None,
             "missing": {server: _abridged(reason) for server, reason in missing.items()},
@@ -340,7 +358,12 @@ class Hub:
         }
         if extras["guides"]:
             extras["note"] = extras["note"] or "agentform__guide gives the guide of each server in `guides`."
-        return text_result(compact(answer | {key: value for key, value in extras.items() if value}))
+        extras = {key: value for key, value in extras.items() if value}
+        if is_brief(given):
+            return text_result(brief_reply(page, given, len(found), extras))
+        self._reveal(page, call.client)
+        entries = [shown(tool, in_full=_is_called(tool, query)) for tool in page]
+        return text_result(compact({"tools": entries, "total": len(found), **extras}))
 
     def _has_guide(self, server: str) -> bool:
         return server in self.fleet.members and bool(self.fleet.members[server].spec.guide)

@@ -173,7 +173,9 @@ class Listings:
     def _state(self, member: Member) -> _State:
         if (state := self._states.get(member)) is None:
             entry = CatalogEntry(
-                self._fleet.cache, member.spec.launch_key, circumstances(member.spec, self._capabilities)
+                self._fleet.cache,
+                member.spec.launch_key,
+                circumstances(member.spec, self._fleet.bundle, self._capabilities),
             )
             state = self._states[member] = _State(entry)
             self._doubt_if_unlike_pins(member, state)

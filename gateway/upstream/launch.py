@@ -37,6 +37,8 @@ class Address:
     proxy: str | None
     ca_file: str | None
     oauth: dict[str, Any] | None
+    bundle: Bundle
+    """Its manifest has the login."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def _address(spec: ServerSpec, bundle: Bundle, fill: Callable[[str], str]) -> Ad
         fill(spec.proxy or "") or None,
         os.path.join(os.path.dirname(bundle.manifest), ca_file) if ca_file else None,
         None if spec.oauth is None else spec.oauth | client,
+        bundle,
     )
 
 

@@ -134,7 +134,7 @@ class _Surveyed(Upstream):
             timed_out = monotonic() >= self._deadline
             return replace(found, problem=problem.message, timed_out=timed_out, needs_login=self._needs_login)
         entry = CatalogEntry(
-            self._cache, self.spec.launch_key, circumstances(self.spec, self._introduction().capabilities)
+            self._cache, self.spec.launch_key, circumstances(self.spec, self.bundle, self._introduction().capabilities)
         )
         entry.store(about, {TOOLS: listed}, self.mask if self.injected else None)
         return replace(found, tools=[masked(tool, self.mask) for tool in entry.items[TOOLS]])
