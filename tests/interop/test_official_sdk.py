@@ -3,19 +3,14 @@
 import asyncio
 import json
 import os
-import subprocess
-import sys
 from contextlib import asynccontextmanager
 
 import pytest
-from filelock import FileLock
 
 from agentform.gateway.bundle import Bundle, ServerSpec
-from support import AGENTFORM, npm_cache
+from support import AGENTFORM
 from support.mcp_client import ERAS, LEGACY_VERSION, MODERN_VERSION, runtime_command
-
-NPM_SERVERS_VERSION = "2026.8.31"
-TIME_SERVER_VERSION = "2026.10.19"
+from support.reference_servers import node_server, python_server
 
 pytestmark = [
     pytest.mark.agents,
@@ -23,26 +18,6 @@ pytestmark = [
     pytest.mark.parametrize("route", ["wrap", "gateway"]),
     pytest.mark.filterwarnings("ignore:.*deprecated"),
 ]
-
-
-def npm_server(name):
-    package = f"@modelcontextprotocol/server-{name}"
-    script = npm_cache.executable(f"server-{name}", package, NPM_SERVERS_VERSION, f"mcp-server-{name}")
-    return [npm_cache.node_folder() / "node", script]
-
-
-def time_server():
-    """In an environment of its own, since it may need another SDK than the tests do."""
-    folder = npm_cache.CACHE / f"mcp-server-time-{TIME_SERVER_VERSION}"
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    npm_cache.CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if not (folder / "installed").exists():
-            install = ["pip", "--python", python, "install", "--quiet", f"mcp-server-time=={TIME_SERVER_VERSION}"]
-            for step in (["venv", "--clear", "--without-pip", folder], install):
-                subprocess.run([sys.executable, "-m", *step], env=npm_cache.INSTALL_ENV, check=True, timeout=900)
-            (folder / "installed").touch()
-    return [python, "-m", "mcp_server_time", "--local-timezone", "UTC"]
 
 
 @asynccontextmanager
@@ -91,7 +66,7 @@ def test_everything(box, era, route):
 
     async def run():
         callbacks = {"elicitation_callback": elicit, "sampling_callback": sample}
-        async with connected(box, era, route, npm_server("everything"), **callbacks) as (client, call):
+        async with connected(box, era, route, node_server("everything"), **callbacks) as (client, call):
             assert (await client.list_tools()).tools
             assert "hi" in text(await call("echo", {"message": "hi"}))
             assert "image" in [block.type for block in (await call("get-tiny-image", {})).content]
@@ -118,7 +93,7 @@ def test_filesystem(box, era, route):
         return types.ListRootsResult(roots=[types.Root(uri=box.folder.as_uri())])
 
     async def run():
-        server, note = [*npm_server("filesystem"), box.folder], str(box.folder / "note.txt")
+        server, note = [*node_server("filesystem"), box.folder], str(box.folder / "note.txt")
         async with connected(box, era, route, server, list_roots_callback=roots) as (_, call):
             text(await call("write_file", {"path": note, "content": "naïve 笔记"}))
             assert text(await call("read_text_file", {"path": note})) == "naïve 笔记"
@@ -129,7 +104,10 @@ def test_filesystem(box, era, route):
 
 def test_time(box, era, route):
     async def run():
-        async with connected(box, era, route, time_server()) as (client, call):
+        async with connected(box, era, route, [python_server("mcp-server-time"), "--local-timezone", "UTC"]) as (
+            client,
+            call,
+        ):
             if route == "gateway":
                 assert "real__convert_time" in text(await client.call_tool("find_tools", {"query": "convert time"}))
             zones = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}

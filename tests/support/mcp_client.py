@@ -43,6 +43,7 @@ class McpClient:
         self.capabilities = capabilities if capabilities is not None else ALL_CAPABILITIES if handler else {}
         self.log_level = self.hello = None
         self.messages, self.notifications, self.questions, self.replies = [], [], [], {}
+        self.batches = []
         self._ids = itertools.count(1)
         self._arrival, self._writing, self._ended = threading.Condition(), threading.Lock(), False
         descriptor, name = tempfile.mkstemp(prefix="mcp-stderr-")
@@ -195,7 +196,9 @@ class McpClient:
     def _take(self, message):
         with self._arrival:
             self.messages.append(message)
-            if "method" not in message:
+            if isinstance(message, list):
+                self.batches.append(message)
+            elif "method" not in message:
                 self.replies[message["id"]] = message
             elif "id" not in message:
                 self.notifications.append(message)

@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from .npm_cache import CACHE, INSTALL_ENV, executable, node_folder
 
-NODE_SERVERS_VERSION, TIME_VERSION = "2026.8.31", "2026.10.19"
+NODE_SERVERS_VERSION, PYTHON_SERVERS_VERSION = "2026.8.31", "2026.10.19"
 NAMES = ("server-memory", "server-filesystem", "mcp-server-time")
 
 
@@ -17,16 +17,15 @@ def with_data(name, folder):
     """Fills `folder` with the server's data, and gives its entry for a manifest."""
     folder.mkdir(parents=True)
     if name == "mcp-server-time":
-        return {"command": str(_from_pypi(name, TIME_VERSION))}
-    script = executable(name, f"@modelcontextprotocol/{name}", NODE_SERVERS_VERSION, f"mcp-{name}")
-    node = str(node_folder() / "node")
+        return {"command": str(python_server(name))}
+    node, script = map(str, node_server(name.removeprefix("server-")))
     if name == "server-filesystem":
         (folder / "logs").mkdir()
         (folder / "logs" / "build.log").write_text("Error: the build failed\n")
-        return {"command": node, "args": [str(script), str(folder)]}
+        return {"command": node, "args": [script, str(folder)]}
     entity = {"type": "entity", "name": "Ada", "entityType": "person", "observations": ["Error: none found"]}
     (folder / "memory.jsonl").write_text(json.dumps(entity))
-    return {"command": node, "args": [str(script)], "env": {"MEMORY_FILE_PATH": str(folder / "memory.jsonl")}}
+    return {"command": node, "args": [script], "env": {"MEMORY_FILE_PATH": str(folder / "memory.jsonl")}}
 
 
 def contents(folder):
@@ -35,7 +34,14 @@ def contents(folder):
     return {path: (path.stat().st_mtime_ns, path.read_bytes() if path.is_file() else None) for path in paths}
 
 
-def _from_pypi(package, version):
+def node_server(name):
+    package = f"server-{name}"
+    script = executable(package, f"@modelcontextprotocol/{package}", NODE_SERVERS_VERSION, f"mcp-{package}")
+    return [node_folder() / "node", script]
+
+
+def python_server(package, version=PYTHON_SERVERS_VERSION):
+    """In an environment of its own, since it may need another SDK than the tests do."""
     folder = CACHE / f"{package}-{version}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(CACHE / f"{folder.name}.lock"):
