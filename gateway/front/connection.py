@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from ..core.service import Json, Service, is_object, object_at
+from ..core.service import WANTS_HANDSHAKE, Json, Service, is_object, object_at
 from ..wire.rpc import (
     BATCH_VERSION,
     INTERNAL_ERROR,
@@ -200,4 +200,5 @@ def _discovery(description: Json) -> Json:
     # Legacy tasks are another protocol than the modern extension, and are not translated.
     capabilities = {name: value for name, value in description["capabilities"].items() if name != "tasks"}
     rest = {key: value for key, value in description.items() if key not in ("serverInfo", "protocolVersion")}
-    return {**rest, "supportedVersions": [*eras.MODERN_VERSIONS, *eras.LEGACY_VERSIONS], "capabilities": capabilities}
+    modern = () if rest.pop(WANTS_HANDSHAKE, False) else eras.MODERN_VERSIONS
+    return {**rest, "supportedVersions": [*modern, *eras.LEGACY_VERSIONS], "capabilities": capabilities}

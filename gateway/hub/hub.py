@@ -19,6 +19,7 @@ from ..upstream.fleet import Fleet, Member, UpstreamPool
 from ..wire.rpc import INTERNAL_ERROR, INVALID_PARAMS, RESOURCE_UPDATED, RpcError
 from .directory import Directory
 from .listings import Listings
+from .showing import Showing, surface_for, wants_handshake
 from .surfaces import (
     CALL,
     CALL_DESTRUCTIVE,
@@ -76,6 +77,7 @@ class Hub:
         self.listings = Listings(self.fleet, self._list_changed)
         self.directory = Directory(self.fleet, self.listings, self._gather_own_tools)
         self.connections = callers(self.fleet, agent, wrapped=None, pageable=not in_shell)
+        self._showing = Showing(self.connections, self.directory)
         self._ranking: tuple[tuple[str, str | None], Ranker] | None = None
         self._learning: Learning | None = None
         """None until the first search, so that the calls before it pay nothing."""
@@ -128,6 +130,8 @@ class Hub:
             self.listings.meet(client)
         self.connections.join(client)
         return {
+            # Over HTTP it is the agent's relay that says so.
+            **({} if self._is_shared else wants_handshake(self.fleet.bundle, self.agent, client)),
             "capabilities": _SKILL_CAPABILITIES if self._serves_only_skills else _CAPABILITIES,
             "serverInfo": {"name": self.fleet.bundle.name, "version": "1"},
             "instructions": instructions(self.fleet, self.directory.offered_entry, self.agent),
@@ -141,7 +145,7 @@ class Hub:
         if method.endswith("/list") and params.get("cursor"):
             raise RpcError(INVALID_PARAMS, "The gateway's lists have one page, so it gave out no cursor.")
         if method == "tools/list":
-            return {"tools": await self._surface(call.client)}
+            return {"tools": self._showing.listed(call.client, await self._surface(call.client))}
         if method == "logging/setLevel":
             return {}  # The level comes with each call.
         try:
@@ -361,21 +365,20 @@ class Hub:
         extras = {key: value for key, value in extras.items() if value}
         if is_brief(given):
             return text_result(brief_reply(page, given, len(found), extras))
-        self._reveal(page, call.client)
+        await self._reveal(page, call.client)
         entries = [shown(tool, in_full=_is_called(tool, query)) for tool in page]
         return text_result(compact({"tools": entries, "total": len(found), **extras}))
 
     def _has_guide(self, server: str) -> bool:
         return server in self.fleet.members and bool(self.fleet.members[server].spec.guide)
 
-    def _reveal(self, tools: list[Tool], client: Client) -> None:
-        """The stateless protocol forbids a list that depends on earlier requests."""
-        if self.fleet.bundle.surface != "progressive" or client.modern:
+    async def _reveal(self, tools: list[Tool], client: Client) -> None:
+        if surface_for(self.fleet.bundle, self.agent, client)[0] != "progressive":
             return
         new = [tool for tool in tools if tool.name not in self.directory.own and not self._is_typed(tool, client)]
         if new:
             self._revealed.setdefault(id(client), {}).update({tool.name: tool.server for tool in new})
-            client.notify(TOOLS.changed)
+            await self._showing.announce(client)
 
     def _relay(self, member: Member, method: str, params: Json) -> None:
         if method in LIST_CHANGES:

@@ -1,12 +1,13 @@
 """One server as itself: what no policy or guard touches passes unchanged, and tool calls pass the chain."""
 
+from functools import partial
 from pathlib import Path
 
 from ..bundle import Bundle
 from ..catalog.catalog import KINDS, LIST_CHANGES, PROMPTS, TOOLS
 from ..chain.calls import Chain
 from ..chain.connections import Connections, Invocation
-from ..core.service import Call, Client, Json
+from ..core.service import Call, Client, Json, array_at
 from ..core.tools import Tool
 from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member, UpstreamPool
@@ -76,7 +77,12 @@ class Wrap:
             result = await self.fleet.screen.request(member, method, params, call)
         except UpstreamError as problem:
             raise RpcError(INTERNAL_ERROR, str(problem)) from None
-        return self._lists.page(kind, result, member) if (kind := _SCREENED_LISTS.get(method)) else result
+        if kind := _SCREENED_LISTS.get(method):
+            result = self._lists.page(kind, result, member)
+        if kind is TOOLS and (tools := array_at(result, TOOLS.key)):
+            rules_of = partial(self.fleet.policy.rules, self._server)
+            result = {**result, TOOLS.key: self.connections.of(call.client).listed(tools, rules_of)}
+        return result
 
     def notified(self, method: str, params: Json, client: Client) -> None:
         if self._member and self._member.existing and not self._evades_chain(method):

@@ -8,6 +8,7 @@ from pathlib import Path
 from ...bundle import Bundle, ServerSpec, as_template, fingerprint
 from ...core.service import Call, Client, Json
 from ...core.tools import error_result
+from ...hub.showing import wants_handshake
 from ...upstream.failure import UpstreamError
 from ...wire.rpc import INTERNAL_ERROR, RpcError
 from ...wrap.wrapper import Wrap
@@ -60,7 +61,8 @@ class Relay(Wrap):
         except OSError as problem:
             raise RpcError(INTERNAL_ERROR, f"The token for the shared gateway cannot be read: {problem}.") from None
         try:
-            return await member.upstream.connect(client)
+            about = await member.upstream.connect(client)
+            return about | wants_handshake(applied, self._agent, client) if applied.sessions else about
         except UpstreamError as problem:
             raise RpcError(INTERNAL_ERROR, f"{problem}\n{self._advice}") from None
         finally:
