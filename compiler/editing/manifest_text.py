@@ -9,11 +9,11 @@ from ...schema.diagnostics import Location, Refusal, error
 from ...schema.files import as_saved, to_text
 from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource, load_manifest, read_manifest_bytes
-from ...schema.values import ABSENT, KeyPath, Value, is_list, is_map, lookup
+from ...schema.values import KeyPath, Value, is_list, is_map, lookup
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Edit, Put
 from ...targets.formats.syntax import FormatError
-from .splices import Place, appended, renamed, retyped, sorted_in, without
+from .splices import Place, appended, extended, renamed, retyped, sorted_in, without
 
 _CANNOT_EDIT = "cannot-edit-manifest"
 
@@ -63,9 +63,8 @@ class ManifestText:
         return self._after(lambda: self.document.edit(edits))
 
     def extending(self, path: KeyPath, items: Sequence[Value]) -> Put:
-        """The edit that writes a list anew with more items. One value may stand for a list of it."""
-        old = lookup(self.document.value, path)
-        return Put(path, [*(old if is_list(old) else [] if old in (ABSENT, None) else [old]), *items])
+        """The edit that writes a list anew with more items."""
+        return Put(path, extended(lookup(self.document.value, path), items))
 
     def append_item(self, key: str, item: Value) -> "ManifestText":
         """Add to the top-level list `key`, which may be missing, null, or one value that stands for a list."""

@@ -1,20 +1,19 @@
 """Splices that map edits cannot make: a top-level list's items, a key's name, a string inside a list."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from typing import Any
 
 from ruamel.yaml.nodes import Node, SequenceNode
 
-from ...schema.frozen import frozen
 from ...schema.loading.yaml_nodes import compose, entries
-from ...schema.values import Value, is_list, same
+from ...schema.values import ABSENT, Value, is_list, same
 from ...targets.formats.document import Document
 from ...targets.formats.edits import ListEdit, Put, Remove
 from ...targets.formats.syntax import FormatError, Splice, spliced
-from ...targets.formats.yaml.layout import Layout, Member, Span, children, has_anchor, node_end, node_start
+from ...targets.formats.yaml.layout import Layout, children, has_anchor, node_end, node_start
 from ...targets.formats.yaml.lists import list_splices
 from ...targets.formats.yaml.render import inline
 
@@ -24,28 +23,29 @@ _BY_HAND = "Make the change by hand."
 _COMMA = re.compile(r"(?:\s|#[^\n]*\n)*+,")
 
 
+def extended(old: Value, items: Sequence[Value]) -> list[Value]:
+    """One value may stand for a list of it."""
+    return [*(old if is_list(old) else [] if old in (ABSENT, None) else [old]), *items]
+
+
 def appended(document: Document, key: str, item: Value) -> Document:
-    old = document.value.get(key)
-    if key not in document.value:
-        return document.edit([Put((key,), [item])])
-    found = _List.find(document, key)
-    items = [*(old if is_list(old) else [] if old is None else [old]), item]
-    if not is_list(old):
+    items = extended(old := document.value.get(key, ABSENT), [item])
+    found = None if old is ABSENT else _List(document, key)
+    if found is None or not is_list(old):
         return document.edit([Put((key,), items)])
     if found.span.is_block:
-        return _verified(document, found, found.block_append(item), key, items)
-    return _verified(document, found, list_splices(found.layout, [ListEdit((key,), old, [], [item])]), key, items)
+        return found.verified(found.block_append(item), items)
+    return found.verified(list_splices(found.layout, [ListEdit((key,), old, [], [item])]), items)
 
 
 def without(document: Document, key: str, index: int) -> Document:
-    old = document.value[key]
-    found = _List.find(document, key)
+    old, found = document.value[key], _List(document, key)
     if not is_list(old) or (len(old) == 1 and not found.has_comments()):
         return document.edit([Remove((key,))])
     rest = old[:index] + old[index + 1 :]
     if found.span.is_block:
-        return _verified(document, found, found.block_remove(index), key, rest or None)
-    return _verified(document, found, found.flow_remove(index), key, rest)
+        return found.verified(found.block_remove(index), rest or None)
+    return found.verified(found.flow_remove(index), rest)
 
 
 def sorted_in(document: Document, key: str, name: str) -> Document:
@@ -109,13 +109,6 @@ def _with(value: Value, place: Place, new: Value) -> Value:
     return changed
 
 
-def _verified(document: Document, found: "_List", splices: list[Splice], key: str, items: Value) -> Document:
-    if done := _spliced(document, found.layout.text, splices, {**document.value, key: items}):
-        return done
-    cause = f"editing `{key}` would change more than was intended, so the file was left alone"
-    raise FormatError.at(document.text, found.member.start, cause, _BY_HAND)
-
-
 def _spliced(document: Document, text: str, splices: list[Splice], expected: Value) -> Document | None:
     """None unless the result means what is expected. `text` may have a last line end that the document lacks."""
     text = spliced(text, splices)
@@ -127,37 +120,33 @@ def _spliced(document: Document, text: str, splices: list[Splice], expected: Val
     return None
 
 
-@frozen
 class _List:
-    layout: Layout
-    member: Member
-    items: list[Node]
-
-    @classmethod
-    def find(cls, document: Document, key: str) -> "_List":
+    def __init__(self, document: Document, key: str) -> None:
         root = compose(document.text)
         layout = Layout(document.text, root)
         member = layout.root.members.get(key) if layout.root else None
         if root is None or member is None or member.value.kind == "alias" or layout.is_aliased(member.value):
             cause = f"`{key}` is shared through an alias or a merge, so an edit could change other places"
             raise FormatError.at(document.text, document.syntax.offset((key,)) or 0, cause, _BY_HAND)
-        node = entries(root)[key][1]
-        items = children(node) if isinstance(node, SequenceNode) else []
+        self.document, self.key, self.layout, self.start, self.span = document, key, layout, member.start, member.value
+        self.items = children(node) if isinstance(node := entries(root)[key][1], SequenceNode) else []
         # An alias is the node that its anchor names, and so has no place of its own to splice at.
-        if any(has_anchor(item) for item in items):
+        if any(has_anchor(item) for item in self.items):
             raise FormatError.at(document.text, member.start, f"`{key}` uses anchors or aliases", _BY_HAND)
-        return cls(layout, member, items)
 
-    @property
-    def span(self) -> Span:
-        return self.member.value
+    def verified(self, splices: list[Splice], items: Value) -> Document:
+        if done := _spliced(self.document, self.layout.text, splices, {**self.document.value, self.key: items}):
+            return done
+        cause = f"editing `{self.key}` would change more than was intended, so the file was left alone"
+        raise FormatError.at(self.document.text, self.start, cause, _BY_HAND)
 
     def has_comments(self) -> bool:
         """Beside those on the lines of a block list's only item, which go with it."""
-        text, start = self.layout.text, self.member.start
+        text, start = self.layout.text, self.start
         if self.span.is_block:
             return "#" in text[start : self.span.content]
-        return "#" in text[start : node_start(self.items[0])] + text[node_end(self.items[0]) : self._next_line()]
+        below = self.layout.next_line(self.span.end)
+        return "#" in text[start : node_start(self.items[0])] + text[node_end(self.items[0]) : below]
 
     def block_append(self, item: Value) -> list[Splice]:
         at = self.layout.below(self.span.end, self.span.column)
@@ -185,6 +174,3 @@ class _List:
     def _comma(self, index: int) -> int | None:
         found = _COMMA.match(self.layout.text, node_end(self.items[index]))
         return found.end() - 1 if found else None
-
-    def _next_line(self) -> int:
-        return self.layout.next_line(self.span.end)

@@ -190,14 +190,12 @@ def _lock_row(row: Stored | None) -> dict[str, Any] | None:
 def _folders(plan: Plan, diff: bool) -> list[FolderReport]:
     places = plan.workspace.places
     folders: dict[Path, FolderReport] = {}
+
+    def folder_at(path: Path, shown: str) -> FolderReport:
+        return folders.setdefault(path, {"path": str(path), "shown": shown, "agents": [], "changes": []})
+
     for node in plan.nodes:
-        empty: FolderReport = {
-            "path": str(node.path.parent),
-            "shown": node.shown.rpartition("/")[0] or ".",
-            "agents": [],
-            "changes": [],
-        }
-        folder = folders.setdefault(node.path.parent, empty)
+        folder = folder_at(node.path.parent, node.shown.rpartition("/")[0] or ".")
         folder["agents"] = folder["agents"] or list(node.agents)
         folder["changes"].append(
             {
@@ -219,10 +217,9 @@ def _folders(plan: Plan, diff: bool) -> list[FolderReport]:
             from .textdiff import generated_diff
 
             folder["changes"][-1]["diff"] = generated_diff(node, *node.texts)
-    made: list[FolderReport] = [
-        {"path": str(p), "shown": places.name(p), "agents": [], "changes": []} for p in plan.data_folders
-    ]
-    return [*folders.values(), *made]
+    for path in plan.data_folders:
+        folder_at(path, places.name(path))
+    return list(folders.values())
 
 
 def _file(file: FileChange, diff: bool, lines: bool) -> FileReport:
@@ -260,7 +257,7 @@ def _entry(entry: EntryChange) -> EntryReport:
     described: EntryReport = {
         "name": entry.path[-1],
         "key": list(entry.path),
-        "kind": entry.terms.noun if entry.terms else _served_kind(entry.path[-1]),
+        "kind": entry.terms.noun if entry.terms else "resource",
         "action": entry.action,
         "cause": entry.cause,
         "fields": [_field(leaf, entry) for leaf in leaves],
@@ -271,11 +268,6 @@ def _entry(entry: EntryChange) -> EntryReport:
             list(leaf.field) for leaf in leaves if not any(same(leaf.before, lookup(v, leaf.field)) for v in ours)
         ]
     return described
-
-
-def _served_kind(name: str) -> str:
-    """The bundle names all but its servers in brackets."""
-    return "skill" if name.startswith("(skill ") else "runtime" if name.startswith("(") else "server"
 
 
 def _leaves(change: FieldChange) -> list[FieldChange]:

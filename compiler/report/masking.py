@@ -7,6 +7,7 @@ rule: it is also hidden wherever secrets are usually kept, and wherever the mani
 import re
 from collections.abc import Iterable, Iterator
 
+from ...schema.manifest.checks import leaves
 from ...schema.secrets import MASK, is_secret_name, mask_text, mask_value
 from ...schema.values import KeyPath, Value, is_list, is_map, lookup, nest
 from ...targets.formats.markdown import TEXT
@@ -43,11 +44,7 @@ def _is_code(word: str) -> bool:
 
 
 def strings(value: Value) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif is_map(value) or is_list(value):
-        for item in value.values() if is_map(value) else value:
-            yield from strings(item)
+    return (item for _, item in leaves(value) if isinstance(item, str))
 
 
 def masked(value: Value, field: KeyPath, ours: Iterable[Value]) -> Value:

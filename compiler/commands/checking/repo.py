@@ -41,12 +41,12 @@ _ANY_PLACEHOLDER = re.compile(f"({'|'.join(PLACEHOLDERS.values())})")
 _ABSOLUTE_PATH = r"((?:/|[A-Za-z]:[\\/]).*?)"
 
 
-@frozen
 class _Variation:
     """The manifest under one profile and system, with placeholders for its paths."""
 
-    context: Context
-    probe: Desired
+    def __init__(self, context: Context, machine: Machine) -> None:
+        self.context = replace(context, machine=machine)
+        self.probe = want(self.context)
 
 
 @frozen
@@ -129,7 +129,7 @@ class _Check:
         for profile in profiles:
             context = gather(replace(here, profile=profile))
             for machine in machines_for(source.manifest, self.workspace.machine):
-                variation = _under(context, machine)
+                variation = _Variation(context, machine)
                 problems = variation.probe.diagnostics
                 # A manifest may be meant for use with a profile only.
                 if profile is None and len(profiles) > 1 and any(each.code == "profile-var" for each in problems):
@@ -145,7 +145,7 @@ class _Check:
         if any(each.context.machine.os == "windows" for each in tried):
             return
         for each in {each.context.profile: each.context for each in tried}.values():
-            variation = _under(each, replace(each.machine, os="windows"))
+            variation = _Variation(each, replace(each.machine, os="windows"))
             fit = self._fit(variation, entries) if variation.probe.is_valid else None
             if fit is not None and fit.plan.files and not (fit.plan.has_changes or fit.strays):
                 yield replace(fit, plan=replace(fit.plan, system="windows"))
@@ -287,10 +287,6 @@ class _Check:
             except Refusal:
                 continue  # Its entries stay listed, and its own check says what is wrong with it.
         return found
-
-
-def _under(context: Context, machine: Machine) -> _Variation:
-    return _Variation(there := replace(context, machine=machine), want(there))
 
 
 def _joined(first: Desired, its: Sequence[Doc], second: Desired, others: Sequence[Doc]) -> Desired:
