@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from ...schema.diagnostics import Diagnostic
-from ...schema.secrets import mask_text, mask_value
+from ...schema.secrets import mask_value
 from ...schema.stored.format import Stored
 from ...schema.stored.lock import PinnedTools
+from ...schema.stored.state import Write
 from ...schema.values import (
     ABSENT,
     Value,
-    dotted,
     element,
     element_of,
     flatten,
@@ -25,6 +25,7 @@ from ...schema.values import (
     same,
 )
 from ...targets.formats.markdown import BLOCKS, TEXT
+from ..engine.clashes import shown_key
 from ..engine.plan import EntryChange, FieldChange, FileChange, Plan, Unmanaged
 from ..workspace.workspace import Workspace
 from .masking import masked_in
@@ -135,23 +136,17 @@ def describe_history(workspace: Workspace) -> dict[str, Any]:
                 "current": each.number == workspace.record.head,
                 "rolled_back": each.number in undone,
                 "folder": str(workspace.store.generation_folder(workspace.owner, each.number)),
-                "files": [
-                    {
-                        "path": write.path,
-                        "entries": list(
-                            dict.fromkeys(
-                                mask_text(dotted(s.path[s.depth - 1 : s.depth])).strip('"') for s in write.steps
-                            )
-                        ),
-                    }
-                    for write in each.writes
-                    if write.steps
-                ],
+                "files": [{"path": write.path, "entries": _entry_names(write)} for write in each.writes if write.steps],
                 "views": [swap.shown for swap in each.swaps],
             }
             for each in generations
         ],
     }
+
+
+def _entry_names(write: Write) -> list[str]:
+    keys = (step.path[step.depth - 1 : step.depth] for step in write.steps)
+    return list(dict.fromkeys(shown_key(key).strip('"') for key in keys))
 
 
 def describe_diagnostics(diagnostics: Iterable[Diagnostic]) -> list[DiagnosticReport]:

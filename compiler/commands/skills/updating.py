@@ -1,6 +1,7 @@
 """Moving the pins of git sources, and saying what that changes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from ....schema.diagnostics import Refusal, error
@@ -37,19 +38,14 @@ def plan_update(options: Options, name: str | None) -> tuple[Plan, list[SourceUp
     old = Catalog.open(options)
     lock = old.workspace.lock_section
     chosen = None if name is None else _fetched(old.require(name))
-    locator = Locator(
-        old.source,
-        old.workspace.machine,
-        old.profile,
-        lock.pins,
-        refresh=lambda pin: chosen is None or pin == chosen.pin,
-    )
+    locator_for = partial(Locator, old.source, old.workspace.machine, old.profile)
+    locator = locator_for(lock.pins, refresh=lambda pin: chosen is None or pin == chosen.pin)
     for index, entry in enumerate(skills.sources if (skills := old.source.manifest.skills) else ()):
         keys = ("skills", "sources", index)
         if entry.git is not None and (chosen is None or old.source.locate(*keys) == chosen.location):
             locator.folder(entry, keys)
     pins = {**lock.pins, **locator.pins}
-    new = replace(old, locator=Locator(old.source, old.workspace.machine, old.profile, pins))
+    new = replace(old, locator=locator_for(pins))
     updates: list[SourceUpdate] = []
     for key, pin in locator.pins.items():
         was = lock.pins.get(key)

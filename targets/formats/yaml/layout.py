@@ -14,7 +14,6 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from ....schema.loading.yaml_errors import YamlError
 from ....schema.loading.yaml_nodes import compose, entries, is_merge_key
-from ..braces import match_end
 from ..syntax import FormatError, line_end
 from .render import Style
 
@@ -165,7 +164,8 @@ class Layout:
         return any(self._last_alias[anchor] >= end for anchor in inside)
 
     def _match(self, pattern: re.Pattern[str], offset: int) -> int:
-        return match_end(pattern, self.text, offset)
+        found = pattern.match(self.text, offset)
+        return found.end() if found else offset
 
     def _peek(self) -> int:
         return self._match(_GAP, self._at)
