@@ -30,13 +30,13 @@ def search(options: Options, query: str, limit: int) -> tuple[Catalog, list[Foun
     return catalog, [skills[position] for position in index.search(query, limit=limit)]
 
 
-def show(options: Options, name: str, file: str | None) -> "tuple[Json, str]":
-    """The skill as the gateway would serve it, whatever its mode, and the text of one of its files."""
+def show(options: Options, name: str, file: str | None) -> "tuple[Json, str, str]":
+    """The skill as the gateway would serve it, whatever its mode; the text of one file; and where the others are."""
     from ..compiler.kinds.skills.gather import read_skill
     from ..compiler.kinds.skills.served import on_demand_entry
     from ..compiler.kinds.skills.walk import unreadable
     from ..gateway.core.tools import ToolError
-    from ..gateway.hub.skill_files import MAIN_FILE, read_file
+    from ..gateway.hub.skill_files import MAIN_FILE, read_file, whereabouts
 
     found = Catalog.open(options).require(name)
     if found.status == "tombstoned":
@@ -45,7 +45,7 @@ def show(options: Options, name: str, file: str | None) -> "tuple[Json, str]":
         raise Refusal(*(replace(problem, severity="error") for problem in found.problems))
     try:
         skill = on_demand_entry(read_skill(found))
-        return skill, read_file(skill, file or MAIN_FILE)
+        return skill, read_file(skill, file or MAIN_FILE), whereabouts(skill)
     except OSError as failure:
         raise Refusal(unreadable(failure, found.folder)) from None
     except ToolError as problem:

@@ -14,10 +14,10 @@ from stdio_client import Connection, Json, Launch, connect
 
 # A type checker knows the source folders, and not the names that they are installed under.
 if TYPE_CHECKING:
-    from cli.reports.token_counts import ENCODING, best_tokenizer, estimate
-    from cli.tool.formats import signature
-    from compiler.host import this_machine
-    from gateway.tools import compact
+    from api.context.tokens import ENCODING, best_tokenizer, estimate
+    from api.tools.formats import signature
+    from compiler.workspace.host import this_machine
+    from gateway.core.tools import compact
 else:
     from agentform.api.context.tokens import ENCODING, best_tokenizer, estimate
     from agentform.api.tools.formats import signature
@@ -25,7 +25,7 @@ else:
     from agentform.gateway.core.tools import compact
 
 _ROOT = Path(__file__).resolve().parents[1]
-_DATA = _ROOT.parent / "shared" / "data" / "tool-search"
+DATA = _ROOT.parent / "shared" / "data" / "tool-search"
 _SCRIPTED = _ROOT / "fixtures" / "servers" / "scripted.py"
 
 Count = Callable[[str], int]
@@ -87,12 +87,12 @@ def print_estimate_error(catalog: dict[str, list[Json]], count: Count) -> None:
 
 
 def main() -> None:
-    if not _DATA.is_dir():
+    if not DATA.is_dir():
         print("Skipped: ../shared/data/tool-search is absent.")
         return
-    catalog: dict[str, list[Json]] = json.loads((_DATA / "catalog.json").read_bytes())
+    catalog: dict[str, list[Json]] = json.loads((DATA / "catalog.json").read_bytes())
     tasks: dict[str, list[Json]] = {}
-    for each in map(json.loads, (_DATA / "searches.jsonl").read_bytes().splitlines()):
+    for each in map(json.loads, (DATA / "searches.jsonl").read_bytes().splitlines()):
         tasks.setdefault(each["task_id"], []).append(each)
     tokenizer = best_tokenizer(this_machine(None))
     count = tokenizer.count

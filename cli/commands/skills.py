@@ -104,15 +104,14 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Print a skill and say where its files are, or print one of them."""
-    from ...gateway.hub.skill_files import whereabouts
     from ..views.tools import print_text
 
-    skill, text = api.skills.show(options, name, file)
+    skill, text, whereabouts = api.skills.show(options, name, file)
     if as_json:
         print_document(name=name, path=skill["folder"], files=skill["files"], text=text)
         return
     print_text(text)
-    for each in whereabouts(skill).split("\n") if file is None else ():
+    for each in whereabouts.split("\n") if file is None else ():
         note(each)
 
 

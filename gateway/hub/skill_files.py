@@ -19,8 +19,9 @@ def read_file(skill: Json, file: str = MAIN_FILE) -> str:
     if name == MAIN_FILE and "text" in skill:
         return skill["text"]
     if name not in files:
-        close = [each for each in files if each.startswith(f"{name}/")] or nearest(name, files) or files
-        raise ToolError(f"The skill {skill['name']} has no file {file[:200]!r}. It has: {some(close, _LISTED_FILES)}")
+        close = [each for each in files if each.startswith(f"{name}/")] or [*nearest(name, files), *files]
+        listing = some(dict.fromkeys(close), _LISTED_FILES)
+        raise ToolError(f"The skill {skill['name']} has no file {file[:200]!r}. It has: {listing}")
     try:
         path = (folder / name).resolve(strict=True)
         if not path.is_relative_to(folder.resolve()) and (name, str(path)) != (MAIN_FILE, skill.get("linked")):
