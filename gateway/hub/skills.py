@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 _PREFIX = f"{OWN_SERVER}__"
 _DIGEST_LENGTH = 8
 _MATCHES, _MAX_DESCRIPTION = 8, 400
-_PAGE = 24_000
-"""Characters. Codex drops the middle of a much longer result."""
+_PAGE_BYTES = 11_000
+"""Codex drops the middle of a result of more than about 12,000."""
 _TEXT: Json = {"type": "string"}
 _READING: Json = {"file": _TEXT, "offset": {"type": "integer"}}
 
@@ -110,21 +110,26 @@ class ServedSkills:
             return self._use(skill, skill["text"])
         file = arguments.get("file") or MAIN_FILE
         text = await asyncio.to_thread(read_file, skill, file)
-        page = _page(text, arguments)
-        return self._use(skill, page) if file == MAIN_FILE and not arguments.get("offset") else page
+        if file == MAIN_FILE:
+            text = self._use(skill, text, is_new=not arguments.get("offset"))
+        return _page(text, arguments)
 
-    def _use(self, skill: Json, text: str) -> str:
-        record = CallRecord(manifest=self._bundle.manifest, server=OWN_SERVER, tool=skill["name"], way="skill")
-        self._connections.monitor.record(record)
+    def _use(self, skill: Json, text: str, *, is_new: bool = True) -> str:
+        if is_new:
+            record = CallRecord(manifest=self._bundle.manifest, server=OWN_SERVER, tool=skill["name"], way="skill")
+            self._connections.monitor.record(record)
         return f"{text.rstrip()}\n\n{whereabouts(skill)}"
 
 
 def _page(text: str, arguments: Json) -> str:
     start = max(int(arguments.get("offset") or 0), 0)
-    if (end := start + _PAGE) >= len(text):
+    fitting = text[start : start + _PAGE_BYTES].encode(errors="replace")[:_PAGE_BYTES].decode(errors="ignore")
+    if (end := start + len(fitting)) >= len(text):
         return text[start:]
-    end = text.rfind("\n", end - _PAGE // 10, end) + 1 or end
-    return f"{text[start:end]}\n[agentform] {len(text) - end} characters remain. Call again with offset: {end}"
+    end = text.rfind("\n", end - len(fitting) // 10, end) + 1 or end
+    return (
+        f"{text[start:end]}\n[agentform] {len(text) - end} characters remain. To read on, call again with offset: {end}"
+    )
 
 
 def _function_name(skill: str, room: int) -> str:

@@ -5,6 +5,7 @@ The skills are made up, unless PUBLIC_SKILLS names a folder of them. Counts are 
 
 import json
 import os
+import re
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_hundreds_of_skills_cost_under_200_tokens_and_can_be_used(agent_id, box,
     agent, tides = REAL_AGENTS[agent_id](box, network), box.folder / "skills/tides"
     agent.prepare()
     box.write(tides / "SKILL.md", "---\nname: tides\ndescription: Predicts high water in a harbour.\n---\nSee ports.\n")
-    box.write(tides / "data/ports.md", "Dover at noon\n")
+    box.write(tides / "data/ports.md", "".join(f"Dover {day} at noon\n" for day in range(1000)))
     for number in range(0 if PUBLIC else 370):
         header = f"---\nname: craft-{number}\ndescription: Guides the work of trade number {number}.\n---\n"
         box.write(box.folder / f"skills/craft-{number}/SKILL.md", header)
@@ -55,7 +56,9 @@ def test_hundreds_of_skills_cost_under_200_tokens_and_can_be_used(agent_id, box,
     assert "tides: Predicts high water" in found
     assert "See ports." in text
     assert str(tides) in text
-    assert "Dover at noon" in file
+    page = re.findall(r"Dover (\d+) at noon", file)
+    assert page == [str(day) for day in range(max(len(page), 500))]
+    assert "call again with offset" in file
     served, base = model.turns[0]["request"], count(resident(without))
     costs = [count(text) - base for text in (resident(linked), resident(served), resident(served, CODEX_OWN))]
     print(f"\n{agent_id}: {costs[0]} tokens linked; {costs[1]} served, of which ours are {costs[2]}")

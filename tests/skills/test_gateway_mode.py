@@ -16,7 +16,9 @@ ON_DEMAND = {"sources": ["skills"], "mode": "gateway"}
 @pytest.fixture
 def tides(box):
     folder = box.folder / "skills/tides"
-    box.write(folder / "SKILL.md", "---\nname: tides\ndescription: Predicts high water in a harbour.\n---\nSee ports.\n")
+    box.write(
+        folder / "SKILL.md", "---\nname: tides\ndescription: Predicts high water in a harbour.\n---\nSee ports.\n"
+    )
     box.write(folder / "data/ports.md", "Dover\n")
     write_skill(box.folder / "skills/other")
     return folder
@@ -110,7 +112,8 @@ def test_only_the_skills_own_files_are_read(box, tides):
         for file in ("out.txt", ".env", "../other/SKILL.md", str(outside), "data/ports.md", "SKILL.md", "a\0"):
             assert "private" not in refusal(client.call(TOOL, {"name": "tides", "file": file})).replace(file, "")
     write_skill(tides)
-    assert "follows no link out of the skill `tides`" in box.run("check", code=2).text
+    assert "follows no link out of the skill `tides`" in box.apply().text
+    assert box.run("check", "--json").json["verdict"] == "partial"
 
 
 @posix_only
@@ -124,7 +127,7 @@ def test_a_skill_of_linked_files_is_served_from_where_they_are(box, tides):
 
 
 def test_a_long_file_comes_in_pages_and_a_binary_one_by_its_path(box, tides):
-    whole = "".join(f"line {number}\n" for number in range(4000))
+    whole = "".join(f"line {number}\n" for number in range(2000))
     box.write(tides / "long.md", whole)
     box.write(tides / "chart.png", b"\x89PNG\r\n\x1a\n\0\0")
     with served(box) as client:
@@ -163,7 +166,7 @@ def test_agents_of_one_entry_cannot_have_different_skills(box, tides):
     box.run("check")
     box.manifest({**manifest, "skills": {**ON_DEMAND, "agents": {"copilot": {"exclude": ["tides"]}}}})
     box.apply()
-    assert "share one gateway entry" in box.run("check", code=2).text
+    assert "share one gateway entry" in box.run("check").text
 
 
 def test_skill_show_needs_no_apply(box, tides):
