@@ -27,6 +27,8 @@ class Introduction:
 
     capabilities: Json
     info: Json
+    is_legacy: bool = False
+    """A server of both eras may act differently in each, so it is opened as this client would open it."""
 
     @classmethod
     def of(cls, client: Client | None) -> "Introduction":
@@ -37,7 +39,7 @@ class Introduction:
         claimed = {key: value for key, value in declared.items() if key != "tasks"}
         if is_object(extensions := claimed.get("extensions")):
             claimed["extensions"] = {key: value for key, value in extensions.items() if key != META + "tasks"}
-        return cls(claimed, client.info if client.info.keys() >= _OWN_INFO.keys() else _OWN_INFO)
+        return cls(claimed, client.info if client.info.keys() >= _OWN_INFO.keys() else _OWN_INFO, not client.modern)
 
     @property
     def meta(self) -> Json:

@@ -36,7 +36,7 @@ _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _SETUP_SECONDS = 2.0
 """How long a call waits on a log level or a subscription, which some servers never confirm."""
 _LONGEST_PAUSE_SECONDS = 30.0
-_ANSWERS_KEPT = 16
+_SENT_KEPT = 16
 _SERVERS_METHODS = (
     *("ping", "roots/", "sampling/", "elicitation/"),
     *(f"notifications/{each}" for each in ("progress", "message", "tools", "prompts", "resources", "subscriptions")),
@@ -94,7 +94,8 @@ class Session:
     def __init__(self, mask: Masker, interests: Interests, on_notification: Callable[[str, Json], None]) -> None:
         self._interests, self._on_notification = interests, on_notification
         self.roots = Roots(lambda: self._set_up("ping", {}))
-        self._answers: deque[Json] = deque(maxlen=_ANSWERS_KEPT)
+        self._sent: deque[Json] = deque(maxlen=_SENT_KEPT)
+        """The last messages of ours that a server might have sent too."""
         self.stderr = StderrTail(mask)
         self._frames = FrameReader()
         self._pending: dict[int, _Pending] = {}
@@ -108,8 +109,8 @@ class Session:
         child = self.link = Child(self._read, self.stderr.feed)
 
         def send(message: Json) -> None:
-            if "result" in message or "error" in message:
-                self._answers.append(message)
+            if "method" not in message or message["method"] == "ping":
+                self._sent.append(message)
             child.write(encode(message))
 
         self.peer = Peer(send, self._answer, self._notified, answers_junk=False)
@@ -297,9 +298,8 @@ class Session:
 
     def _is_echo(self, message: Json) -> bool:
         """Text before a message may be stray output, or the server's log of what it has received."""
-        if "method" in message:
-            return not str(message["method"]).startswith(_SERVERS_METHODS)
-        return message in self._answers
+        is_clients_method = "method" in message and not str(message["method"]).startswith(_SERVERS_METHODS)
+        return is_clients_method or message in self._sent
 
     def _close(self, _ended: object) -> None:
         self.stderr.flush()

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS, _PATIENCE_WITH_MODERN_SECONDS = 0.5, 3.0
 
 _Opening = Era | Literal["probe"]
+_UNSURE = "unsure"
 _PROBE_SECONDS = 10.0
 _PATIENCE_WITHOUT_TIMEOUT_SECONDS = 60.0
 _NOT_ABOUT_THE_ERA = (401, 403, 407, 429, 502, 503, 504)
@@ -30,8 +31,7 @@ async def start_session(
     spec: ServerSpec, launch: ServerLaunch, client: Introduction, cache: Path, new_session: Callable[[], Session]
 ) -> Session:
     """Raises StartFailure, whose text the caller must mask, and then leaves no process behind."""
-    memory = cache / "eras" / f"{spec.launch_key}.json"
-    remembered = read_json(memory)
+    memory, remembered = _recall(spec, client, cache)
     patience = _PATIENCE_WITH_MODERN_SECONDS if remembered == "modern" else _PATIENCE_SECONDS
     # The second opening gets a new process, since the wrong one kills some servers.
     openings: list[_Opening] = ["legacy", "probe"] if remembered == "legacy" else ["probe", "legacy"]
@@ -55,7 +55,7 @@ async def start_session(
             if isinstance(problem, TimeoutError):
                 if not spec.protocol:
                     # It may have hung on this opening, so the next start begins with the other.
-                    write_json(memory, "legacy" if opening == "probe" else None)
+                    write_json(memory, "legacy" if opening == "probe" else _UNSURE)
                 break
             if isinstance(problem, RpcError) and opening == "probe":
                 break
@@ -67,6 +67,13 @@ async def start_session(
                 write_json(memory, session.greeting.era)
             return session
     raise StartFailure(reason)
+
+
+def _recall(spec: ServerSpec, client: Introduction, cache: Path) -> tuple[Path, object]:
+    """Where the era that works is kept, and the one to try first. Pins hold the tools of the era that `lock` saw."""
+    opens_legacy = client.is_legacy and spec.pinned is None
+    memory = cache / "eras" / f"{spec.launch_key}{'.legacy' if opens_legacy else ''}.json"
+    return memory, read_json(memory) or ("legacy" if opens_legacy else None)
 
 
 def describe_exit(session: Session) -> str:
@@ -114,7 +121,7 @@ async def connect_session(
     try:
         async with asyncio.timeout(spec.start_timeout):
             await link.open()
-            session.greeting = await _greet_remote(link, spec, client, cache / "eras" / f"{spec.launch_key}.json")
+            session.greeting = await _greet_remote(link, spec, client, cache)
             await link.settle()
         await session.restore_interests()
     except BaseException as problem:
@@ -138,13 +145,15 @@ def _load(spec: ServerSpec, address: Address, secrets: list[str], tokens: Path) 
     return SseLink if spec.transport == "sse" else StreamableLink, http
 
 
-async def _greet_remote(link: "RemoteLink", spec: ServerSpec, client: Introduction, memory: Path) -> Greeting:
+async def _greet_remote(link: "RemoteLink", spec: ServerSpec, client: Introduction, cache: Path) -> Greeting:
     if pinned := spec.protocol or ("legacy" if spec.transport == "sse" else None):
         return await _greet_in(pinned, link, client)
-    remembered = read_json(memory)
+    memory, remembered = _recall(spec, client, cache)
     try:
         # Some legacy servers never answer a method that they do not know.
-        async with asyncio.timeout(None if remembered else min(_PROBE_SECONDS, spec.start_timeout / 2)):
+        async with asyncio.timeout(
+            min(_PROBE_SECONDS, spec.start_timeout / 2) if remembered in (None, _UNSURE) else None
+        ):
             greeting = await _greet_in("legacy" if remembered == "legacy" else "modern", link, client)
     except (RpcError, RemoteFailure, TimeoutError) as problem:
         if isinstance(problem, RemoteFailure) and not _may_be_the_other_era(problem):
@@ -152,7 +161,7 @@ async def _greet_remote(link: "RemoteLink", spec: ServerSpec, client: Introducti
         greeting = await _greet_in("modern" if remembered == "legacy" else "legacy", link, client)
     except asyncio.CancelledError:
         # It may have hung on the remembered opening, so the next start finds out afresh.
-        write_json(memory, None)
+        write_json(memory, _UNSURE)
         raise
     if greeting.era != remembered:
         write_json(memory, greeting.era)

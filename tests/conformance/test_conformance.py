@@ -44,9 +44,19 @@ def scored_scenarios(suite, era):
     return YAML(typ="safe").load(requirements)["server"]
 
 
-def start_gateway(loopback, era):
-    upstream = [sys.executable, FIXTURES / "servers" / "conformance.py", "--era", era]
-    command = [AGENTFORM, "wrap", "--http", "--listen", "127.0.0.1:0", "--no-auth", *NO_BREAKERS, "--", *upstream]
+def gateway_command(box, front, era):
+    upstream = [sys.executable, str(FIXTURES / "servers" / "conformance.py"), "--era", era]
+    http = [AGENTFORM, front, "--http", "--listen", "127.0.0.1:0", "--no-auth"]
+    if front == "wrap":
+        return [*http, *NO_BREAKERS, "--", *upstream]
+    servers = {"fixture": {"command": upstream[0], "args": upstream[1:]}}
+    manifest = {"version": 1, "agents": ["codex"], "gateway": {}, "servers": servers}
+    path = box.write("conformance/agentform.yaml", json.dumps(manifest).encode())
+    subprocess.run([AGENTFORM, "apply", "-y", "-f", path], check=True, capture_output=True)
+    return [*http, "-f", path, "--server", "fixture"]
+
+
+def start_gateway(loopback, command):
     gateway = loopback.start(command, stderr=subprocess.PIPE)
     log = []
     for line in gateway.stderr:
@@ -56,11 +66,11 @@ def start_gateway(loopback, era):
     pytest.fail("The gateway did not start:\n" + "".join(log))
 
 
-def run_suite(suite, server, folder, *selection):
+def run_suite(suite, command, folder, *selection):
     """The checks of each scenario that ran."""
     env = {**os.environ, "PATH": os.pathsep.join([str(npm_cache.node_folder()), os.environ["PATH"]])}
     with Loopback() as loopback:
-        url = start_gateway(loopback, server)
+        url = start_gateway(loopback, command)
         done = loopback.run([suite, "server", "--url", url, *selection, "-o", folder], env=env)
     reports = {
         re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.+", path.parent.name)[1]: json.loads(path.read_bytes())
@@ -78,17 +88,19 @@ def shortcomings(checks):
 
 @pytest.mark.parametrize("server", REVISIONS, ids="{}_server".format)
 @pytest.mark.parametrize("client", REVISIONS, ids="{}_client".format)
-def test_scored_scenarios_pass_but_for_the_listed_ones(suite, client, server, tmp_path):
+@pytest.mark.parametrize("front", ["wrap", "serve"])
+def test_scored_scenarios_pass_but_for_the_listed_ones(box, suite, front, client, server, tmp_path):
+    command = gateway_command(box, front, server)
     scenarios = scored_scenarios(suite, client)
     assert len(scenarios) == SCORED[client]
 
-    reports = run_suite(suite, server, tmp_path / "all", "--requirements", REVISIONS[client])
+    reports = run_suite(suite, command, tmp_path / "all", "--requirements", REVISIONS[client])
     if (client, server) == ("modern", "legacy"):
         # Some scenarios leave a question unanswered, and while one client's call waits on a shared legacy server, the
         # gateway refuses to guess whom another question is for. So these get a gateway each.
         for name in (name for name in scenarios if name.startswith("input-required-result-")):
             selection = "--scenario", name, "--spec-version", REVISIONS[client]
-            reports[name] = run_suite(suite, server, tmp_path / name, *selection)[name]
+            reports[name] = run_suite(suite, command, tmp_path / name, *selection)[name]
 
     failed = {name: found for name in scenarios if (found := shortcomings(reports.get(name, [])))}
     expected = {name: [check] for name, (check, _) in EXPECTED_FAILURES.get((client, server), {}).items()}

@@ -75,6 +75,7 @@ def sdk(folder):
         ("link", {"number": 7}),
         ("work", {}),
         ("fail", {}),
+        ("ask", {}),
     ]
     prompt = {"name": "review", "arguments": {"topic": "this"}}
     return [sys.executable, FIXTURES / "servers" / "sdk_notes.py", "test"], calls, prompt

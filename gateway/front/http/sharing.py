@@ -1,12 +1,14 @@
 """One set of upstream processes for many clients, and what keeps those clients apart."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakSet
 
 from ...bundle import Bundle, ServerSpec
 from ...chain.connections import Connection, Connections
 from ...core.service import Call, Client, Json
+from ...upstream.eras import Introduction
 from ...upstream.fleet import Fleet, Member
 from ...upstream.server import Upstream
 from ...upstream.session import Session
@@ -101,6 +103,10 @@ class SharedUpstream(Upstream):
         except BaseException:
             subscribers.discard(call.client)
             raise
+
+    def _introduction(self) -> Introduction:
+        """Only a modern server says which call a question is for, which matters where clients share it."""
+        return replace(super()._introduction(), is_legacy=False)
 
     async def _running(self, client: Client | None) -> Session:
         return await super()._running(EVERYONE)
