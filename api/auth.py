@@ -21,9 +21,16 @@ Result = TypeVar("Result")
 
 
 def login(
-    options: Options, server: str, scopes: Sequence[str], timeout: int, show: Callable[[str, str], None]
+    options: Options,
+    server: str,
+    scopes: Sequence[str],
+    timeout: int,
+    show: Callable[[str, str], None],
+    *,
+    device: bool = False,
+    show_code: Callable[[str, str], None] | None = None,
 ) -> list[Diagnostic]:
-    """`show` gets the login page's URL, and the local one that leads to it."""
+    """`show` gets the login page's URL, and the local one that leads to it. `show_code` gets a page and its code."""
 
     async def show_both(start: str) -> None:
         show(await _redirect_of(start), start)
@@ -32,14 +39,26 @@ def login(
     if scopes and _grant(spec) == "client_credentials":
         message = f"{server} uses client credentials, whose scopes come from the manifest"
         raise Refusal(error("oauth", message, "Set `oauth.scopes`, and run `agentform apply`."))
-    _with_account(bundle, spec, lambda account: account.login(show_both, timeout, list(scopes)))
+    if device and _grant(spec) == "client_credentials":
+        raise Refusal(error("oauth", f"{server} uses client credentials, which need no person", "Leave out --device."))
+    if not device and _grant(spec) != "device_code":
+        _with_account(bundle, spec, lambda account: account.login(show_both, timeout, list(scopes)))
+    elif show_code is None:
+        raise Refusal(error("oauth", f"the login to {server} has a code to show", "Pass `show_code`."))
+    else:
+        _with_account(bundle, spec, lambda account: account.login_by_code(show_code, timeout, list(scopes)))
     message = f"every agent connects to {server} directly, so only `agentform tool` uses this login"
     return [] if spec.routes else [warning("direct", message, "To share it, add `oauth: {}` to the server, and apply.")]
 
 
+def adopt(options: Options, server: str) -> None:
+    """Gives this server the login that 0.1.0 kept for every server at its URL."""
+    _with_account(bundle := last_applied(options), _named(bundle, server), lambda account: account.adopt())
+
+
 def status(options: Options, server: str | None) -> Json:
     bundle = last_applied(options)
-    specs = [_named(bundle, server)] if server else [s for s in bundle.servers if s.url and not _has_header(s)]
+    specs = [_named(bundle, server)] if server else [s for s in bundle.servers if s.may_log_in]
     return {"version": STATUS_VERSION, "servers": [_describe(bundle, spec) for spec in specs]}
 
 
@@ -57,14 +76,10 @@ def _named(bundle: Bundle, name: str) -> ServerSpec:
     if name not in remote:
         remedy = suggestion(name, remote) if remote else "Give a server a `url`, and run `agentform apply`."
         raise Refusal(error("no-server", f"no remote server named `{name}` has been applied", remedy))
-    if _has_header(remote[name]):
+    if not remote[name].may_log_in:
         message = f"{name} has an Authorization header, so it does not use OAuth"
         raise Refusal(error("oauth", message, "Remove the header, and run `agentform apply`."))
     return remote[name]
-
-
-def _has_header(spec: ServerSpec) -> bool:
-    return any(name.lower() == "authorization" for name in spec.headers)
 
 
 def _grant(spec: ServerSpec) -> str:
@@ -72,7 +87,7 @@ def _grant(spec: ServerSpec) -> str:
 
 
 def _with_account(bundle: Bundle, spec: ServerSpec, work: Callable[["Account"], Awaitable[Result]]) -> Result:
-    from ..gateway.upstream.http.oauth import OAuthFailure
+    from ..gateway.upstream.http.client import OAuthFailure
     from ..gateway.upstream.http.sdk_oauth_account import open_account
     from ..gateway.upstream.launch import StartFailure
 
@@ -97,7 +112,7 @@ def _describe(bundle: Bundle, spec: ServerSpec) -> Json:
     except Refusal as refusal:
         return row | {"problem": refusal.diagnostics[0].message}
     row |= {"state": found.state, "issuer": found.issuer, "scopes": list(found.scopes), "renewable": found.renewable}
-    return row | {"expires": _moment(found.expires_at)}
+    return row | {"expires": _moment(found.expires_at), "problem": found.advice}
 
 
 def _moment(seconds: float | None) -> str | None:

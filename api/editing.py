@@ -11,10 +11,10 @@ from ..compiler.commands.editing.checks import check_edit
 from ..compiler.editing.manifest_text import ManifestText
 from ..compiler.kinds.servers.editing import servers
 from ..compiler.workspace import host
-from ..compiler.workspace.host import Options, cache_folder, find_manifest, this_machine
+from ..compiler.workspace.host import Options, cache_folder, find_manifest, state_folder, this_machine
 from ..compiler.workspace.workspace import choose_profile
 from ..gateway.bundle import BUNDLE_FILE
-from ..schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors
+from ..schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors, warning
 from ..schema.frozen import frozen
 from ..schema.loading.loader import ManifestSource, load_manifest
 from ..schema.secrets import mask_value
@@ -113,7 +113,7 @@ class Editor:
     def rename_server(
         self, name: str, new_name: str, on_recovery: Callable[[str], None]
     ) -> tuple[Edited, OSError | None]:
-        """With its pins and its usage counts; the error says why the counts stayed.
+        """With its pins, its login and its usage counts; the error says why the counts stayed.
 
         This makes no generation: `rollback` would move the pins back, but not the name.
         """
@@ -121,6 +121,7 @@ class Editor:
         from ..compiler.runtime.pinning import plan_moved_pins
         from ..compiler.workspace.git.lock_file import read_lock
         from ..gateway.monitoring.usage import rename_usage
+        from ..gateway.upstream.http.logins import rename_logins
 
         manifest = self.source.path
         lock = manifest.with_name(LOCK_NAME)
@@ -131,6 +132,13 @@ class Editor:
                 edited = self._save(servers.rename_server(self.text, name, new_name))
                 moved = plan.workspace.lock.dump_with(manifest, plan.lock) or dump(Lock())
                 outputs.replace(host.real(lock), plan.workspace.lock_bytes or b"", moved)
+        try:
+            applied = host.gateway_folder(self.machine, manifest) / BUNDLE_FILE
+            rename_logins(state_folder(self.machine) / "tokens", str(manifest), applied, name, new_name)
+        except OSError as problem:
+            message = f"the login stays under the old name: {problem.strerror}"
+            stayed = warning("oauth", message, f"After `agentform apply`, run `agentform auth login {new_name}`.")
+            edited = replace(edited, warnings=[*edited.warnings, stayed])
         try:
             rename_usage(cache_folder(self.machine), str(manifest), name, new_name)
         except OSError as problem:

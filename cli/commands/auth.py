@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from ... import api
 from ...compiler.workspace.host import Options
+from ...schema.diagnostics import Refusal, error
 from ..options import Commands, JsonOption, argument, examples, flag, option
 from ..views.terminal import aligned, line, note, print_diagnostics, print_json
 
@@ -15,13 +16,15 @@ commands = Commands(
 ServerArgument = Annotated[str, argument("SERVER", "A remote server of the manifest.")]
 
 
-@commands.define("auth login linear", "auth login linear --no-browser", "auth login linear --scope write")
+@commands.define("auth login linear", "auth login linear --device", "auth login linear --scope write")
 def login(
     options: Options,
     server: ServerArgument,
     no_browser: Annotated[bool, flag("--no-browser", "Only print the URL to open.")] = False,
     scope: Annotated[list[str] | None, option("NAME", "Also ask for this. Repeatable.")] = None,
     timeout: Annotated[int, option("SECONDS", "How long to wait for the browser.", min=1)] = 300,
+    device: Annotated[bool, flag("--device", "Show a code to enter in a browser on another machine.")] = False,
+    adopt: Annotated[bool, flag("--adopt", "Take the login that 0.1.0 shared between servers at this URL.")] = False,
 ) -> None:
     """Log in with a browser, or check a server's client credentials. Running gateways notice at once."""
 
@@ -29,9 +32,20 @@ def login(
         note(f"Open this URL to log in to {server}:")
         print(page, flush=True)
         if not no_browser:
-            _open_browser(start)
+            _open_browser(start, server)
 
-    warnings = api.auth.login(options, server, " ".join(scope or []).split(), timeout, show)
+    def show_code(page: str, code: str) -> None:
+        note(f"To log in to {server}, open this URL on any machine and enter the code below it:")
+        print(page, code, sep="\n", flush=True)
+
+    if adopt:
+        if device or scope:
+            raise Refusal(error("usage", "--adopt takes a login as it is", "Leave out --device and --scope."))
+        api.auth.adopt(options, server)
+        line(f"The earlier login now belongs to {server} alone.")
+        return
+    scopes = " ".join(scope or []).split()
+    warnings = api.auth.login(options, server, scopes, timeout, show, device=device, show_code=show_code)
     line(f"Logged in to {server}.")
     print_diagnostics(warnings)
 
@@ -75,9 +89,13 @@ def _detail(row: dict[str, Any]) -> str:
     return "; ".join(filter(None, (row["issuer"], " ".join(row["scopes"]), ending)))
 
 
-def _open_browser(url: str) -> None:
+def _open_browser(url: str, server: str) -> None:
     import threading
     import webbrowser
 
+    def run() -> None:
+        if not webbrowser.open(url):
+            note(f"No browser could be opened. To use one elsewhere, run `agentform auth login {server} --device`.")
+
     # Some browsers return only when they are closed.
-    threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()

@@ -121,7 +121,7 @@ def rename(
     new_name: Annotated[str, argument("NEW", "Its new name.")],
     as_json: JsonOption = False,
 ) -> None:
-    """Rename a server, in its policies, direct_tools, pins and usage counts too."""
+    """Rename a server, in its policies, direct_tools, pins, login and usage counts too."""
     editor = api.editing.Editor.open(options)
     edit, problem = editor.rename_server(name, new_name, Notices().recovered)
     print_edit(edit, "Renamed", f"{name} to {new_name}", as_json)

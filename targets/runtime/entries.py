@@ -3,7 +3,7 @@
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...schema.frozen import frozen
@@ -26,7 +26,9 @@ _OUR_LINE = (
 )
 
 _LOCATING_STATE = ("XDG_CACHE_HOME", "XDG_STATE_HOME")
+_ANY_PROXY = ("ALL_PROXY", "all_proxy")
 _REACHING_THE_NETWORK = (
+    *_ANY_PROXY,
     "HTTPS_PROXY",
     "HTTP_PROXY",
     "NO_PROXY",
@@ -76,6 +78,19 @@ def is_runtime_entry(agent: McpAgent, entry: Value) -> bool:
     parts = [lookup(entry, (key,)) for key in (agent.mcp.dialect.command, agent.mcp.dialect.args or "")]
     words = [word for part in parts for word in (part if is_list(part) else [part]) if isinstance(word, str)]
     return re.fullmatch(_OUR_LINE, "\n".join(words), re.DOTALL) is not None
+
+
+def with_earlier_names(
+    agent: McpAgent, fields: Mapping[KeyPath, Value], actual: Value, env: Mapping[str, str]
+) -> Mapping[KeyPath, Value]:
+    """Entries of 0.1.0 do not pass ALL_PROXY on. Where that is not set, this is no reason to rewrite one."""
+    if (forwarding := agent.mcp.dialect.forwarding) is None or any(map(env.get, _ANY_PROXY)):
+        return fields
+    wanted, names = fields.get(key := (forwarding.env,)), lookup(actual, key)
+    if is_list(wanted) and is_list(names) and all(name in wanted for name in _REACHING_THE_NETWORK):
+        earlier = [name for name in wanted if name in names or name not in _ANY_PROXY]
+        return {**fields, key: earlier} if earlier == names else fields
+    return fields
 
 
 def wrap_entry(agent: McpAgent, launch: Launch, server: ResolvedServer) -> dict[KeyPath, Value] | None:

@@ -219,7 +219,7 @@ async def test_a_missing_login_names_the_command_and_starts_no_backoff(box, remo
         ({"url": "${UNSET}"}, "UNSET is not set"),
         ({"headers": {"X-Key": "a\n${KEY}"}}, "header X-Key"),
         ({"ca_file": "missing.pem"}, "`ca_file` cannot be read"),
-        ({"proxy": "${KEY}"}, "its proxy must be"),
+        ({"proxy": "${KEY}"}, "its `proxy` is not"),
     ],
 )
 @in_loop
@@ -243,12 +243,13 @@ async def test_an_unknown_host_is_explained(box, remote, monkeypatch):
 async def test_requests_go_through_the_proxy(box, remote, monkeypatch, by_variable):
     with Remote() as proxy:
         address = proxy.url.removesuffix("/mcp")
+        url = "http://far.invalid/mcp" if by_variable else remote.url
         if by_variable:
             monkeypatch.setenv("http_proxy", address)
             monkeypatch.setenv("no_proxy", "")
-        async with Connected(box, remote.url, proxy=None if by_variable else address) as far:
+        async with Connected(box, url, proxy=None if by_variable else address) as far:
             await far.echo()
-        assert (proxy.seen[0].path, remote.seen) == (remote.url, [])
+        assert (proxy.seen[0].path, remote.seen) == (url, [])
 
 
 def throwaway_certificate(box):

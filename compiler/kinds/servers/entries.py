@@ -9,7 +9,7 @@ from ....schema.frozen import frozen
 from ....schema.references import EnvRef
 from ....schema.stored.ownership import Format
 from ....schema.values import ABSENT, KeyPath, Value, dotted, flatten, nest
-from ....targets.runtime.entries import is_runtime_entry
+from ....targets.runtime.entries import is_runtime_entry, with_earlier_names
 from ....targets.servers.respelling import (
     defeating_keys,
     in_spelling_of,
@@ -69,8 +69,10 @@ class ServerSense(Sense):
     agent: McpAgent
     os: OperatingSystem | None = None
     """Where the entry runs, if its file belongs to one machine."""
+    env: Mapping[str, str] = field(default_factory=dict[str, str])
 
     def respelled(self, fields: Fields, actual: Value) -> Fields:
+        fields = dict(with_earlier_names(self.agent, fields, actual, self.env))
         return in_spelling_of(self.agent, fields, actual, self.os)
 
     def implied(self, field: KeyPath, actual: Value) -> Value:

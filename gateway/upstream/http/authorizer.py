@@ -36,17 +36,21 @@ class Authorizer(httpx2.Auth):
             if not _refuses_token(response):
                 return
             if account is None:
-                raise self._server.login_required()
+                raise self._server.not_logged_in()
             if replaced == _REPLACEMENTS:
                 raise account.still_refused()
             token = await account.replacement(token, response)
 
     async def _open_account(self) -> "Account | None":
-        """Until somebody logs in, a request costs one `stat`, and the SDK's OAuth code is not loaded."""
-        if self._account is None and (self._server.unattended or self._server.folder.is_dir()):
+        """Until somebody logs in, the SDK's OAuth code is not loaded. A rename moves the login's folder."""
+        folder = self._server.login.folder
+        if not (self._server.unattended or folder.is_dir()):
+            return None
+        if self._account is None or self._account.folder != folder:
             # In a thread, since the import would stall the calls in flight.
             module = await asyncio.to_thread(importlib.import_module, ".sdk_oauth_account", __package__)
-            self._account = self._account or module.Account(self._server)
+            if self._account is None or self._account.folder != folder:
+                self._account = module.Account(self._server)
         return self._account
 
 

@@ -15,7 +15,7 @@ from ...core.masking import Masker
 from ...wire.frames import MAX_FRAME_BYTES
 from ..failure import LoginNeeded, RemoteFailure
 from ..launch import Address, StartFailure
-from .oauth import OAuthFailure
+from .proxies import Routes
 
 USER_AGENT = "agentform"
 TOO_LARGE = f"sent a message larger than the limit of {MAX_FRAME_BYTES >> 20} MiB"
@@ -32,6 +32,10 @@ _ADVICE = {
 }
 
 
+class OAuthFailure(Exception):
+    """Why there is no token to send, in words that hold no secret. The server has not run the request."""
+
+
 class Http:
     def __init__(self, address: Address, secrets: list[str], new_auth: Callable[[], httpx2.Auth] | None = None) -> None:
         """Reads certificates from disk, so it belongs in a thread. Raises StartFailure."""
@@ -41,22 +45,9 @@ class Http:
         self._auth = new_auth() if new_auth and not is_authorized else None
         self._secrets = [*secrets, *map(quote, secrets), *address.headers.values(), self.url.password]
         self._not_before = 0.0
-        try:
-            verify = ssl.create_default_context(cafile=address.ca_file) if address.ca_file else True
-        except (OSError, ValueError):
-            raise StartFailure("its `ca_file` cannot be read as PEM certificates.") from None
-        try:
-            self._client = httpx2.AsyncClient(
-                verify=verify,
-                proxy=address.proxy,
-                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-                # Every call in flight holds a connection, so a limit would queue calls behind slow ones.
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
-            )
-        except (ValueError, ImportError, httpx2.InvalidURL):
-            raise StartFailure("its proxy must be an http:// or https:// URL; SOCKS needs `socksio`.") from None
-        except OSError:
-            raise StartFailure("the certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be read.") from None
+        routes = Routes(address)
+        routes.to(self.url)
+        self._client = httpx2.AsyncClient(transport=routes, timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS))
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -84,7 +75,7 @@ class Http:
         except OAuthFailure as problem:
             raise LoginNeeded(str(problem)) from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as problem:
-            raise _explain(problem) from None
+            raise explain_network_error(problem) from None
 
     def resolve(self, base: httpx2.URL, reference: str) -> httpx2.URL:
         """Another origin gets nothing at all, since the URL and the arguments can be as secret as the headers."""
@@ -175,14 +166,15 @@ def _retry_after(response: httpx2.Response) -> float | None:
         return None
 
 
-def _explain(problem: BaseException) -> RemoteFailure:
+def explain_network_error(problem: BaseException) -> RemoteFailure:
     """The exception's own text is left out, since it can quote the URL or a header."""
     causes = [problem]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
     if isinstance(problem, httpx2.ProxyError):
         status = f" with HTTP {code}" if (code := str(problem)[:3]).isdigit() else ""
-        return RemoteFailure(f"could not be reached: the proxy refused the connection{status}")
+        advice = "Check the scheme, address and password in `proxy` or the proxy variables"
+        return RemoteFailure(f"could not be reached: the proxy refused the connection{status}. {advice}")
     if isinstance(problem, httpx2.ConnectTimeout):
         return RemoteFailure(f"could not be reached within {_CONNECT_SECONDS:g} s")
     if isinstance(problem, httpx2.SSEError):

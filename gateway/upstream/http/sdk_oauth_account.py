@@ -1,11 +1,10 @@
 """One server's OAuth tokens, in a store that every gateway shares. The SDK locks it around each refresh."""
 
 import json
-import re
 import sqlite3
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,39 +14,26 @@ from mcp.client.oauth import (
     AuthorizationRequiredError,
     Challenge,
     FileOAuthStore,
-    InMemoryOAuthStore,
     OAuthApp,
     OAuthError,
-    OAuthUnavailableError,
-    PreRegistrationRequiredError,
     RegisteredClient,
     ServerSettings,
+    StepContext,
     StoreKey,
     authorize_in_browser,
     client_credentials,
 )
 
 from ...bundle import Bundle, ServerSpec
-from ...core.private_files import make_private_folder
-from ..launch import prepare_launch
-from .client import Http
-from .oauth import OAuthFailure, ProtectedServer
+from ..launch import StartFailure, prepare_launch
+from .client import Http, OAuthFailure
+from .oauth import ProtectedServer
+from .sdk_oauth_device import ShowCode, authorize_device
+from .sdk_oauth_discovery import Steps
+from .sdk_oauth_errors import explain
 
 _CLIENT_NAME = "agentform"
 _USER = "local"
-_PLAIN_SCOPE = re.compile(r"\w[\w.:/@+-]{0,199}", re.ASCII)
-"""A scope comes from the server, and goes into a command that somebody will paste."""
-
-# The SDK's own words for these name its Python arguments.
-_REASONS = {
-    "insecure_server_url": "OAuth needs https, or an address on this machine",
-    "resource_mismatch": "its OAuth metadata is for another URL. Check `url` in the manifest",
-    "issuer_not_listed": "it names another authorization server than before. If that is right, run "
-    "`agentform auth logout {name}`",
-    "port_unavailable": "the callback's port is in use. Free it, or change `oauth.port`",
-    "expired": "the login was not finished within the time limit. Try again, perhaps with a longer --timeout",
-    "access_denied": "access was denied in the browser",
-}
 
 
 @dataclass(frozen=True)
@@ -57,14 +43,22 @@ class Standing:
     scopes: tuple[str, ...] = ()
     expires_at: float | None = None
     renewable: bool = False
+    advice: str | None = None
 
 
 class Account:
     def __init__(self, server: ProtectedServer) -> None:
-        self._server = server
-        self._store = FileOAuthStore(server.folder, encryption_key=None)
-        self._issuer_key = StoreKey(kind="agentform_issuer", id=server.oauth.get("client_id") or "")
-        app = OAuthApp(_CLIENT_NAME, store=self._store, server_settings=self._settings, http_client_factory=server.http)
+        self._server, self.folder, self._steps = server, server.login.folder, Steps(server)
+        self._store = FileOAuthStore(self.folder, encryption_key=None)
+        client = " ".join(filter(None, map(server.oauth.get, ("client_id", "issuer"))))
+        self._issuer_key = StoreKey(kind="agentform_issuer", id=client)
+        app = OAuthApp(
+            _CLIENT_NAME,
+            store=self._store,
+            server_settings=self._settings,
+            steps=self._steps,
+            http_client_factory=server.http,
+        )
         self._auth = app.auth(server.url, user_id=_USER)
 
     async def token(self) -> str | None:
@@ -101,9 +95,25 @@ class Account:
                 challenge = Challenge(server_url=self._server.url, params=more) if scopes else None
                 await authorize_in_browser(self._auth, challenge, open_url=show, timeout=seconds)
 
+    async def login_by_code(self, show: ShowCode, seconds: float, scopes: Sequence[str] = ()) -> None:
+        with self._explaining():
+            await self._prepare()
+            context = replace(await self._context(), tokens=await self._auth.get_tokens(), additional_scopes=scopes)
+            await self._auth.set_tokens(await authorize_device(self._steps, context, show, seconds))
+
+    async def adopt(self) -> None:
+        """Takes the login that 0.1.0 kept for this URL."""
+        server = self._server
+        if not server.choice:
+            raise OAuthFailure(f"{server.name} has no earlier login to adopt. Run {server.command('login')}.")
+        if (await self.standing()).state == "logged-in":
+            raise OAuthFailure(f"{server.name} has a login of its own. Run {server.command('logout')} first.")
+        with self._explaining():
+            server.login.adopt()
+
     async def logout(self) -> bool:
         """Whether the authorization server revoked the tokens. They are deleted either way."""
-        if not self._server.folder.is_dir():
+        if not self.folder.is_dir():
             return False
         with self._explaining():
             revoked = await self._auth.delete_tokens()
@@ -114,8 +124,8 @@ class Account:
     async def standing(self) -> Standing:
         """Asks no server, so it cannot know of a revocation that no call has met yet."""
         with self._explaining():
-            if not self._server.folder.is_dir() or not (tokens := await self._auth.get_tokens()):
-                return Standing("logged-out")
+            if not self.folder.is_dir() or not (tokens := await self._auth.get_tokens()):
+                return Standing("logged-out", advice=self._server.choice)
             state = "logged-in" if (await self._auth.status()).state == "authorized" else "expired"
         renewable = state == "logged-in" and (self._server.unattended or bool(tokens.refresh_token))
         return Standing(state, tokens.authorization_server.issuer, tokens.scopes, tokens.expires_at, renewable)
@@ -125,67 +135,52 @@ class Account:
         server = self._server
         if server.unattended and not server.oauth.get("client_id"):
             raise OAuthFailure(f"{server.name} needs `oauth.client_id` for client credentials.")
-        is_new = not server.folder.is_dir()
-        make_private_folder(server.tokens, server.folder.parent, server.folder)
-        if is_new:
-            for folder in (server.tokens, server.folder.parent, server.folder):
-                folder.chmod(0o700)
+        server.login.create()
         if server.oauth.get("client_id") and await self._store.get(self._issuer_key) is None:
-            app = OAuthApp(_CLIENT_NAME, store=InMemoryOAuthStore(), http_client_factory=server.http)
-            found = await app.auth(server.url, user_id=_USER).discover()
+            found = await self._steps.discover(await self._context())
             noted = json.dumps({"issuer": found.authorization_server.issuer, "scopes": found.scopes})
             await self._store.compare_and_set(self._issuer_key, None, noted, None)
 
+    async def _context(self) -> StepContext:
+        server, settings = self._server, await self._auth.get_settings()
+        return StepContext(
+            server_url=server.url, settings=settings, client_name=_CLIENT_NAME, http_client_factory=server.http
+        )
+
     async def _settings(self, _: AuthContext) -> ServerSettings:
         oauth = self._server.oauth
-        scopes, callback = oauth.get("scopes") or None, f"http://127.0.0.1:{oauth.get('port') or 0}"
         noted = await self._store.get(self._issuer_key) if oauth.get("client_id") else None
+        # The user has to register the URI of their own client in advance, and that is tied to one issuer already.
+        path = "/callback" if noted else "/{issuer_hash}/callback"
+        without_resource: dict[str, str | None] = {"resource": None} if oauth.get("resource") is False else {}
+        settings = ServerSettings(
+            scopes=oauth.get("scopes") or None,
+            redirect_uri=oauth.get("callback_url") or f"http://127.0.0.1:{oauth.get('port') or 0}{path}",
+            allow_fixed_redirect_uri=bool(noted or oauth.get("callback_url")),
+            assume_pkce_support=bool(oauth.get("assume_pkce")),
+            resource=resource if isinstance(resource := oauth.get("resource"), str) else None,
+            authorization_params=without_resource,
+            token_params=without_resource,
+        )
         if noted is None:
-            return ServerSettings(scopes=scopes, redirect_uri=callback + "/{issuer_hash}/callback")
+            return settings
         found: dict[str, Any] = json.loads(noted)
         secret = oauth.get("client_secret") or None
         client = RegisteredClient(issuer=found["issuer"], client_id=oauth["client_id"], client_secret=secret)
         if self._server.unattended:
-            return ServerSettings(client=client, grant=client_credentials, scopes=scopes or found["scopes"])
-        # The user has to register this URI in advance, and the client is tied to one issuer already.
-        redirect = callback + "/callback"
-        return ServerSettings(client=client, scopes=scopes, redirect_uri=redirect, allow_fixed_redirect_uri=True)
+            return replace(settings, client=client, grant=client_credentials, scopes=settings.scopes or found["scopes"])
+        return replace(settings, client=client)
 
     @contextmanager
     def _explaining(self) -> Generator[None]:
         try:
             yield
         except OAuthError as problem:
-            raise self._explain(problem) from None
+            raise explain(problem, self._server) from None
+        except StartFailure as problem:
+            raise self._server.failure(str(problem).rstrip(".")) from None
         except (OSError, sqlite3.Error):
-            raise self._failure(f"the token store in {self._server.folder} cannot be used") from None
-
-    def _explain(self, problem: OAuthError) -> OAuthFailure:
-        """Leaves out the server's `error_description`, which may quote a token."""
-        server = self._server
-        if isinstance(problem, AuthorizationRequiredError) and not server.unattended:
-            if problem.challenge and problem.challenge.insufficient_scope:
-                wanted = filter(_PLAIN_SCOPE.fullmatch, problem.challenge.scopes[:20])
-                return server.login_required("needs more scopes", "".join(f" --scope {each}" for each in wanted))
-            return server.login_required()
-        if isinstance(problem, PreRegistrationRequiredError):
-            return self._failure(
-                "its authorization server does not register clients itself. Register one there with the redirect URI "
-                "http://127.0.0.1:PORT/callback, and set `oauth.client_id` and `oauth.port` in the manifest"
-            )
-        if problem.reason == "store_failed":
-            return self._failure(f"the token store in {server.folder} cannot be used")
-        if problem.reason in _REASONS:
-            return self._failure(_REASONS[problem.reason].format(name=server.name))
-        text = str(problem).rstrip(".")
-        if isinstance(problem, OAuthUnavailableError):
-            return self._failure(f"{text}. Try again later")
-        if problem.error_code in ("invalid_client", "unauthorized_client") and server.oauth.get("client_id"):
-            return self._failure(f"{text}. Check `oauth.client_id` and `oauth.client_secret`")
-        return self._failure(text)
-
-    def _failure(self, reason: str) -> OAuthFailure:
-        return OAuthFailure(f"OAuth for {self._server.name} failed: {reason}.")
+            raise explain(OAuthError(reason="store_failed"), self._server) from None
 
 
 async def open_account(spec: ServerSpec, bundle: Bundle) -> Account:
