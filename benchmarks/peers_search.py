@@ -1,7 +1,10 @@
-"""The gateway's CPU time for a search of 5,000 real tools."""
+"""The gateway's CPU time for a search of 5,000 real tools, once it has learned all that it keeps."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
+from itertools import product
 from statistics import median, quantiles
 
 from contenders import agentform_for
@@ -10,6 +13,7 @@ from stdio_client import Connection, Json, connect
 
 SEARCHED_TOOLS = 5_000
 MEDIAN_MS = 5
+LESSONS = 1_000
 
 _SEARCH_DATA = ROOT.parent / "shared" / "data" / "tool-search"
 _SCRIPTED = ROOT / "fixtures" / "servers" / "scripted.py"
@@ -42,14 +46,29 @@ def _search_times(home: Home) -> tuple[float, list[float]]:
         answer = json.loads(connection.receive()["content"][0]["text"])
         return (connection.cpu_seconds() - before) * 1000, answer
 
-    with connect(launch) as connection:  # Fills the catalog, so that no server runs during the measurement.
+    recorded = [json.loads(line)["query"] for line in (_SEARCH_DATA / "searches.jsonl").read_bytes().splitlines()]
+    with connect(launch) as connection:  # Fills the catalog too, so that no server runs during the measurement.
         connection.list_tools()
-        connection.send("tools/call", {"name": "find_tools", "arguments": {"query": ""}})
-        connection.receive()
+        for one, other in product(recorded, repeat=2):
+            found = search(connection, " ".join([*one.split()[:2], *other.split()]))[1]["tools"]
+            simple = [each for each in found if not each["inputSchema"].get("required") and "destructive" not in each]
+            if simple:
+                connection.send("tools/call", {"name": "call_tool", "arguments": {"name": simple[0]["name"]}})
+                connection.receive()
+            if _lessons(home) >= LESSONS:
+                break
+        else:
+            sys.exit(f"The gateway did not learn {LESSONS} queries.")
     with connect(launch) as connection:
         connection.list_tools()
         first, _ = search(connection, "weather")
         if search(connection, "")[1]["total"] < SEARCHED_TOOLS:
             sys.exit(f"The gateway does not know all {SEARCHED_TOOLS} tools.")
-        recorded = (_SEARCH_DATA / "searches.jsonl").read_bytes().splitlines()
-        return first, [search(connection, json.loads(line)["query"])[0] for line in recorded]
+        return first, [search(connection, query)[0] for query in recorded]
+
+
+def _lessons(home: Home) -> int:
+    if not (store := home.path / ".cache/agentform/lessons.sqlite").exists():
+        return 0
+    with closing(sqlite3.connect(store)) as database:
+        return database.execute("SELECT count(*) FROM lessons").fetchone()[0]

@@ -6,9 +6,9 @@ import math
 import re
 import sqlite3
 import zlib
-from collections import Counter
+from bisect import bisect
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate
 from pathlib import Path
 
 from ..core.service import is_array
@@ -20,10 +20,12 @@ LESSONS_FILE = "lessons.sqlite"
 MAX_LESSONS, MAX_LESSONS_OF_ALL, MAX_DAYS = 1_000, 20_000, 90
 LIFTED = 2
 """The most tools that lessons move up, and so the most places that a wrong lesson can cost the right tool."""
-_SECOND_RANK = 3
+_FIFTH = 4
 """Where a tool goes whose query was only somewhat like this one: still in the top five."""
-_SURE, _LIKELY = 0.5, 0.2
+_SURE, _LIKELY = 0.5, 0.25
 _MAX_WORDS, _WORD_START = 32, 5
+_COMPARED = 100
+"""About so many lessons are scored for a query: those that share its rarest words."""
 _PATIENCE = 0.5
 # No call should wait for the disk. What a power cut damages is learned again.
 _TABLES = """
@@ -65,32 +67,33 @@ class Lessons:
         """By tool, best first and then newest first: from 0 to 1, how like this query the nearest of its queries is."""
         if not self._store.exists() or not (asked := marks_of(query)):
             return {}
-        total, rows = self._sharing_a_word(asked)
-        wanted = set(asked)
-        shared = [wanted.intersection(marks.split()) for marks, _ in rows]
-        counts = Counter(chain.from_iterable(shared))
-        rarity = {mark: math.log(1 + (total + 1) / (counts[mark] + 1)) for mark in asked}
-        whole = sum(rarity.values())
-        scored = [
-            (math.sqrt(sum(map(rarity.__getitem__, both)) / whole * len(both) / (marks.count(" ") + 1)), names)
-            for both, (marks, names) in zip(shared, rows, strict=True)
-        ]
+        rarity, rows = self._candidates(asked)
+        wanted, whole = set(asked), sum(rarity.values())
+        scored: list[tuple[float, str]] = []
+        for marks, names in rows:
+            both = wanted.intersection(theirs := marks.split())
+            share = math.fsum(map(rarity.__getitem__, both)) / whole * len(both) / len(theirs)
+            scored.append((math.sqrt(share), names))
         likeness: dict[str, float] = {}
-        for score, names in sorted((each for each in scored if each[0] >= _LIKELY), key=lambda each: -each[0])[:50]:
+        for score, names in sorted((each for each in scored if each[0] >= _LIKELY), key=lambda each: -each[0]):
             with contextlib.suppress(ValueError):
                 for name in listed if is_array(listed := json.loads(names)) else ():
                     likeness.setdefault(str(name), score)
         return likeness
 
-    def _sharing_a_word(self, asked: list[str]) -> tuple[int, list[tuple[str, str]]]:
-        """How many lessons there are, and those that have one of these marks, newest first."""
+    def _candidates(self, asked: list[str]) -> tuple[dict[str, float], list[tuple[str, str]]]:
+        """How rare each mark is among the lessons, and the lessons that have one of the rarest, newest first."""
         with contextlib.suppress(OSError, sqlite3.Error), opened(self._store, _TABLES, _PATIENCE) as database:
-            (total,) = database.execute("SELECT count(*) FROM lessons WHERE owner = ?", (self._owner,)).fetchone()
-            any_mark = " OR ".join(["instr(marks, ?)"] * len(asked))
-            like = f"""SELECT marks, tools FROM lessons WHERE owner = ? AND ({any_mark}) AND day >= ?
-                AND typeof(marks) = 'text' AND typeof(tools) = 'text' ORDER BY rowid DESC"""
-            return total, database.execute(like, (self._owner, *asked, today() - MAX_DAYS)).fetchall()
-        return 0, []
+            every = "SELECT count(*), ifnull(group_concat(marks), '') FROM lessons WHERE owner = ?"
+            total, all_marks = database.execute(every, (self._owner,)).fetchone()
+            counts: dict[str, int] = {mark: all_marks.count(mark) for mark in asked}
+            known = sorted(filter(counts.__getitem__, asked), key=counts.__getitem__)
+            rarest = known[: max(1, bisect(list(accumulate(map(counts.__getitem__, known))), _COMPARED))]
+            like = f"""SELECT marks, tools FROM lessons WHERE owner = ? AND (0{" OR instr(marks, ?)" * len(rarest)})
+                AND day >= ? AND typeof(marks) = 'text' AND typeof(tools) = 'text' ORDER BY rowid DESC"""
+            rows = database.execute(like, (self._owner, *rarest, today() - MAX_DAYS)).fetchall()
+            return {mark: math.log(1 + (total + 1) / (count + 1)) for mark, count in counts.items()}, rows
+        return {}, []
 
 
 def lifted(found: list[Tool], offered: list[Tool], likeness: dict[str, float]) -> list[Tool]:
@@ -98,12 +101,13 @@ def lifted(found: list[Tool], offered: list[Tool], likeness: dict[str, float]) -
     if not likeness:
         return found
     taught = {tool.name: tool for tool in offered if tool.name in likeness}
+    ranked = list(found)
     for name in reversed([name for name in likeness if name in taught][:LIFTED]):
-        place = 0 if likeness[name] >= _SURE else _SECOND_RANK
-        if all(tool.name != name for tool in found[:place]):
-            found = [tool for tool in found if tool.name != name]
-            found.insert(place, taught[name])
-    return found
+        place = 0 if likeness[name] >= _SURE else _FIFTH
+        now = next((at for at, tool in enumerate(ranked) if tool.name == name), None)
+        if now is None or now > place:
+            ranked.insert(place, taught[name] if now is None else ranked.pop(now))
+    return ranked
 
 
 def forget_all(store: Path) -> bool:
