@@ -45,6 +45,7 @@ def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
     folder = gateway_folder(machine, workspace.manifest_path)
     has_moved = workspace.record.manifest != workspace.identity["manifest"]
 
+    bundle = last.bundle if _only_gains_hints(last.bundle, bundle) else bundle
     found = read_bytes(folder / BUNDLE_FILE)
     actual = _parsed(found)
     wanted = None if bundle is None else found if same(actual, bundle) else json.dumps(bundle, indent=1).encode()
@@ -131,6 +132,13 @@ def _aliases(
 
 def bundle_value(bundle: Bundle, *, needed: bool) -> Value:
     return json.loads(bundle.dump()) if needed or bundle.servers else None
+
+
+def _only_gains_hints(last: Value, bundle: Value) -> bool:
+    """The names of disabled servers only improve a message, so an earlier release's bundle is in sync without them."""
+    if not (is_map(last) and is_map(bundle)) or "disabled" in last:
+        return False
+    return same({key: value for key, value in bundle.items() if key != "disabled"} | {"version": last["version"]}, last)
 
 
 def _parsed(data: bytes | None) -> Value:

@@ -16,6 +16,8 @@ def read_file(skill: Json, file: str = MAIN_FILE) -> str:
     """Only what the bundle lists for the skill, and no link is followed out of its folder. Raises ToolError."""
     folder, files = Path(skill["folder"]), [MAIN_FILE, *skill.get("files", ())]
     name = posixpath.normpath(file.replace("\\", "/")).removeprefix(f"{folder.as_posix()}/")
+    if name not in files:  # Skills that were written on macOS often name a file in another case.
+        name = next((each for each in files if each.casefold() == name.casefold()), name)
     if name == MAIN_FILE and "text" in skill:
         return skill["text"]
     if name not in files:

@@ -54,7 +54,7 @@ def test_a_model_finds_a_skill_reads_it_and_reaches_its_files(box, tides, more):
         assert read(client) == "other tides"
         text = read(client, name="tides")
         assert all(part in text for part in ("See ports.", str(tides), "data/ports.md"))
-        for spelling in ("data/ports.md", "./data/ports.md", str(tides / "data/ports.md")):
+        for spelling in ("data/ports.md", "./data/PORTS.md", str(tides / "data/ports.md")):
             assert read(client, name="tides", file=spelling) == "Dover\n"
         assert "Did you mean: tides?" in refusal(client.call(TOOL, {"name": "tide"}))
     box.run("check")

@@ -101,6 +101,8 @@ class Router:
             "agents": [*self.targets, *self.joint_views],
             "tokens": str(state_folder(self.machine) / "tokens"),
         }
+        if self.source.manifest.gateway is not None:
+            settings["disabled"] = sorted(each.name for each in self.servers if not each.enabled)
         if self.gateway.surface == "progressive":
             declared = {name: target.agent.mcp.relists for name, target in self.targets.items()}
             settings["relists"] = {name: relists for name, relists in declared.items() if relists is not None}
