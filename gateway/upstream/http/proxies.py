@@ -52,7 +52,9 @@ def _from_environment(url: httpx2.URL) -> httpx2.Proxy | None:
     if is_loopback(url.host) or any(_exempts(entry, url) for entry in re.split(r"[,\s]+", settings.get("no", ""))):
         return None
     kind = url.scheme if settings.get(url.scheme) else "all"
-    return _parse_proxy(f"{kind.upper()}_PROXY", settings[kind]) if settings.get(kind) else None
+    if not (text := settings.get(kind)):
+        return None
+    return _parse_proxy(f"{kind.upper()}_PROXY", text if "://" in text else f"http://{text}")
 
 
 def _exempts(entry: str, url: httpx2.URL) -> bool:
@@ -69,7 +71,7 @@ def _exempts(entry: str, url: httpx2.URL) -> bool:
 
 def _parse_proxy(source: str, text: str) -> httpx2.Proxy:
     # GNOME's settings write `socks://`.
-    text = re.sub(r"(?i)^socks://", "socks5://", text if "://" in text else f"http://{text}")
+    text = re.sub(r"(?i)^socks://", "socks5://", text)
     with contextlib.suppress(ValueError, httpx2.InvalidURL):
         if (proxy := httpx2.Proxy(text)).url.host:
             return proxy
