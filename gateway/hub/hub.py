@@ -308,7 +308,8 @@ class Hub:
         tools = [tool for member in members for tool in self.directory.of(member).values()]
         typed = [mended_tool(tool.typed) for tool in tools if self._is_typed(tool, client)]
         skill = self.directory.own_tool(SKILL) if self.fleet.bundle.skills else None
-        if skill and self._serves_only_skills:
+        # A skill that a policy asks about is read with `call_tool`.
+        if skill and self._serves_only_skills and all(t.rules.access != "ask" for t in self.directory.own.values()):
             return [skill.typed]
         if self.fleet.bundle.surface == "full":
             own = {name: tool for name, tool in self.directory.own.items() if not (skill and f"{SKILL}_" in name)}

@@ -142,6 +142,12 @@ def test_a_denied_skill_is_neither_found_nor_read(box, tides):
         refusal(client.call(TOOL, {"name": "tides"}))
 
 
+def test_a_skill_that_needs_consent_is_read_only_by_the_way_that_asks(box, tides):
+    with served(box, policies=[{"match": "agentform/skill_tides", "access": "ask"}]) as client:
+        assert "call_tool" in refusal(client.call(TOOL, {"name": "tides"}))
+        assert "call_tool" in listed(client)
+
+
 def test_the_plan_stays_short(box):
     for number in range(100):
         write_skill(box.folder / f"skills/s{number}")
