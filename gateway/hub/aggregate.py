@@ -128,13 +128,18 @@ class Aggregate:
 
     async def _prompt(self, name: str, client: Client) -> tuple[Member, str]:
         if name not in self._offered(PROMPTS):
-            for member in self._directory.owners(name):
+            for member in (owners := self._directory.owners(name)):
                 if failure := await self._listings.refresh(member, PROMPTS, client):
                     raise UpstreamError(failure)
+            if not owners and "__" not in name:
+                await self._listings.fill(self._fleet.members.values(), PROMPTS, client)
         offered = self._offered(PROMPTS)
         for ours, (member, theirs, _) in offered.items():
             if name == ours or unqualified(member.spec.name, name) == theirs:
                 return member, theirs
+        # As for tools, a bare name will do where only one server has it.
+        if len(bare := [each[:2] for each in offered.values() if each[1] == name]) == 1:
+            return bare[0]
         hint = f" Did you mean: {some(close)}?" if (close := nearest(name, offered)) else ""
         raise RpcError(INVALID_PARAMS, f"There is no prompt named {name[:128]!r}.{hint}")
 
