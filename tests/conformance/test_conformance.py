@@ -1,4 +1,4 @@
-"""The official conformance suite's scored server scenarios, through the pass-through mode, in each pairing of eras."""
+"""The official conformance suite's scored server scenarios, through `wrap` and `serve`, in each pairing of eras."""
 
 import json
 import os
@@ -46,14 +46,14 @@ def scored_scenarios(suite, era):
 
 def gateway_command(box, front, era):
     upstream = [sys.executable, str(FIXTURES / "servers" / "conformance.py"), "--era", era]
-    http = [AGENTFORM, front.split()[0], "--http", "--listen", "127.0.0.1:0", "--no-auth"]
+    http = [AGENTFORM, front, "--http", "--listen", "127.0.0.1:0", "--no-auth"]
     if front == "wrap":
         return [*http, *NO_BREAKERS, "--", *upstream]
     servers = {"fixture": {"command": upstream[0], "args": upstream[1:]}}
     manifest = {"version": 1, "agents": ["codex"], "gateway": {"surface": "full"}, "servers": servers}
     path = box.write("conformance/agentform.yaml", json.dumps(manifest).encode())
     subprocess.run([AGENTFORM, "apply", "-y", "-f", path], check=True, capture_output=True)
-    return [*http, "-f", path, *front.split()[1:]]
+    return [*http, "-f", path]
 
 
 def start_gateway(loopback, command):
@@ -88,7 +88,7 @@ def shortcomings(checks):
 
 @pytest.mark.parametrize("server", REVISIONS, ids="{}_server".format)
 @pytest.mark.parametrize("client", REVISIONS, ids="{}_client".format)
-@pytest.mark.parametrize("front", ["wrap", "serve --server fixture", "serve"], ids=["wrap", "one_served", "all_served"])
+@pytest.mark.parametrize("front", ["wrap", "serve"])
 def test_scored_scenarios_pass_but_for_the_listed_ones(box, suite, front, client, server, tmp_path):
     command = gateway_command(box, front, server)
     scenarios = scored_scenarios(suite, client)

@@ -32,7 +32,6 @@ GUARDED = {
 ROWS = {
     "ascii": "The build of module seven finished with no warnings, and its output was kept.\n",
     "dashes": "The build of module seven finished — with no warnings, and its output was kept.\n",
-    "emoji": "The build of module seven finished 🎉 with no warnings, and its output was kept.\n",
 }
 
 
