@@ -54,8 +54,8 @@ def _fitted(rules: Rules) -> Rules:
 
 def _is_over(rules: Rules, structure: object) -> bool:
     """Its escapes can take a structure past a limit that the same text keeps."""
-    most = rules.limit and rules.limit.get("bytes")
-    return bool(most) and len(compact(structure).encode("utf-8", "surrogatepass")) > most
+    most = rules.limit.get("bytes", 0) if rules.limit else 0
+    return most > 0 and len(compact(structure).encode("utf-8", "surrogatepass")) > most
 
 
 def _outgrows_agents(blocks: list[Json]) -> bool:

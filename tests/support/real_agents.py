@@ -159,6 +159,8 @@ class Codex(RealAgent):
             "model_providers.mock.base_url": f"{model.url}/v1",
             "model_providers.mock.env_key": "MOCK_MODEL_KEY",
             **{f"mcp_servers.{server}.default_tools_approval_mode": "approve" for server in approved},
+            # It would begin without a server that is slow to start.
+            **{f"mcp_servers.{server}.required": True for server in approved},
         }
         overrides = [f"--config={name}={json.dumps(value)}" for name, value in settings.items()]
         return ["exec", "--skip-git-repo-check", *overrides, "Go."], {"MOCK_MODEL_KEY": model.key}
