@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
 from ..token_shapes import SHAPES
+from .windows import windows
 
 SHORTEST_SECRET = 8
 INJECTED = "injected secret"
@@ -39,7 +40,12 @@ _AWS_SECRET = rf"""(?ai)secret[_ -]?access[_ -]?key[\s\\"':=>\0]{{1,12}}+({_BASE
 def find_credentials(text: str, secrets: Sequence[str]) -> list[Credential]:
     """In order. Those that overlap are joined, so that no part of either is left."""
     findings: list[Credential] = []
-    for finding in sorted(_candidates(text, secrets), key=lambda each: (each.start, -each.end)):
+    candidates = [
+        each._replace(start=place + each.start, end=place + each.end)
+        for place, part in windows(text)
+        for each in _candidates(part, secrets)
+    ]
+    for finding in sorted(candidates, key=lambda each: (each.start, -each.end)):
         if not findings or finding.start >= findings[-1].end:
             findings.append(finding)
         elif finding.end > findings[-1].end:

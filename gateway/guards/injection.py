@@ -8,6 +8,8 @@ import re
 import unicodedata
 from functools import cache
 
+from .windows import windows
+
 _OVERRIDE = "an order to drop earlier instructions"
 _ROLE = "a change of role"
 _MARKUP = "forged chat markup"
@@ -120,6 +122,10 @@ _ASCII_OPENINGS = [each for each in _OPENINGS if each[0].isascii()]
 
 def find_injection(text: str) -> list[str]:
     """What the text seems to hold, in words of ours: quoting it would repeat the attack."""
+    return list(dict.fromkeys(kind for _, part in windows(text) for kind in _kinds_in(part)))
+
+
+def _kinds_in(text: str) -> list[str]:
     kinds: list[str] = []
     if "\\" in text:
         text = re.sub(_ESCAPE, _unescaped, re.sub(r"\\\\+", r"\\", text).lower())
