@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 _AGENTS_ROOM = {"bytes": 38_000, "lines": 1_980}
 """What agents pass on whole, less some room for notices. Of a longer result, some keep only the start."""
+_ROOM_FOR_BLOCKS = 11_000
+"""Past this an agent may drop the later blocks, and so a notice, while it keeps both ends of a single one."""
 
 
 def delivered(
@@ -41,7 +43,14 @@ def delivered(
         record.trip = "stagnation"
         blocks = array_at(result, "content")
         result = {**result, "content": [*notices, *blocks] if _outgrows_agents(blocks) else [*blocks, *notices]}
+    if connection.is_agent and result is not text and _length(result) > _ROOM_FOR_BLOCKS:
+        return {**result, "content": _joined(result["content"])}
     return result
+
+
+def _joined(blocks: list[Json]) -> list[Json]:
+    others = [block for block in blocks if not texts_of([block])]
+    return [{"type": "text", "text": "\n".join(texts_of(blocks))}, *others]
 
 
 def _fitted(rules: Rules) -> Rules:

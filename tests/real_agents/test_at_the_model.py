@@ -86,8 +86,8 @@ def test_limits_forms_and_warnings_arrive(scene, box):
     assert not any(TOKEN in text for text in got.values())
     booked = {(row["server"], row["tool"]): row["characters_saved"] for row in box.run("stats", "--json").json["tools"]}
     spared = 20_000 + len(TABLE) - len(got["cut", "wrap", "structured"]) - len(got["toon", "wrap", "structured"])
-    # The agent's own framing of two results is the only difference.
-    assert 0 <= booked["structuredw", "read_text_file"] - spared < 120
+    # The agent's own framing of three blocks is the only difference.
+    assert 0 <= booked["structuredw", "read_text_file"] - spared < 150
     assert booked[GATEWAY, "page"] < -4 * 2000
 
 
@@ -124,6 +124,8 @@ def test_notices_outlast_the_agents_own_cut(scene):
         scene.read("warned", route, "structured", TOKEN)
     for turn in range(3):
         scene.steps["big", turn] = ("plainw", "big", {"bytes": 60_000})
+    for turn in range(3):
+        scene.steps["middling", turn] = (GATEWAY, "call_tool", {"name": "plain__big", "arguments": {"bytes": 20_000}})
 
     got = scene.run()
 
@@ -134,6 +136,7 @@ def test_notices_outlast_the_agents_own_cut(scene):
     if AGENTS[scene.agent.id].mcp.result_room > 39_000:
         assert LOG[:38_000] in got["wide", "typed", "structured"]
     assert "[agentform stagnation breaker]" in got["big", 2]
+    assert "[agentform stagnation breaker]" in got["middling", 2]
 
 
 @pytest.mark.parametrize("surface", ["search", "progressive", "full"])
