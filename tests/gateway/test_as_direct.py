@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
+from agentform.api.serving import bundle_path
 from agentform.gateway.bundle import Bundle, ServerSpec
 from agentform.gateway.wrap.naming import server_name
+from support.http_gateway import HttpClient, http_gateway, status
 from support.hubs import call, events, found, listed, refusal, server, starts, write_tools
 from support.mcp_client import McpError, start_runtime, text_of
 from support.upstreams import Scripted, in_loop
@@ -168,6 +170,33 @@ def test_a_batch_is_answered_as_one_where_the_revision_has_them(box):
         client.write(batch)
         with pytest.raises(McpError, match="Only protocol 2025-03-26 has batches"):
             client.result(None)
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-sessions",)])
+def test_a_batch_is_answered_over_http(box, flags):
+    batch = [
+        {"jsonrpc": "2.0", "id": 8, "method": "tools/call", "params": {"name": "echo", "arguments": {"text": "hi"}}},
+        {"jsonrpc": "2.0", "id": 9, "method": "ping"},
+        {"jsonrpc": "2.0", "method": "notifications/roots/list_changed"},
+    ]
+    bundle = Bundle(servers=[server(box, "a")])
+    with http_gateway(box, bundle, "--no-auth", *flags) as gateway, HttpClient(gateway.url, era="legacy") as client:
+        replies = {each["id"]: each["result"] for each in json.load(client.initialize().http("POST", body=batch))}
+        assert (text_of(replies.pop(8)), replies) == ("hi", {9: {}})
+        assert status(client.http("POST", body=batch[2:])) == 202
+        assert status(client.http("POST", body=batch, headers={"mcp-protocol-version": "2025-06-18"})) == 400
+
+
+@pytest.mark.parametrize(
+    ("setting", "stops"),
+    [("debug: true", False), ("lifecycle: lazy", True), ("idle_timeout: 10m", True), ("idle_timeout: 1m", True)],
+)
+def test_the_manifest_says_whether_a_wrapped_server_stops(box, setting, stops):
+    text = f"version: 1\nagents: [codex]\nservers:\n  a: {{command: notes, {setting}}}\n"
+    manifest = box.write("dotfiles/agentform.yaml", text.encode())
+    assert box.run("apply", "-y", "-f", str(manifest)).code == 0
+    [spec] = Bundle.parse(bundle_path(manifest, box.home).read_bytes()).servers
+    assert (spec.routes, spec.asks_for_idle_stop) == ({"codex": "wrap"}, stops)
 
 
 @pytest.mark.parametrize("asked", [False, True])
