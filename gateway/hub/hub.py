@@ -78,6 +78,7 @@ class Hub:
         self.directory = Directory(self.fleet, self.listings, self._gather_own_tools)
         self.connections = callers(self.fleet, agent, wrapped=None, pageable=not in_shell)
         self._showing = Showing(self.connections, self.directory)
+        self._awaiting_tools: list[Client] = []
         self._ranking: tuple[tuple[str, str | None], Ranker] | None = None
         self._learning: Learning | None = None
         """None until the first search, so that the calls before it pay nothing."""
@@ -295,7 +296,11 @@ class Hub:
 
     async def _surface(self, client: Client) -> list[Json]:
         members = self.typed_members(client)
-        await self.listings.fill(members, TOOLS, client)
+        self._awaiting_tools.append(client)
+        try:
+            await self.listings.fill(members, TOOLS, client)
+        finally:
+            self._awaiting_tools.remove(client)
         return self.surface(members, client)
 
     def typed_members(self, client: Client | None) -> list[Member]:
@@ -393,6 +398,8 @@ class Hub:
         """A needless change of the tool list would cost the agent its prompt cache."""
         server = member.spec.name
         for client in self.fleet.clients:
+            if kind is TOOLS and client in self._awaiting_tools and self._lists_typed(server):
+                continue  # The list that it waits for will have the change.
             if kind is not TOOLS or self._lists_typed(server) or server in self._revealed.get(id(client), {}).values():
                 client.notify(kind.changed)
 
