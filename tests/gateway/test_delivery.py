@@ -112,6 +112,16 @@ def test_a_model_is_told_of_a_disabled_server_and_of_the_gateways_own_tools(box)
     assert hubs.starts(box, "on") == 0
 
 
+def test_a_bundle_from_before_disabled_servers_were_named_is_in_sync(box):
+    servers = {"on": entry(hubs.server(box, "on"))}
+    box.manifest({"agents": ["codex"], "gateway": {}, "servers": servers})
+    box.apply()
+    box.manifest(
+        {"agents": ["codex"], "gateway": {}, "servers": {**servers, "off": {"command": "x", "enabled": False}}}
+    )
+    assert "In sync" in box.run("check").text
+
+
 def test_the_plan_says_what_an_agent_keeps_from_its_model(box):
     policies = [{"match": "*", "limit": True}, {"match": "s/big", "limit": {"bytes": 45_000}}]
     agents, servers = ["claude-code", "codex", "cursor", "gemini"], {"s": entry(hubs.server(box, "s"))}

@@ -104,11 +104,21 @@ def test_two_agents_share_one_server_process_through_the_relay(gateway, box, net
         agent.prepare()
     gateway.apply(list(AGENT_FILES))
     gateway.start()
-    # Codex does not hold its first turn for a server that is still starting, unless that server is required.
-    config, table = box.read(AGENT_FILES["codex"]), f"[mcp_servers.{GATEWAY}]\n"
-    box.write(AGENT_FILES["codex"], config.replace(table, f"{table}required = true\n").encode())
 
     for agent in agents:
         assert gateway.url not in box.read(AGENT_FILES[agent.id])
         assert signature(gateway.secret, "deed") in agent.converse(CALL, approved=[GATEWAY]).results[0]
     assert len(gateway.witness.records) == 1
+
+
+@pytest.mark.parametrize("agent_id", ["claude-code", "gemini"])
+def test_a_found_tool_is_typed_through_the_relay(agent_id, gateway, box, network):
+    agent = REAL_AGENTS[agent_id](box, network)
+    agent.prepare()
+    gateway.apply([agent_id], surface="progressive")
+    gateway.start()
+
+    model = agent.converse(FIND, (GATEWAY, "notary__sign", {"text": "deed"}), approved=[GATEWAY])
+
+    assert agent.tool_name(GATEWAY, "notary__sign") in model.turns[1]["tools"]
+    assert signature(gateway.secret, "deed") in model.results[1]
