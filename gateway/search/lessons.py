@@ -1,7 +1,6 @@
 """Which tools were called after which queries: the file that keeps it, and the ranking that follows from it."""
 
 import contextlib
-import json
 import math
 import re
 import sqlite3
@@ -11,7 +10,6 @@ from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from ..core.service import is_array
 from ..core.tools import Tool
 from .database import opened, today
 from .text import MAX_QUERY_LENGTH, STOP_WORDS, words
@@ -40,12 +38,16 @@ _ASCII_RUN = re.compile(r"[!-~]+")
 _WORDING = re.compile(r"""["'(\[]*+(?:[A-Za-z]{1,24}+(?:[-_/.'](?=[A-Za-z]))?+(?![A-Za-z])){1,5}+["')\].,;:!?]*+""")
 
 
-def marks_of(query: str) -> list[str]:
-    """A short checksum of the start of each plain word. What may be a value (a number, an address, a key) has none."""
+def marks_of(query: str) -> str:
+    """A checksum of the start of each plain word. What may be a value (a number, an address, a key) has none.
+
+    Each is 20 bits, spelled as one character, which is quick to count and to look for.
+    """
     text = _VALUE.sub(r"\1 ", query[:MAX_QUERY_LENGTH])
     text = _ASCII_RUN.sub(lambda run: run[0] if _WORDING.fullmatch(run[0]) else " ", text)
     starts = (word.removesuffix("s")[:_WORD_START] for word in words(text) if word not in STOP_WORDS)
-    return sorted(f"{zlib.crc32(start.encode()) >> 8:06x}" for start in list(dict.fromkeys(starts))[:_MAX_WORDS])
+    marks = dict.fromkeys(chr(0x10000 + (zlib.crc32(start.encode()) >> 12)) for start in starts)
+    return "".join(sorted(list(marks)[:_MAX_WORDS]))
 
 
 class Lessons:
@@ -56,7 +58,7 @@ class Lessons:
 
     def keep(self, taught: Sequence[tuple[str, Sequence[str]]]) -> None:
         """Each query's tools replace those that the same words led to before. The oldest lessons make room."""
-        rows = [(self._owner, " ".join(marks_of(query)), json.dumps(names), today()) for query, names in taught]
+        rows = [(self._owner, marks_of(query), " ".join(names), today()) for query, names in taught]
         with contextlib.suppress(OSError, sqlite3.Error), opened(self._store, _TABLES, _PATIENCE) as database:
             database.executemany("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?, ?)", [row for row in rows if row[1]])
             database.execute(_SURPLUS.format("WHERE owner = ?"), (self._owner, MAX_LESSONS))
@@ -71,20 +73,19 @@ class Lessons:
         wanted, whole = set(asked), sum(rarity.values())
         scored: list[tuple[float, str]] = []
         for marks, names in rows:
-            both = wanted.intersection(theirs := marks.split())
-            share = math.fsum(map(rarity.__getitem__, both)) / whole * len(both) / len(theirs)
+            both = wanted.intersection(marks)
+            share = math.fsum(map(rarity.__getitem__, both)) / whole * len(both) / len(marks)
             scored.append((math.sqrt(share), names))
         likeness: dict[str, float] = {}
         for score, names in sorted((each for each in scored if each[0] >= _LIKELY), key=lambda each: -each[0]):
-            with contextlib.suppress(ValueError):
-                for name in listed if is_array(listed := json.loads(names)) else ():
-                    likeness.setdefault(str(name), score)
+            for name in names.split():
+                likeness.setdefault(name, score)
         return likeness
 
-    def _candidates(self, asked: list[str]) -> tuple[dict[str, float], list[tuple[str, str]]]:
+    def _candidates(self, asked: str) -> tuple[dict[str, float], list[tuple[str, str]]]:
         """How rare each mark is among the lessons, and the lessons that have one of the rarest, newest first."""
         with contextlib.suppress(OSError, sqlite3.Error), opened(self._store, _TABLES, _PATIENCE) as database:
-            every = "SELECT count(*), ifnull(group_concat(marks), '') FROM lessons WHERE owner = ?"
+            every = "SELECT count(*), ifnull(group_concat(marks, ''), '') FROM lessons WHERE owner = ?"
             total, all_marks = database.execute(every, (self._owner,)).fetchone()
             counts: dict[str, int] = {mark: all_marks.count(mark) for mark in asked}
             known = sorted(filter(counts.__getitem__, asked), key=counts.__getitem__)

@@ -109,7 +109,7 @@ def test_a_search_of_long_ago_teaches_nothing(tmp_path, monkeypatch):
     ["ghp_" + "a1B2" * 9, "ada@example.com", "https://u:pw@db.test", "4111 1111", "X=abc", "Tr0ub4dor", "z" * 40],
 )
 def test_what_may_be_a_value_leaves_no_mark(value):
-    assert marks_of(f"send {value} mail") == marks_of("send mail") != []
+    assert marks_of(f"send {value} mail") == marks_of("send mail") != ""
 
 
 @pytest.mark.parametrize("words", ["password swordfish", "password is 'open sesame'", "Password: swordfish"])
@@ -124,7 +124,7 @@ def test_the_file_is_private_and_holds_no_word_and_no_mark_of_a_servers_secret(b
         teach(client, "raise swordfish tickets")
     kept = store(box).read_bytes()
     assert store(box).stat().st_mode & 0o777 == 0o600
-    assert " ".join(marks_of("raise tickets")).encode() in kept
+    assert marks_of("raise tickets").encode() in kept
     assert not any(word.encode() in kept for word in ("raise", "ticke", "sword", *marks_of("swordfish")))
 
 
@@ -134,7 +134,7 @@ def test_a_damaged_file_fails_no_search_and_no_call(box, damage):
         teach(client)
         if damage == "rows":
             with closing(sqlite3.connect(store(box))) as database, database:
-                database.execute("UPDATE lessons SET tools = '{'")
+                database.execute("UPDATE lessons SET tools = x'ff'")
         elif damage == "folder":
             store(box).unlink(), store(box).mkdir()
         else:
