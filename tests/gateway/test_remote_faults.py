@@ -57,13 +57,13 @@ def remote(monkeypatch):
 
 
 @in_loop
-async def test_a_legacy_session_is_kept_and_its_era_remembered(box, remote):
+async def test_a_legacy_session_is_kept_and_opened_with_no_probe(box, remote):
     for _ in range(2):
         async with Connected(box, remote.url, **BEARER) as far:
             result = await far.echo()
             assert SECRET in secrets_of(far)
     assert (result["novel"], result["content"][1]) == (2**70, {"type": "hologram"})
-    assert [len(remote.received(each)) for each in ("server/discover", "initialize", "DELETE")] == [1, 2, 2]
+    assert [len(remote.received(each)) for each in ("server/discover", "initialize", "DELETE")] == [0, 2, 2]
     headers = remote.received("tools/call")[0].headers
     assert (headers["authorization"], headers["user-agent"]) == (f"Bearer {SECRET}", "agentform")
     assert headers["mcp-protocol-version"] == "2025-06-18"
@@ -137,6 +137,7 @@ async def test_an_error_of_the_call_itself_is_not_taken_for_an_expired_session(b
 async def test_a_server_that_hangs_up_on_the_probe_is_taken_for_legacy(box, remote):
     remote.always = lambda http: setattr(remote, "always", None)
     async with Connected(box, remote.url) as far:
+        await far.connect(FakeCall(modern=True))
         await far.echo()
 
 
