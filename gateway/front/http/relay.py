@@ -52,7 +52,8 @@ class Relay(Wrap):
 
     async def open(self, client: Client) -> Json:
         applied, member = self._applied, self._present()
-        if applied.surface == "progressive" and applied.sessions and not client.modern:
+        handshake = wants_handshake(applied, self._agent, client) if applied.sessions else {}
+        if applied.surface == "progressive" and applied.sessions and (handshake or not client.modern):
             # Only a session's tool list may grow.
             member.spec = replace(member.spec, protocol="legacy")
         try:
@@ -61,8 +62,7 @@ class Relay(Wrap):
         except OSError as problem:
             raise RpcError(INTERNAL_ERROR, f"The token for the shared gateway cannot be read: {problem}.") from None
         try:
-            about = await member.upstream.connect(client)
-            return about | wants_handshake(applied, self._agent, client) if applied.sessions else about
+            return await member.upstream.connect(client) | handshake
         except UpstreamError as problem:
             raise RpcError(INTERNAL_ERROR, f"{problem}\n{self._advice}") from None
         finally:
