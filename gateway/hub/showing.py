@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable
+from functools import cache
 
 from ..bundle import Bundle, Rules, Surface
 from ..catalog.catalog import TOOLS
 from ..chain.connections import Connections
 from ..core.service import WANTS_HANDSHAKE, Client, Json
-from ..core.tools import compact
+from ..core.tools import Tool, compact
 from .directory import Directory
 
 _RELIST_SECONDS = 1.0
@@ -38,12 +39,14 @@ class Showing:
     def __init__(self, connections: Connections, directory: Directory) -> None:
         self._connections, self._directory = connections, directory
         self._relisted: dict[int, asyncio.Event] = {}
+        self._measured: tuple[list[Tool], int] | None = None
 
     def listed(self, client: Client, tools: list[Json]) -> list[Json]:
         """A `tools/list`, as this client is to get it."""
         connection = self._connections.of(client)
         tools = connection.listed(tools, self._rules_of)
-        connection.hidden_characters = lambda: _size(tool.typed for tool in self._directory.known()) - _size(tools)
+        shown = cache(lambda: _size(tools))
+        connection.hidden_characters = lambda: self._known_size() - shown()
         if relisted := self._relisted.pop(id(client), None):
             relisted.set()
         return tools
@@ -57,6 +60,12 @@ class Showing:
                 await asyncio.wait_for(relisted.wait(), _RELIST_SECONDS)
                 await asyncio.sleep(_SETTLE_SECONDS)
             self._relisted.pop(id(client), None)
+
+    def _known_size(self) -> int:
+        """Asked after every search, so it is measured only when the tools have changed."""
+        known, last = self._directory.known(), self._measured
+        self._measured = known, last[1] if last and last[0] == known else _size(tool.typed for tool in known)
+        return self._measured[1]
 
     def _rules_of(self, name: str) -> Rules:
         tools = (self._directory.of(member).get(name) for member in self._directory.owners(name))
