@@ -186,7 +186,7 @@ BAD = [
     (HEAD + "scope: global\n", "invalid-value", "`user`"),
     (HEAD + "mcpServers: {}\n", "unknown-key", "`servers`"),
     (HEAD + "skills: [./skills]\n", "wrong-type", "`sources`"),
-    (HEAD + "skills: {mode: symlink}\n", "invalid-value", "link or copy"),
+    (HEAD + "skills: {mode: symlink}\n", "invalid-value", "link, copy or gateway"),
     (HEAD + "skills: {agents: [zed]}\n", "unlisted-agent", "`zed`"),
     (HEAD + "skills: {agents: {codex: {exlude: x}}}\n", "unknown-key", "`exclude`"),
     (HEAD + "skills: {sources: [{git: x, branch: y}]}\n", "unknown-key", "`ref`"),
