@@ -61,7 +61,7 @@ class Table(DataTable[Text]):
 class Dashboard(App[None]):
     TITLE = "agentform dashboard"
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS: ClassVar[list[BindingType]] = [("r", "resume", "Resume paused"), ("q", "quit", "Quit")]
+    BINDINGS: ClassVar[list[BindingType]] = [("r,R", "resume", "Resume paused"), ("q,Q", "quit", "Quit")]
     CSS = """
     #summary { padding: 0 1; max-height: 5; }
     Table { border: round $primary-darken-2; border-title-color: $text; background: $background; }

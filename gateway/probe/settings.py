@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from ..bundle import Rules, rules_for
 from ..core.service import Json, is_object, object_at
 from ..core.tools import is_destructive
+from .values import snake_case
 
 _READING = "get list read search find show describe count view lookup"
 _CHANGING = (
@@ -16,6 +17,8 @@ _CHANGING = (
     "wipe write"
 )
 _JOINING = "and or then"
+_SLOW_NAME = r"(^|_)(a?wait|sleep|long_running)(_|$)"
+_SLOW_DESCRIPTION = r"(?i)\s*(waits?|sleeps?|blocks?) (for|until)\b"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +92,16 @@ def _objection(tool: Json, rules: Rules) -> str | None:
         return "denied by a policy" if rules.access == "deny" else "a policy asks first"
     if is_object(execution := tool.get("execution")) and execution.get("taskSupport") == "required":
         return "runs only as a task"
-    return None if only_reads(tool, rules) else "may change data"
+    if not only_reads(tool, rules):
+        return "may change data"
+    return "slow by design" if _says_it_waits(tool) else None
+
+
+def _says_it_waits(tool: Json) -> bool:
+    """Its time would say nothing about the server. A name such as `get_wait_times` only speaks of waiting."""
+    name = snake_case(tool["name"])
+    by_name = re.search(_SLOW_NAME, name) and set(name.split("_")).isdisjoint(_READING.split())
+    return bool(by_name or re.match(_SLOW_DESCRIPTION, str(tool.get("description"))))
 
 
 def _require_callable(name: str, tools: dict[str, Json], rules: Rules, settings: Settings) -> None:

@@ -13,6 +13,7 @@ from ..upstream.failure import UpstreamError
 from ..wire.rpc import RpcError
 from .evidence import Level, Observations, PickedTool
 from .faults import faults_for, recover_from
+from .places import Places
 from .schemas import InputSchema, properties_of
 from .settings import CannotProbe, Settings, choose, only_reads
 from .subject import LISTING, Attempt, OutOfTime, ProbedServer
@@ -26,7 +27,7 @@ _CALLS_AT_A_LEVEL, _SECONDS_AT_A_LEVEL = 32, 1.0
 async def gather_evidence(spec: ServerSpec, bundle: Bundle, cache: Path, settings: Settings) -> Observations:
     """Raises CannotProbe. The server has stopped on return."""
     subject = ProbedServer(spec, bundle, cache, settings)
-    run = _Run(subject, settings)
+    run = _Run(subject, settings, Places(spec, cache))
     try:
         await run.all_stages()
     except OutOfTime:
@@ -40,8 +41,8 @@ async def gather_evidence(spec: ServerSpec, bundle: Bundle, cache: Path, setting
 
 
 class _Run:
-    def __init__(self, subject: ProbedServer, settings: Settings) -> None:
-        self.seen = Observations()
+    def __init__(self, subject: ProbedServer, settings: Settings, places: Places) -> None:
+        self.seen, self._places = Observations(), places
         self._subject, self._settings, self._limits = subject, settings, settings.thresholds
 
     async def all_stages(self) -> None:
@@ -83,7 +84,8 @@ class _Run:
         if given is not None and target.schema.admits(given) is False:
             message = f"--args does not satisfy the input schema of `{target.name}`"
             raise CannotProbe("bad-arguments", message, "Mend it, or leave it out to have arguments made up.")
-        tries = candidates(target.schema, self._random(target.name)) if given is None else [given]
+        places = self._places if target.only_reads else None
+        tries = candidates(target.schema, self._random(target.name), places) if given is None else [given]
         if not tries:
             target.set_aside = "No arguments could be made up that satisfy its schema."
             return

@@ -19,6 +19,7 @@ from ..upstream.session import Session, TooManyRounds
 from ..upstream.start import describe_exit, quote_stderr
 from ..wire.rpc import ConnectionLost, RpcError
 from .settings import Settings
+from .values import asks_for_failure
 
 LISTING = "tools/list"
 """Stands for a tool where none may be called."""
@@ -82,6 +83,9 @@ class OutOfTime(Exception):
 
 class ProbedServer(Upstream):
     def __init__(self, spec: ServerSpec, bundle: Bundle, cache: Path, settings: Settings) -> None:
+        if not spec.url:
+            # Even to read, git takes a lock, which would stay in the user's repository when a fault kills the server.
+            spec = replace(spec, env={"GIT_OPTIONAL_LOCKS": "0"} | spec.env)
         super().__init__(replace(spec, lifecycle="lazy-keep-alive", backoff=0), bundle, cache, lambda _m, _p: None)
         self.calls_made = 0
         self.deadline = monotonic() + settings.thresholds.time_limit
@@ -126,6 +130,8 @@ class ProbedServer(Upstream):
         else:
             seconds = perf_counter() - began
             kind, detail = ("ok", "") if tool == LISTING else judge_reply(result)
+            if kind == "hidden error" and any(map(asks_for_failure, arguments.values())):
+                kind, detail = "ok", ""
             return Attempt(tool, arguments, kind, seconds, self.quote(detail))
         return Attempt(tool, arguments, kind, perf_counter() - began, self.quote(detail))
 

@@ -9,6 +9,7 @@ from random import Random
 from typing import Any
 
 from ..core.service import Json, array_at, is_array
+from .places import Places
 from .schemas import InputSchema, number_in, properties_of, required_of, type_of
 
 ATTEMPTS = 4
@@ -26,9 +27,14 @@ _BY_FORMAT = {
     "url": "https://example.invalid/",
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
+_PATH = r"(path|dir|directory|folder)s?$"
+_REPOSITORY = r"(^|_)(repo|repository|git)_(path|dir|directory|folder|root)$"
+_REVISION = r"(^|_)(revision|rev|ref|commit)$"
+_PAUSE = r"(duration|delay|sleep|wait|pause)(_time|_for)?(_in)?(_ms|_s|_secs?|_(milli)?seconds)?"
+_FAILURE = r"(?i)err(or)?s?|fail(ed|ure)?|exception|fatal"
 _BY_NAME = {
     r"time_?zone$|^tz$": "UTC",
-    r"(path|dir|directory|folder)s?$": ".",
+    _PATH: ".",
     r"ur[li]s?$": _BY_FORMAT["uri"],
     r"email$": _BY_FORMAT["email"],
     r"(^|_)date$": _BY_FORMAT["date"],
@@ -42,15 +48,23 @@ _MAX_PARAMETERS = 4
 _EMPTY: dict[str, Any] = {"string": "", "array": [], "object": {}}
 
 
-def candidates(schema: InputSchema, random: Random) -> list[Json]:
-    """Valid sets of arguments, the likeliest to work first. The last has the optional ones too."""
-    made = [Maker(schema, random, attempt).arguments(optional=attempt == ATTEMPTS - 1) for attempt in range(ATTEMPTS)]
+def candidates(schema: InputSchema, random: Random, places: Places | None = None) -> list[Json]:
+    """Valid sets of arguments, the likeliest to work first. The last has the optional ones too.
+
+    With `places` they name things that exist, so it is only for a tool that reads.
+    """
+    made = [Maker(schema, random, turn, places).arguments(optional=turn == ATTEMPTS - 1) for turn in range(ATTEMPTS)]
     return [each for each in made if schema.admits(each) is not False]
 
 
+def asks_for_failure(value: object) -> bool:
+    """As `"error"` does for a level or a kind. A reply that then reads like an error is the data that was wanted."""
+    return isinstance(value, str) and re.fullmatch(_FAILURE, value) is not None
+
+
 class Maker:
-    def __init__(self, schema: InputSchema, random: Random, attempt: int = 0) -> None:
-        self._schema, self._random, self._attempt = schema, random, attempt
+    def __init__(self, schema: InputSchema, random: Random, attempt: int, places: Places | None) -> None:
+        self._schema, self._random, self._attempt, self._places = schema, random, attempt, places
         self._made = count()
 
     def arguments(self, *, optional: bool) -> Json:
@@ -65,7 +79,10 @@ class Maker:
         offered = [schema["default"]] if schema.get("default") is not None else []
         offered += array_at(schema, "examples")
         if is_array(allowed := schema.get("enum")) and allowed:
-            return allowed[turn % len(allowed)]
+            return sorted(allowed, key=asks_for_failure)[turn % len(allowed)]
+        if _sets_a_pause(name, schema):
+            # The shortest, and then 1 for a tool that refuses 0.
+            return _number(schema, min(turn, 1), whole=type_of(schema) == "integer")
         if turn < min(len(offered), ATTEMPTS - 2):
             return offered[turn]
         match type_of(schema):
@@ -87,6 +104,7 @@ class Maker:
         required = required_of(schema)
         keys = list(dict.fromkeys([*required, *properties]))
         wanted = keys if optional else keys[: max(least, len(required))]
+        wanted = [k for k in keys if k in wanted or _pauses_by_default(k, self._schema.flat(properties.get(k)))]
         return {key: self.value(properties.get(key), key, depth + 1) for key in wanted}
 
     def _array(self, schema: Json, name: str, depth: int) -> list[Any]:
@@ -100,10 +118,10 @@ class Maker:
     def _string(self, schema: Json, name: str, turn: int) -> str:
         if known := _BY_FORMAT.get(str(schema.get("format"))):
             return known
-        snake = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
-        guesses = [text for pattern, text in _BY_NAME.items() if re.search(pattern, snake)][:1]
+        guesses = [text for pattern, text in _BY_NAME.items() if re.search(pattern, snake_case(name))][:1]
         # As in "e.g. 'Europe/London'". Never a URL, which a tool might go and fetch.
         guesses += re.findall(r"""(?:e\.g\.|example|such as)[,:]? ['"`]([\w./+-]{1,60})['"`]""", _words_of(schema))[:1]
+        guesses = self._with_existing(schema, snake_case(name), guesses)
         guesses = [*guesses[turn:], self._random.choice(_WORDS) + "s" * (turn // ATTEMPTS)]
         least = min(int(number_in(schema, "minLength") or 0), _MAX_LENGTH)
         most = int(number_in(schema, "maxLength") or _MAX_LENGTH)
@@ -111,6 +129,30 @@ class Maker:
         guesses += [prefix + text for prefix in ("", literal) for text in _FOR_PATTERNS]
         texts = [text.ljust(least, text[-1])[:most] for text in guesses]
         return next((text for text in (*texts, *_BY_FORMAT.values()) if _fits(text, schema.get("pattern"))), texts[0])
+
+    def _with_existing(self, schema: Json, name: str, guesses: list[str]) -> list[str]:
+        if self._places is None:
+            return guesses
+        if re.search(_REPOSITORY, name):
+            return self._places.repositories * ATTEMPTS
+        if re.search(_PATH, name):
+            return list(dict.fromkeys([*self._places.folders, *guesses]))
+        # Choices that only the description lists, as in "local ('local') or remote ('remote')".
+        choices = re.findall(r"""['"`]([A-Za-z][\w-]{0,30})['"`]""", _words_of(schema))
+        revisions = ["HEAD"] if re.search(_REVISION, name) else []
+        return list(dict.fromkeys([*guesses, *revisions, *choices]))
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
+
+
+def _sets_a_pause(name: str, schema: Json) -> bool:
+    return type_of(schema) in ("integer", "number") and re.fullmatch(_PAUSE, snake_case(name)) is not None
+
+
+def _pauses_by_default(name: str, schema: Json) -> bool:
+    return _sets_a_pause(name, schema) and bool(number_in(schema, "default"))
 
 
 def _words_of(schema: Json) -> str:
@@ -158,8 +200,9 @@ def cases(schema: InputSchema, good: Json) -> Iterator[Case]:
         kind = type_of(declared)
         if name in required:
             yield case("missing", name, {key: value for key, value in good.items() if key != name})
-        # Many clients send null for an option that they leave out.
-        yield case("null", name, good | {name: None}, tolerated=name not in required)
+        # Many clients send null for an option that they leave out. For a pause, that would bring its default back.
+        if not _pauses_by_default(name, declared):
+            yield case("null", name, good | {name: None}, tolerated=name not in required)
         # No lenient parser could convert these, as it would "1" to 1.
         yield case("mistyped", name, good | {name: {"wrong": "type"} if kind == "string" else "wrong type"})
         if kind in _EMPTY:

@@ -58,7 +58,8 @@ def test_resume_says_what_it_lifted(box):
     assert list(control.control_folder(cache(box)).iterdir()) == []
 
 
-def test_the_dashboard_follows_a_later_gateway_and_resumes_it(box):
+@pytest.mark.parametrize("keys", ["rq", "RQ"])
+def test_the_dashboard_follows_a_later_gateway_resumes_it_and_quits(box, keys):
     async def watch():
         app = Dashboard(cache(box), None)
         async with app.run_test(size=(120, 30)) as pilot:
@@ -68,10 +69,12 @@ def test_the_dashboard_follows_a_later_gateway_and_resumes_it(box):
                 await until(lambda: "PAUSED" in str(app.summary.content) and "cycle" in cells(app.calls))
                 assert {"notes", "running"} <= set(cells(app.servers))
                 assert "notes/echo" in cells(app.calls)
-                await pilot.press("r")
+                await pilot.press(keys[0])
                 await until(lambda: "PAUSED" not in str(app.summary.content))
                 assert text_of(call(client, "notes__echo", {"text": "on"})) == "on"
             await until(lambda: not app.servers.shown)
+            await pilot.press(keys[1])
+            assert app.return_code == 0
 
     asyncio.run(watch())
 

@@ -66,6 +66,28 @@ def test_each_flaw_fails_the_check_that_names_it(box, flaw, limits, failed, evid
     assert server["score"] < 100
 
 
+def test_a_wait_or_an_error_that_a_tool_is_made_for_is_no_flaw(box):
+    declare(box, "demonstrating")
+    [server] = box.run("probe", "demonstrating", "--json").json["servers"]
+    assert {tool["name"]: tool["arguments"] for tool in server["tools"]} == {
+        "get_later": {"delay_seconds": 0},
+        "get_message": {"kind": "notice"},
+        "get_wait_times": {},
+    }
+    assert server["left_alone"] == [{"name": name, "reason": "slow by design"} for name in ("waitForMail", "get_mail")]
+    box.run("probe", "demonstrating", "--tool", "get_message", "--args", '{"kind": "error"}')
+
+
+@pytest.mark.parametrize("option", ["", "--root="])
+def test_only_a_reader_is_given_the_folder_on_the_command_line(box, option):
+    declare(box)
+    words = ["--", *command(box, "confined"), f"{option}{box.home}"]
+    box.run("probe", "--tool", "remove_files", "--allow-mutating", *words, code=1)
+    assert ["remove_files", {"path": str(box.home)}] not in calls(box)
+    [server] = box.run("probe", "--json", *words).json["servers"]
+    assert server["tools"][0]["arguments"] == {"path": str(box.home)}
+
+
 def test_a_tool_that_hangs_is_given_up_on(box):
     declare(box, "hanging", probe={"timeout": "50ms", "calls": 1, "min_samples": 1})
     [server] = box.run("probe", "hanging", "--tool", "status", "--json", code=2).json["servers"]

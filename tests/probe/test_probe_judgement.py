@@ -1,19 +1,21 @@
 """The probe's pure parts."""
 
 import json
+from pathlib import Path
 from random import Random
 
 import pytest
 
-from agentform.gateway.bundle import Rules
+from agentform.gateway.bundle import Rules, ServerSpec
 from agentform.gateway.probe.checks import duration, judge, percentile
 from agentform.gateway.probe.evidence import Level, Observations
+from agentform.gateway.probe.places import Places
 from agentform.gateway.probe.schemas import InputSchema
 from agentform.gateway.probe.settings import Thresholds, only_reads
 from agentform.gateway.probe.subject import Attempt, judge_reply
 from agentform.gateway.probe.values import candidates, cases
 from agentform.schema.manifest.probe import Probe
-from support import SHARED_DATA, needs_shared_data
+from support import SHARED_DATA, git, needs_shared_data
 
 NODE = {"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#/$defs/node"}}}}
 
@@ -50,6 +52,23 @@ def test_arguments_satisfy_the_schema(parameter):
 def test_a_broken_schema_forbids_nothing(parameter):
     schema = InputSchema({"properties": {"it": parameter}, "required": ["it"]})
     assert {case.forbidden for case in cases(schema, candidates(schema, Random(1))[0])} == {False}
+
+
+def test_a_reader_gets_a_repository_a_revision_and_a_choice_that_exist(box):
+    properties = {"repoPath": {}, "revision": {}, "kind": {"description": "See 'a.example': 'local' or 'remote'."}}
+    schema = InputSchema({"properties": properties, "required": list(properties)})
+
+    def first(**server):
+        places = Places(ServerSpec(name="any", **server), box.home / "cache")
+        return candidates(schema, Random(1), places)[0]
+
+    inner = box.folder / "inner"
+    inner.mkdir()
+    assert "No commits yet" in git(first(command="any", cwd=str(inner))["repoPath"], "status")
+    git(box.folder, "init")
+    assert first(command="any", cwd=str(inner)) == {"repoPath": "..", "revision": "HEAD", "kind": "local"}
+    assert Path(first(command="any", cwd=str(box.home), args=[str(inner)])["repoPath"]) == box.folder
+    assert first(url="http://127.0.0.1/mcp")["repoPath"] == "."
 
 
 @needs_shared_data

@@ -1,16 +1,18 @@
 """Pinned reference MCP servers, installed on first use into the test cache, each with some data of its own."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 from filelock import FileLock
 
+from . import AGENTFORM, git
 from .npm_cache import CACHE, INSTALL_ENV, executable, node_folder
 
 NODE_SERVERS_VERSION, PYTHON_SERVERS_VERSION = "2026.8.31", "2026.10.19"
-NAMES = ("server-memory", "server-filesystem", "mcp-server-time")
+NAMES = ("server-everything", "server-filesystem", "mcp-server-git", "mcp-server-time", "server-memory")
 
 
 def with_data(name, folder):
@@ -18,7 +20,12 @@ def with_data(name, folder):
     folder.mkdir(parents=True)
     if name == "mcp-server-time":
         return {"command": str(python_server(name))}
+    if name == "mcp-server-git":
+        _commit_a_file(folder)
+        return {"command": str(python_server(name)), "args": ["--repository", str(folder)]}
     node, script = map(str, node_server(name.removeprefix("server-")))
+    if name == "server-everything":
+        return {"command": node, "args": [script]}
     if name == "server-filesystem":
         (folder / "logs").mkdir()
         (folder / "logs" / "build.log").write_text("Error: the build failed\n")
@@ -26,6 +33,21 @@ def with_data(name, folder):
     entity = {"type": "entity", "name": "Ada", "entityType": "person", "observations": ["Error: none found"]}
     (folder / "memory.jsonl").write_text(json.dumps(entity))
     return {"command": node, "args": [script], "env": {"MEMORY_FILE_PATH": str(folder / "memory.jsonl")}}
+
+
+def _commit_a_file(folder):
+    (folder / "notes.txt").write_text("Error: a note\n")
+    # Git refreshes its index, even in a diff, while a file is as new as the index.
+    os.utime(folder / "notes.txt", (1e9, 1e9))
+    git(folder, "init", "-q")
+    git(folder, "add", ".")
+    git(folder, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-q", "-m", "Add notes")
+
+
+def probe_as_command(network, server, folder, env, *options):
+    """Of an entry from `with_data`, as `agentform probe -- CMD`."""
+    command = [AGENTFORM, "probe", "--json", *options, "--", server["command"], *server.get("args", ())]
+    return network.run(command, cwd=folder, env={**env, **server.get("env", {})})
 
 
 def contents(folder):
