@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from ..compiler.workspace.host import (
     config_folder,
     find_manifest,
     gateway_folder,
+    model_folder,
     real,
     state_folder,
     this_machine,
@@ -22,6 +24,7 @@ from ..gateway.bundle import (
     BUNDLE_FILE,
     DEFAULT_BREAKERS,
     LAUNCHERS,
+    MODEL_FILES,
     POINTER_SUFFIX,
     BadBundle,
     Bundle,
@@ -37,7 +40,14 @@ if TYPE_CHECKING:
     from ..gateway.front.http.access import HttpOptions
 
 Runtime = Callable[[], None]
-_RANGES = {"repeats": (2, 1000), "window": (4, 1000), "reset_after": (0.001, 86_400)}
+_RANGES = {"repeats": (2, 1000), "window": (4, 1000), "reset_after": (0.001, 86_400), "similarity": (0.001, 1)}
+_CHOICES = {"action": ("block", "pause"), "detector": ("text", "embedding")}
+BREAKER_OPTIONS: dict[str, Callable[[str], float | str]] = {
+    f"--{name}-{setting.replace('_', '-')}": type(default)
+    for name, settings in DEFAULT_BREAKERS.items()
+    for setting, default in settings.items()
+}
+"""Each setting as an option of `wrap`, and what reads its value."""
 
 
 def stdio_runtime(bundle: Path | Bundle, home: Path | None, agent: str | None, server: str | None) -> Runtime:
@@ -76,7 +86,7 @@ def agents_runtime(
     return stdio_runtime(bundle, home, agent, server)
 
 
-def chosen_breakers(thresholds: Mapping[str, float | None], off: Collection[str]) -> dict[str, dict[str, object]]:
+def chosen_breakers(thresholds: Mapping[str, float | str | None], off: Collection[str]) -> dict[str, dict[str, object]]:
     """The defaults, less those that are `off`. The thresholds are by flag, such as `--echo-repeats`."""
 
     breakers = {name: dict(settings) for name, settings in DEFAULT_BREAKERS.items() if name not in off}
@@ -84,17 +94,24 @@ def chosen_breakers(thresholds: Mapping[str, float | None], off: Collection[str]
         if value is None:
             continue
         name, _, setting = flag.removeprefix("--").replace("-", "_").partition("_")
-        least, most = _RANGES[setting]
         if name in off:
             raise Refusal(error("usage", f"{flag} and --no-{name} exclude each other", "Give one of them."))
-        if not least <= value <= most:
-            raise Refusal(error("usage", f"{flag} is out of range", f"Give a number from {least} to {most}."))
+        if isinstance(value, str):
+            if value not in (choices := _CHOICES[setting]):
+                raise Refusal(error("usage", f"{flag} cannot be {value!r}", f"Give `{choices[0]}` or `{choices[1]}`."))
+        elif not (bounds := _RANGES[setting])[0] <= value <= bounds[1]:
+            raise Refusal(error("usage", f"{flag} is out of range", f"Give a number from {bounds[0]} to {bounds[1]}."))
         breakers[name][setting] = value
     return breakers
 
 
 def wrapping_bundle(
-    command: list[str], timeout: float | None, protocol: str | None, debug: bool, breakers: dict[str, dict[str, object]]
+    command: list[str],
+    timeout: float | None,
+    protocol: str | None,
+    debug: bool,
+    breakers: dict[str, dict[str, object]],
+    home: Path | None = None,
 ) -> Bundle:
 
     if protocol is not None and protocol != "legacy" and protocol != "modern":
@@ -104,7 +121,19 @@ def wrapping_bundle(
     program, *arguments = map(as_template, command)
     name = server_name(command)
     spec = ServerSpec(name=name, command=program, args=arguments, timeout=timeout, protocol=protocol, debug=debug)
-    return Bundle(servers=[spec], breakers=breakers)
+    embeds = breakers.get("stagnation", {}).get("detector") == "embedding"
+    return Bundle(servers=[spec], breakers=breakers, model=_embedding_model(home) if embeds else None)
+
+
+def _embedding_model(home: Path | None) -> str:
+    folder = model_folder(this_machine(home))
+    if not all(map(find_spec, ("onnxruntime", "tokenizers"))):
+        remedy = 'Install agentform again with its extra, as in: pip install ".[embeddings]"'
+    elif not all((folder / name).is_file() for name in MODEL_FILES):
+        remedy = "Run `agentform models download`."
+    else:
+        return str(folder)
+    raise Refusal(error("no-embeddings", "--stagnation-detector embedding needs the embedding model", remedy))
 
 
 def http_options(

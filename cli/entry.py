@@ -10,10 +10,7 @@ from ..schema.diagnostics import Refusal
 
 _LONG_RUNNING = (["serve"], ["wrap"], ["watch"], ["dashboard"])
 _WRAP_SWITCHES = ("--debug", "--no-echo", "--no-cycle", "--no-stagnation")
-_WRAP_OPTIONS = (
-    *("--timeout", "--protocol", "--home"),
-    *("--echo-repeats", "--echo-reset-after", "--cycle-window", "--stagnation-repeats"),
-)
+_WRAP_OPTIONS = ("--timeout", "--protocol", "--home")
 
 
 def main() -> None:
@@ -34,7 +31,14 @@ def _plain_runtime(words: list[str]) -> Callable[[], None] | None:
     """None for anything but a faultless `serve` or `wrap`: the full command line words all help and errors."""
     if words[:1] not in (["serve"], ["wrap"]):
         return None
-    from ..api.serving import agents_runtime, chosen_breakers, read_options, stdio_runtime, wrapping_bundle
+    from ..api.serving import (
+        BREAKER_OPTIONS,
+        agents_runtime,
+        chosen_breakers,
+        read_options,
+        stdio_runtime,
+        wrapping_bundle,
+    )
 
     with suppress(Refusal, ValueError, OSError):
         if words[0] == "serve":
@@ -44,18 +48,17 @@ def _plain_runtime(words: list[str]) -> Callable[[], None] | None:
                 return agents_runtime(manifest, home, *map(given.get, ("--launcher", "--agent", "--server")))
         elif command := words[(divider := words.index("--")) + 1 :]:
             options = words[1:divider]
-            given = read_options([word for word in options if word not in _WRAP_SWITCHES], _WRAP_OPTIONS)
+            valued = [word for word in options if word not in _WRAP_SWITCHES]
+            given = read_options(valued, (*_WRAP_OPTIONS, *BREAKER_OPTIONS))
             if given is not None:
                 timeout = float(given["--timeout"]) if "--timeout" in given else None
                 home = _path(given.get("--home"))
-                thresholds = {
-                    flag: float(text) if flag.endswith("-after") else int(text)
-                    for flag, text in given.items()
-                    if flag.startswith(("--echo", "--cycle", "--stagnation"))
-                }
+                thresholds = {flag: read(given[flag]) for flag, read in BREAKER_OPTIONS.items() if flag in given}
                 off = [word.removeprefix("--no-") for word in options if word in _WRAP_SWITCHES]
                 breakers = chosen_breakers(thresholds, off)
-                bundle = wrapping_bundle(command, timeout, given.get("--protocol"), "--debug" in options, breakers)
+                bundle = wrapping_bundle(
+                    command, timeout, given.get("--protocol"), "--debug" in options, breakers, home
+                )
                 return stdio_runtime(bundle, home, None, bundle.servers[0].name)
     return None
 

@@ -166,6 +166,8 @@ ECHO = {"repeats": 3, "reset_after": 30.0}
 CYCLE = {"window": 10, "action": "block", "reset_after": 300.0}
 STAGNATION = {"repeats": 3, "detector": "text", "similarity": 0.88, "reset_after": 300.0}
 DEFAULT_BREAKERS: dict[str, dict[str, Any]] = {"echo": ECHO, "cycle": CYCLE, "stagnation": STAGNATION}
+REPEAT_KEY = "agentform_repeat"
+"""The argument by which a model repeats a call on purpose. No server gets it."""
 DEFAULT_LIMIT = {"bytes": 50 * 1024, "lines": 2000}
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

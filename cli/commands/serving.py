@@ -65,7 +65,14 @@ def wrap(
     echo_repeats: Annotated[int | None, option("N", "Stop the Nth identical call. Default: 3.")] = None,
     echo_reset_after: Annotated[float | None, option("S", "A pause that resets that count. Default: 30.")] = None,
     cycle_window: Annotated[int | None, option("N", "Look for cycles in the last N calls. Default: 10.")] = None,
+    cycle_action: Annotated[str | None, option("A", "block, or pause until a person resumes. Default: block.")] = None,
+    cycle_reset_after: Annotated[float | None, option("S", "A pause that ends a cycle. Default: 300.")] = None,
     stagnation_repeats: Annotated[int | None, option("N", "Add a notice to the Nth stuck result. Default: 3.")] = None,
+    stagnation_detector: Annotated[str | None, option("D", "text or embedding. Default: text.")] = None,
+    stagnation_similarity: Annotated[
+        float | None, option("X", "With embedding, the cosine that is stuck. Default: 0.88.")
+    ] = None,
+    stagnation_reset_after: Annotated[float | None, option("S", "Older results are forgotten. Default: 300.")] = None,
     no_echo: Annotated[bool, flag("--no-echo", "Let identical calls pass.")] = False,
     no_cycle: Annotated[bool, flag("--no-cycle", "Let cycles of calls pass.")] = False,
     no_stagnation: Annotated[bool, flag("--no-stagnation", "Add no notice to stuck results.")] = False,
@@ -87,13 +94,18 @@ def wrap(
         "--echo-repeats": echo_repeats,
         "--echo-reset-after": echo_reset_after,
         "--cycle-window": cycle_window,
+        "--cycle-action": cycle_action,
+        "--cycle-reset-after": cycle_reset_after,
         "--stagnation-repeats": stagnation_repeats,
+        "--stagnation-detector": stagnation_detector,
+        "--stagnation-similarity": stagnation_similarity,
+        "--stagnation-reset-after": stagnation_reset_after,
     }
     off = [name for name, is_off in (("echo", no_echo), ("cycle", no_cycle), ("stagnation", no_stagnation)) if is_off]
     front = api.serving.http_options(
         options.home, http, listen, no_auth, no_sessions, allow_host or (), allow_origin or ()
     )
     bundle = api.serving.wrapping_bundle(
-        command, timeout, protocol, debug, api.serving.chosen_breakers(thresholds, off)
+        command, timeout, protocol, debug, api.serving.chosen_breakers(thresholds, off), options.home
     )
     api.serving.serve(bundle, front, options.home, None, bundle.servers[0].name)

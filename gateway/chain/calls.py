@@ -6,9 +6,10 @@ nobody is asked about a call that would be stopped anyway.
 
 import asyncio
 from time import perf_counter
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ..bundle import Rules
+from ..core.policy import annotated
 from ..core.service import Call, Json, array_at
 from ..core.tools import Refused, ToolError, error_result
 from ..upstream.failure import UpstreamError
@@ -17,6 +18,9 @@ from ..wire.rpc import URL_REQUIRED, RpcError
 from .arguments import as_arguments, check
 from .connections import Connection, Connections, Invocation
 from .delivery import delivered
+
+if TYPE_CHECKING:
+    from .breakers.call_history import Attempt
 
 _ONLY_ANOTHER_CALL = Rules(echo=False, cycle=False, stagnation=False)
 """The gateway's own functions trip no breaker, but they do break a run of identical calls."""
@@ -46,19 +50,20 @@ class Chain:
             record.server, record.tool = tool.server, tool.definition["name"]
             _permit(invocation)
             _validate(invocation)
-            self._check_breakers(invocation, connection)
+            attempt = self._check_breakers(invocation, connection)
+            invocation = _unmarked(invocation, attempt)
             if tool.rules.access == "ask" and not connection.continuations.take(tool.name, invocation.params, call):
-                invocation = await self._with_consent(invocation, params)
+                invocation = _unmarked(await self._with_consent(invocation, params), attempt)
                 started = perf_counter()
             if invocation.member is None:
                 result = await invocation.send("tools/call", invocation.params, call)
                 if invocation.is_overhead and not result.get("isError"):
                     record.characters_after = len(result["content"][0]["text"])
             else:
-                result, is_warned = await self._send(invocation, connection)
+                result, is_warned = await self._send(invocation, attempt, connection)
                 is_over = result.get("resultType") != "input_required"
                 # The breakers judge the whole result, and no limit may cut their notice off.
-                notices = await self._observe(invocation, result, connection)
+                notices = await self._observe(invocation, attempt, result, connection)
                 keeps = connection.needs_structure(params.get("name"))
                 result = delivered(
                     result, tool.rules, connection, record, notices=notices, is_warned=is_warned, keeps_structure=keeps
@@ -84,10 +89,13 @@ class Chain:
                 record.seconds = perf_counter() - started
                 self._connections.monitor.record(record)
 
-    def _check_breakers(self, invocation: Invocation, connection: Connection) -> None:
-        rules = invocation.tool.rules if invocation.member else _ONLY_ANOTHER_CALL
-        if breakers := connection.breakers(self._fleet.bundle, rules):
-            breakers.before(invocation.key, invocation.params.get("arguments"), self._fleet.bundle, rules)
+    def _check_breakers(self, invocation: Invocation, connection: Connection) -> "Attempt | None":
+        tool, bundle = invocation.tool, self._fleet.bundle
+        rules = tool.rules if invocation.member else _ONLY_ANOTHER_CALL
+        if (breakers := connection.breakers(bundle, rules)) is None:
+            return None
+        definition = annotated(tool.definition, rules)
+        return breakers.before(invocation.key, definition, invocation.params.get("arguments"), bundle, rules)
 
     async def _with_consent(self, invocation: Invocation, params: Json) -> Invocation:
         from .consent import obtain_consent
@@ -105,7 +113,9 @@ class Chain:
         _validate(renewed)
         return renewed
 
-    async def _send(self, invocation: Invocation, connection: Connection) -> tuple[Json, bool]:
+    async def _send(
+        self, invocation: Invocation, attempt: "Attempt | None", connection: Connection
+    ) -> tuple[Json, bool]:
         """Whatever the server answers, and however it fails, passes the guards. Also says whether they warned of it."""
         tool, member, call = invocation.tool, invocation.member, invocation.call
         try:
@@ -115,7 +125,7 @@ class Chain:
         except RpcError as problem:
             guarded = self._fleet.screen.error(problem, member)
             if problem.code != URL_REQUIRED:
-                for notice in await self._observe(invocation, error_result(guarded.message), connection):
+                for notice in await self._observe(invocation, attempt, error_result(guarded.message), connection):
                     message = f"{guarded.message}\n{notice['text']}"
                     guarded = RpcError(guarded.code, message, guarded.data, body={**guarded.body, "message": message})
             elif tool.rules.access == "ask":
@@ -127,13 +137,21 @@ class Chain:
             connection.continuations.expect_retry(tool.name, invocation.params, result)
         return result, len(array_at(result, "content")) > blocks
 
-    async def _observe(self, invocation: Invocation, result: Json, connection: Connection) -> list[Json]:
-        """The blocks that the breakers add to this result."""
+    async def _observe(
+        self, invocation: Invocation, attempt: "Attempt | None", result: Json, connection: Connection
+    ) -> list[Json]:
+        """The blocks that the breakers add to this result. They may also stop that of a call that only reads."""
         bundle, rules = self._fleet.bundle, invocation.tool.rules
-        if (breakers := connection.breakers(bundle, rules)) is None:
+        if attempt is None or (breakers := connection.breakers(bundle, rules)) is None:
             return []
-        noted = await breakers.after(invocation.key, invocation.params.get("arguments"), result, bundle, rules)
-        return [] if noted is result else noted["content"][len(result.get("content", ())) :]
+        return await breakers.after(attempt, result, bundle, rules)
+
+
+def _unmarked(invocation: Invocation, attempt: "Attempt | None") -> Invocation:
+    """Without the argument that marks a deliberate repeat."""
+    if attempt is None or attempt.repeat is None:
+        return invocation
+    return invocation._replace(params={**invocation.params, "arguments": attempt.arguments})
 
 
 def _permit(invocation: Invocation) -> None:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ..bundle import OWN_SERVER, Rules
 from .service import Call, Json, object_at
 
-_DESTRUCTIVE_WORDS = "delete del drop remove rm rmdir unlink destroy purge erase wipe truncate kill terminate uninstall"
-_READING_WORDS = "get list read search find show describe"
+DESTRUCTIVE_WORDS = "delete del drop remove rm rmdir unlink destroy purge erase wipe truncate kill terminate uninstall"
+READING_WORDS = "get list read search find show describe"
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
 _SENTENCE_END = r"[.!?](?=\s)|[。！？]|\S(?=[ \t\r]*\n[ \t\r]*(?:\n|[-*•#]+ |\d+[.)] ))"
 """A line break ends a sentence only before an empty line, an item or a heading: long descriptions are often wrapped."""
@@ -78,15 +78,19 @@ class OwnTool(NamedTuple):
         return text_result(await self.run(params["arguments"], call))
 
 
+def name_words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(_WORD, name)]
+
+
 def is_destructive(definition: Json) -> bool:
     """By its annotations, and where they say nothing, by its name."""
     if (hints := object_at(definition, "annotations")).get("readOnlyHint") is True:
         return False
     if isinstance(hint := hints.get("destructiveHint"), bool):
         return hint
-    words = [word.lower() for word in re.findall(_WORD, definition["name"])]
-    only_reads = bool(words) and words[0] in _READING_WORDS.split() and "and" not in words
-    return not only_reads and not set(words).isdisjoint(_DESTRUCTIVE_WORDS.split())
+    words = name_words(definition["name"])
+    only_reads = bool(words) and words[0] in READING_WORDS.split() and "and" not in words
+    return not only_reads and not set(words).isdisjoint(DESTRUCTIVE_WORDS.split())
 
 
 def whole_sentences(text: str, limit: int) -> str:

@@ -1,12 +1,14 @@
 """A wrapped server's tools and prompts under the policies, guards and pins, and which names may be called."""
 
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..catalog.catalog import PROMPTS, TOOLS, ListKind
 from ..core.policy import Denied, annotated
 from ..core.service import BackgroundCall, Call, Json, is_array, is_object
 from ..core.tools import Refused, ToolError
+from ..upstream.failure import UpstreamError
 from ..upstream.fleet import Fleet, Member
 from ..wire.rpc import INVALID_PARAMS, RpcError
 
@@ -29,6 +31,7 @@ class WrappedLists:
         """Whether some of its tools may not simply be called."""
         self._departures: dict[str, Departure] = {}
         self._listed_by: object = None
+        self._called_unlisted: set[str] | None = set()
 
     def page(self, kind: ListKind, result: Json, member: Member) -> Json:
         if not is_array(items := result.get(kind.key)):
@@ -63,6 +66,17 @@ class WrappedLists:
             raise Refused(f"The guards withhold {name[:128]!r}, so it was not called.", self._server, name)
         if restricted and name not in self.definitions:
             raise ToolError(f"There is no tool named {name[:128]!r}. Give a name exactly as it is listed.")
+
+    async def learn_if_repeated(self, name: str, member: Member, call: Call) -> None:
+        """Breakers go by a tool's annotations, which a client that calls without listing has not shown us."""
+        if self._called_unlisted is None or self._is_whole or name in self.definitions:
+            return
+        if name in self._called_unlisted:
+            self._called_unlisted = None
+            with suppress(RpcError, UpstreamError):
+                await self._list_whole(member, call)
+        else:
+            self._called_unlisted.add(name)
 
     def admit_prompt(self, params: Json) -> None:
         if (PROMPTS, name := str(params.get("name"))) in self._withheld:

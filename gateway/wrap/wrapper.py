@@ -105,8 +105,11 @@ class Wrap:
         """The server judges names and arguments itself, so that its own errors come back."""
         name, member, lists = str(params.get("name")), self._present(), self._lists
         await lists.admit(params, member, call)
+        rules = self.fleet.policy.rules(self._server, name)
+        if self.fleet.bundle.breakers or rules.echo or rules.cycle:
+            await lists.learn_if_repeated(name, member, call)
         definition = lists.definitions.get(name) or {"name": name}
-        tool = Tool(name, self._server, definition, False, self.fleet.policy.rules(self._server, name))
+        tool = Tool(name, self._server, definition, False, rules)
         return Invocation(tool, params, call, member.upstream.request, member, checks_arguments=False)
 
     def _evades_chain(self, method: str) -> bool:

@@ -16,29 +16,29 @@ class Connection:
         changed |= {name: {} for name in defaults}
         self.bundle = Bundle(breakers={name: DEFAULT_BREAKERS[name] | changed[name] for name in changed}, model="m")
         self.now, self.events, self.rules, self.message = 0.0, [], {}, ""
+        self.hints, self.arrived = {}, []
         self.breakers = BreakerSet(self.events.append, lambda: self.now)
 
     def start(self, tool, arguments=None):
-        self.breakers.before(f"s/{tool}", arguments, self.bundle, self.rules.get(tool, Rules()))
+        definition = {"name": tool, "annotations": self.hints.get(tool, {})}
+        return self.breakers.before(f"s/{tool}", definition, arguments, self.bundle, self.rules.get(tool, Rules()))
 
-    def finish(self, tool, arguments=None, result="same"):
+    def finish(self, attempt, result="same"):
         result = text_result(result) if isinstance(result, str) else result
-        rules = self.rules.get(tool, Rules())
-        passed = asyncio.run(self.breakers.after(f"s/{tool}", arguments, result, self.bundle, rules))
-        if passed is result:
-            return "ok"
-        assert {**passed, "content": passed["content"][:-1]} == result
-        self.message = passed["content"][-1]["text"]
-        return "notice"
+        rules = self.rules.get(attempt.definition["name"], Rules())
+        notices = asyncio.run(self.breakers.after(attempt, result, self.bundle, rules))
+        self.message = notices[0]["text"] if notices else self.message
+        return "notice" if notices else "ok"
 
     def call(self, tool, arguments=None, result="same", takes=0):
         try:
-            self.start(tool, arguments)
+            attempt = self.start(tool, arguments)
+            self.now += takes
+            self.arrived.append(attempt.arguments)
+            return self.finish(attempt, result)
         except Tripped as tripped:
             self.message = str(tripped)
             return tripped.breaker
-        self.now += takes
-        return self.finish(tool, arguments, result)
 
     def calls(self, tools):
         return [self.call(tool) for tool in tools]
@@ -53,7 +53,7 @@ def test_echo_stops_the_third_call_whatever_the_key_order_and_meta():
     assert client.call("a", {"x": 1, "y": {"p": 1, "q": 2}}, {**text_result("secret"), "_meta": {"n": 1}}) == "ok"
     assert client.call("a", {"y": {"q": 2, "p": 1}, "x": 1}, {**text_result("secret"), "_meta": {"n": 2}}) == "ok"
     assert client.call("a", {"x": 1, "y": {"q": 2, "p": 1}}) == "echo"
-    assert "A changed result, any other call, or a pause of 30 s" in client.message
+    assert "Any other call also lifts this stop, and so does waiting 30 s" in client.message
     assert client.events == [{"kind": "trip", "breaker": "echo", "tool": "s/a"}]
 
 
@@ -70,7 +70,7 @@ def test_stopped_calls_neither_prolong_nor_lift_a_block():
     for client.now in range(0, 70, 10):
         outcomes.append(client.call("a"))
     assert outcomes == ["ok", "ok", "echo", "echo", "ok", "ok", "echo"]
-    assert "again in 20 s" in client.message
+    assert "waiting 20 s" in client.message
 
 
 def test_slow_polling_goes_on_but_a_slow_call_is_no_pause():
@@ -82,10 +82,8 @@ def test_slow_polling_goes_on_but_a_slow_call_is_no_pause():
 
 def test_concurrent_calls_count_once_their_results_are_known():
     client = Connection("echo")
-    for _ in range(4):
-        client.start("a")
-    for _ in range(4):
-        client.finish("a")
+    for attempt in [client.start("a") for _ in range(4)]:
+        client.finish(attempt)
     assert client.call("a") == "echo"
 
 
@@ -142,7 +140,7 @@ def test_a_pause_holds_every_call_until_a_person_resumes():
     client.now = 10_000
     assert client.call("z") == "cycle"
     assert "agentform resume" in client.message
-    assert "s/a -> s/b" in client.breakers.paused
+    assert "s/a -> s/b" in client.message
     assert client.breakers.resume()
     assert set(client.calls("abab")) == {"ok"}
     assert [event["kind"] for event in client.events] == ["trip", "pause", "trip", "resume"]
@@ -189,3 +187,140 @@ def test_results_are_not_kept():
         assert tracemalloc.get_traced_memory()[0] < 4_000_000
     finally:
         tracemalloc.stop()
+
+
+def with_defaults():
+    return Connection(*DEFAULT_BREAKERS)
+
+
+READING = [
+    *((name, None, {}) for name in ("run_tests", "pytest", "runTests", "lint_file", "build", "browser_snapshot")),
+    *((name, None, {}) for name in ("job_status", "get_deploy_status", "check_job", "poll", "ci_get_run", "wait")),
+    ("frobnicate", None, {"readOnlyHint": True}),
+    ("run_command", {"command": "cd app && python -m pytest -q 2>&1 | tail -5"}, {}),
+    ("bash", {"command": "sleep 5; gh run view 12"}, {}),
+    ("query", {"sql": "SELECT state FROM jobs;"}, {}),
+]
+WRITING = [
+    *((name, None, {}) for name in ("pay", "press_key", "send_test_email", "get_or_create_user", "set_status")),
+    *((name, None, {}) for name in ("mark_read", "check_in", "trigger_build", "frobnicate", "?")),
+    ("get_ticket", None, {"readOnlyHint": False}),
+    ("run_tests", None, {"destructiveHint": True}),
+    *(("bash", {"command": line}, {}) for line in ("pytest && ./deploy", "cat a >> b", "ls $(./pay)", "make test-pay")),
+    ("query", {"sql": "SELECT 1; DELETE FROM jobs"}, {}),
+]
+
+
+@pytest.mark.parametrize(("tool", "arguments", "hints"), READING)
+def test_a_read_is_judged_by_its_result(tool, arguments, hints):
+    client = with_defaults()
+    client.hints[tool] = hints
+    results = ["1 failed"] * 4 + ["all passed"]
+    assert [client.call(tool, arguments, each) for each in results] == ["ok", "ok", "echo", "echo", "ok"]
+    assert "was called, and its result has not changed" in client.message
+
+
+@pytest.mark.parametrize(("tool", "arguments", "hints"), WRITING)
+def test_blind_resends_of_what_may_write_do_not_arrive(tool, arguments, hints):
+    client = with_defaults()
+    client.hints[tool] = hints
+    assert [client.call(tool, arguments) for _ in range(20)] == ["ok"] * 2 + ["echo"] * 18
+    assert len(client.arrived) == 2
+
+
+@pytest.mark.parametrize("polls", range(1, 12))
+@pytest.mark.parametrize("waiting", [None, ("wait", None), ("bash", {"command": "sleep 5"}), ("refresh", None)])
+def test_the_end_of_a_job_is_seen_at_the_next_poll(waiting, polls):
+    client = with_defaults()
+    for _ in range(polls):
+        client.call("job_status", result="running")
+        client.now += 5
+        if waiting:
+            client.call(*waiting)
+    assert client.call("job_status", result="finished") == "ok"
+
+
+def test_a_read_that_changes_back_meanwhile_gets_through():
+    client = Connection("echo")
+    client.calls(["status"] * 2)
+    slow = client.start("status")
+    assert client.call("status", result="other", takes=1) == "ok"
+    assert client.finish(slow) == "ok"
+
+
+def test_a_cycle_of_reads_pauses_only_on_an_unchanged_result():
+    client = Connection(cycle={"action": "pause"})
+    client.calls(["status", "logs"] * 2)
+    assert client.call("status", result="new") == "ok"
+    assert client.calls(["status", "logs"] * 2 + ["status", "z"])[-2:] == ["cycle", "cycle"]
+    assert client.breakers.resume()
+
+
+@pytest.mark.parametrize("round_", [["press_key"], ["pay", "refresh"]])
+def test_a_repeat_on_purpose_passes_once(round_):
+    client, tool = with_defaults(), round_[0]
+    client.calls(round_ * 2)
+    assert client.call(tool) != "ok"
+    assert '"agentform_repeat": 1 ' in client.message
+    assert {client.call(tool, {"agentform_repeat": number}) for number in range(1, 10)} == {"ok"}
+    assert {client.call(tool, {"agentform_repeat": 9}) for _ in range(20)} == {"echo"}
+    assert '"agentform_repeat": 10 ' in client.message
+    assert client.arrived[2 * len(round_) :] == [{}] * 9
+
+
+def each_file(tool, result):
+    return [(tool, {"path": f"src/{name}.py"}, result) for name in "abcdefgh"]
+
+
+def polled(*results):
+    return [("status", None, result) for result in results]
+
+
+def among_news(*call):
+    return [each for n in range(8) for each in (call, ("browser_snapshot", None, f"field {n}"))]
+
+
+CLEAN = [
+    "",
+    "[]",
+    "No lint errors found",
+    "0 error(s)",
+    "All checks passed!",
+    '{"errors": []}',
+    "Rule on. " * 60 + "0 issues",
+]
+ORDINARY = {
+    **{f"clean lint: {result[-20:]}": each_file("lint", result) for result in CLEAN},
+    "writes": each_file("write_file", ""),
+    "acknowledgements": each_file("frobnicate", "OK"),
+    "silent commands": [("bash", {"command": f"mkdir {name}"}, "") for name in "abcdefgh"],
+    "a falling ETA": polled(*(f"Running, ETA {left} s" for left in range(300, 270, -5))),
+    "a countdown": polled(*(f"Running, 0:04:{left} left" for left in range(50, 20, -5))),
+    "a quicker query": polled(*(f"12 rows, took {ms} ms" for ms in (900, 700, 400, 8))),
+    "a quicker query in JSON": polled(*(f'{{"rows": 12, "duration_ms": {ms}}}' for ms in (900, 700, 400, 8))),
+    "a moving HEAD": polled(*(f"main is at {digit * 39}a" for digit in "12345")),
+    "another commit fails": polled(*(f"Failed: commit {digit * 39}a" for digit in "12345")),
+    "the newest record": polled(*(f"Latest: {n * 8}-aaaa-bbbb-cccc-{n * 12}" for n in "12345")),
+    "tabbing through a form": among_news("press_key", {"key": "Tab"}, "Pressed Tab"),
+    "tests that stay green": among_news("run_tests", None, "40 passed"),
+}
+LOOPS = {
+    "guesses against one answer": [("query", {"sql": f"SELECT {n}"}, "[]") for n in range(5)],
+    "a call that recurs among others": [("look", {"at": at}, f"saw {at}") for at in "a1a2a3a4a"],
+    "irregular rounds": [("look", {"at": at}, f"saw {at}") for at in "abcbacab"],
+    "errors that differ by a trace": polled(*(f"Error: upstream broke (trace {n}x9k2)" for n in range(3))),
+    "time that only passes": polled(*(f"Queued for {n} s" for n in (5, 10, 15))),
+}
+
+
+@pytest.mark.parametrize("case", ORDINARY)
+def test_ordinary_work_hears_nothing(case):
+    client = with_defaults()
+    assert {client.call(*call) for call in ORDINARY[case]} == {"ok"}
+
+
+@pytest.mark.parametrize("case", LOOPS)
+def test_a_loop_gets_its_notice(case):
+    client = with_defaults()
+    *earlier, last = (client.call(*call) for call in LOOPS[case])
+    assert (set(earlier), last) == ({"ok"}, "notice")

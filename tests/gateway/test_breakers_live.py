@@ -20,7 +20,8 @@ def connected(box, route, **settings):
         if route == "wrap":
             yield lambda tool, **arguments: client.call(tool, arguments)
         else:
-            yield lambda tool, **arguments: hubs.call(client, f"notes__{tool}", arguments)
+            way = "call_destructive_tool" if any("destructive" in each for each in bundle.policies) else "call_tool"
+            yield lambda tool, **arguments: client.call(way, {"name": f"notes__{tool}", "arguments": arguments})
 
 
 def arrived(box):
@@ -31,9 +32,18 @@ def test_echo(box, route):
     with connected(box, route) as call:
         results = [call("echo", text="a") for _ in range(5)]
         assert [text_of(result) for result in results[:2]] == ["a", "a"]
-        assert all("echo breaker] notes/echo was not called" in hubs.refusal(result) for result in results[2:])
+        assert all("echo breaker] notes/echo was called, and" in hubs.refusal(result) for result in results[2:])
         assert text_of(call("echo", text="b")) == "b"
-    assert arrived(box) == "aab"
+    assert arrived(box) == "aaaaab"
+
+
+def test_a_write_is_refused_before_it_runs_unless_it_is_meant(box, route):
+    with connected(box, route, policies=[{"match": "notes/echo", "destructive": True}]) as call:
+        results = [call("echo", text="a") for _ in range(20)]
+        assert all('add "agentform_repeat": 1' in hubs.refusal(result) for result in results[2:])
+        assert text_of(call("echo", text="a", agentform_repeat=1)) == "a"
+        assert "notes/echo was not called" in hubs.refusal(call("echo", text="a", agentform_repeat=1))
+    assert [each["arguments"] for each in hubs.calls(box, "notes")] == [{"text": "a"}] * 3
 
 
 def test_echo_of_a_protocol_error(box, route):
@@ -43,7 +53,7 @@ def test_echo_of_a_protocol_error(box, route):
             with pytest.raises(McpError):
                 call("raw", error=error)
         assert "echo breaker" in hubs.refusal(call("raw", error=error))
-    assert arrived(box) == "??"
+    assert arrived(box) == "???"
 
 
 def test_cycle(box, route):
@@ -51,14 +61,14 @@ def test_cycle(box, route):
         results = [call("echo", text=text) for text in "abababab"]
         assert all("cycle breaker" in hubs.refusal(result) for result in results[4:])
         assert text_of(call("echo", text="c")) == "c"
-    assert arrived(box) == "ababc"
+    assert arrived(box) == "ababababc"
 
 
 def test_pause(box, route):
     with connected(box, route, breakers={"cycle": DEFAULT_BREAKERS["cycle"] | {"action": "pause"}}) as call:
         results = [call("echo", text=text) for text in "ababac"]
         assert all("agentform resume" in hubs.refusal(result) for result in results[4:])
-    assert arrived(box) == "abab"
+    assert arrived(box) == "ababa"
 
 
 def test_stagnation(box, route):

@@ -33,9 +33,7 @@ def test_guards_come_before_the_cut_and_notices_after_it(box, wrapped, prefix):
             assert "Bytes 100 to" in text_of(client.call("agentform__page", page))
             client.call(prefix + "echo", arguments)
         client.call(prefix + "echo", arguments)
-        reached = len(calls(box, "notes"))
         assert "echo breaker" in refusal(client.call(prefix + "echo", arguments))
-        assert len(calls(box, "notes")) == reached
 
         failure = {"error": {"code": -32000, "message": f"bad token {TOKEN}"}}
         for _ in range(2):
@@ -48,17 +46,35 @@ def test_guards_come_before_the_cut_and_notices_after_it(box, wrapped, prefix):
         assert TOKEN not in json.dumps(prompt)
 
 
-@pytest.mark.parametrize(("flags", "reached"), [([], 2), (["--echo-repeats", "4"], 3), (["--no-echo"], 5)])
-def test_wrapping_a_command_has_the_breakers_on(box, flags, reached):
+@pytest.mark.parametrize(
+    ("flags", "texts", "expected"),
+    [
+        ("", "aaaaa", "..EEE"),
+        ("--echo-repeats 4 --no-stagnation", "aaaaa", "...EE"),
+        ("--no-echo --stagnation-repeats 4 --stagnation-similarity 0.5 --stagnation-detector text", "aaaaa", "...SS"),
+        ("--no-echo --stagnation-reset-after 86400", "aaa", "..S"),
+        ("--cycle-action=pause --cycle-reset-after 600 --no-stagnation", "ababac", "....CC"),
+    ],
+)
+@pytest.mark.parametrize("divider", [["--"], []], ids=["quick start", "full command line"])
+def test_wrapping_a_command_has_the_breakers_on(box, flags, texts, expected, divider):
     spec = server(box, "notes")
-    with McpClient([*COMMAND_LINE, "wrap", *flags, "--", spec.command, *spec.args]) as client:
-        for _ in range(5):
-            client.call("echo", {"text": "hi"})
-    assert len(calls(box, "notes")) == reached
+    with McpClient([*COMMAND_LINE, "wrap", *flags.split(), *divider, spec.command, *spec.args]) as client:
+        heard = [re.search(r"agentform (\w+) breaker", text_of(client.call("echo", {"text": text}))) for text in texts]
+    assert "".join(each[1][0].upper() if each else "." for each in heard) == expected
 
 
-def test_a_threshold_out_of_range_is_refused(box):
-    assert "out of range" in box.run("wrap", "--cycle-window", "1", "--", "server", code=1).err
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--cycle-window 1", "out of range"),
+        ("--stagnation-similarity nan", "out of range"),
+        ("--cycle-action halt", "`block` or `pause`"),
+        ("--stagnation-detector embedding", "needs the embedding model"),
+    ],
+)
+def test_a_bad_breaker_setting_is_refused(box, flags, said):
+    assert said in box.run("wrap", *flags.split(), "--", "server", code=1).err
 
 
 def test_the_tool_commands_follow_the_policies(box):

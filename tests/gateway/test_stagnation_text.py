@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentform.gateway.chain.breakers.call_history import Answer, canonical
+from agentform.gateway.chain.breakers.call_history import Answer, Attempt
 from agentform.gateway.chain.breakers.stuck_text import Sample, is_stuck
 from agentform.gateway.core.tools import text_result
 from support import SHARED_DATA, needs_shared_data
@@ -10,7 +10,7 @@ from support import SHARED_DATA, needs_shared_data
 
 def sample(args, text, err=False, tool="some/tool"):
     result = {**(text_result(text) if isinstance(text, str) else text), "isError": err}
-    return Sample.of(tool, hash(canonical(args)), canonical(args), Answer.of(result))
+    return Sample.of(Attempt.of(tool, {}, args), Answer.of(result))
 
 
 @needs_shared_data

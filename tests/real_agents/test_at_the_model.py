@@ -115,6 +115,23 @@ def test_breakers_and_blocking_guards_arrive(scene):
         assert "[agentform" not in got["stuck 1", *way]
 
 
+def test_breakers_leave_a_way_on(scene, box):
+    scene.apply(policies=[{"match": "plain*/echo", "destructive": True}], breakers={})
+    for turn, mark in enumerate([{}, {}, {}, {"agentform_repeat": 1}]):
+        scene.steps["pay", turn] = ("plainw", "echo", {"text": "paid", **mark})
+    for turn, mark in enumerate([{}, {}, {}, {"agentform_repeat": 1}]):
+        scene.read(turn, "wrap", "structured", "the same", "same.txt")
+        scene.steps[turn, "wrap", "structured"][2].update(mark)
+
+    got = scene.run()
+
+    assert "was not called" in got["pay", 2] and "agentform_repeat" in got["pay", 2]
+    assert "paid" in got["pay", 3] and "breaker" not in got["pay", 3]
+    assert len(calls(box, "plain")) == 3
+    assert "its result has not changed" in got[2, "wrap", "structured"]
+    assert "the same" in got[3, "wrap", "structured"] and "breaker" not in got[3, "wrap", "structured"]
+
+
 def test_notices_outlast_the_agents_own_cut(scene):
     policies = [{"match": "structured*/*", "limit": True}]
     scene.apply(policies=policies, guards={"credentials": "warn"}, breakers={"echo": "off"})

@@ -4,11 +4,37 @@ import json
 import marshal
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import islice
+from typing import NamedTuple
 
+from ...bundle import REPEAT_KEY
 from ...core.service import Json, array_at, is_object
 
 _canonical = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
+
+
+class Attempt(NamedTuple):
+    """A call as the model made it."""
+
+    tool: str
+    """`server/tool`."""
+    definition: Json
+    arguments: object
+    """Without the mark of a deliberate repeat, and so as the server should get them."""
+    written: str
+    call: bytes
+    """The fingerprint of the tool and the arguments."""
+    repeat: str | None
+
+    @classmethod
+    def of(cls, tool: str, definition: Json, arguments: object) -> "Attempt":
+        repeat = None
+        if is_object(arguments) and REPEAT_KEY in arguments:
+            repeat = str(arguments[REPEAT_KEY])[:64]
+            arguments = {key: value for key, value in arguments.items() if key != REPEAT_KEY}
+        written = canonical(arguments)
+        return cls(tool, definition, arguments, written, _digest((tool, written)), repeat)
 
 
 @dataclass(slots=True)
@@ -16,12 +42,16 @@ class PastCall:
     """A call that was let through. Stopped calls leave none, so they neither prolong a block nor lift it."""
 
     tool: str
-    call: int
-    """The fingerprint of the tool and the arguments."""
+    call: bytes
     started: float
     ended: float
     may_cycle: bool
-    result: int | None = None
+    loop: tuple[str, str] | None = None
+    """For a reading call: the breaker that stops it if its result is unchanged, and what that has seen."""
+    repeat: str | None = None
+    is_meant: bool = False
+    """A deliberate repeat, of which no breaker speaks."""
+    result: bytes | None = None
     """None while it runs, and for good if it is cancelled. An unknown result equals no other."""
 
 
@@ -35,6 +65,11 @@ def packed(value: object) -> bytes:
     return marshal.dumps(value, 2)  # pyright: ignore[reportArgumentType]
 
 
+def _digest(value: object) -> bytes:
+    """Unlike `hash`, the same in every process."""
+    return sha256(packed(value)).digest()
+
+
 @dataclass(slots=True)
 class Answer:
     """What a result says. Its `_meta` is left out: that may differ each time, and the model does not see it."""
@@ -42,10 +77,10 @@ class Answer:
     texts: list[str]
     structured: object
     structured_size: int
-    attachments: int
+    attachments: bytes
     """The fingerprint of the blocks that are not text."""
     is_error: bool
-    fingerprint: int
+    fingerprint: bytes
 
     @classmethod
     def of(cls, result: Json) -> "Answer":
@@ -58,11 +93,11 @@ class Answer:
                 others.append(block)
         structured, is_error = result.get("structuredContent"), result.get("isError") is True
         data = b"" if structured is None else packed(structured)
-        attachments = hash(packed(others)) if others else 0
-        return cls(texts, structured, len(data), attachments, is_error, hash((*texts, data, attachments, is_error)))
+        attachments = _digest(others) if others else b""
+        return cls(texts, structured, len(data), attachments, is_error, _digest((texts, data, attachments, is_error)))
 
 
-def is_echo(steps: Sequence[PastCall], call: int, now: float, repeats: int, reset_after: float) -> bool:
+def is_echo(steps: Sequence[PastCall], call: bytes, now: float, repeats: int, reset_after: float) -> bool:
     """Whether this would be identical call number `repeats` in a row, after equal results."""
     if not steps or (last := steps[-1]).call != call or last.result is None:
         return False
@@ -71,7 +106,7 @@ def is_echo(steps: Sequence[PastCall], call: int, now: float, repeats: int, rese
     return sum(step.call == call and step.result == last.result for step in earlier) == needed
 
 
-def stuck_round(steps: Sequence[PastCall], call: int, now: float, window: int, reset_after: float) -> list[PastCall]:
+def stuck_round(steps: Sequence[PastCall], call: bytes, now: float, window: int, reset_after: float) -> list[PastCall]:
     """The calls, oldest first, that have just run twice with the same results, if this call is among them.
 
     Both rounds must be over: in A,B,A,B it may be the second B that shows progress.
