@@ -196,6 +196,7 @@ def with_defaults():
 READING = [
     *((name, None, {}) for name in ("run_tests", "pytest", "runTests", "lint_file", "build", "browser_snapshot")),
     *((name, None, {}) for name in ("job_status", "get_deploy_status", "check_job", "poll", "ci_get_run", "wait")),
+    *((name, None, {}) for name in ("run_test_suite", "test", "run_linter", "task_result", "order_status")),
     ("frobnicate", None, {"readOnlyHint": True}),
     ("run_command", {"command": "cd app && python -m pytest -q 2>&1 | tail -5"}, {}),
     ("bash", {"command": "sleep 5; gh run view 12"}, {}),
@@ -203,7 +204,7 @@ READING = [
 ]
 WRITING = [
     *((name, None, {}) for name in ("pay", "press_key", "send_test_email", "get_or_create_user", "set_status")),
-    *((name, None, {}) for name in ("mark_read", "check_in", "trigger_build", "frobnicate", "?")),
+    *((name, None, {}) for name in ("mark_read", "check_in", "trigger_build", "test_payment", "frobnicate", "?")),
     ("get_ticket", None, {"readOnlyHint": False}),
     ("run_tests", None, {"destructiveHint": True}),
     *(("bash", {"command": line}, {}) for line in ("pytest && ./deploy", "cat a >> b", "ls $(./pay)", "make test-pay")),
@@ -302,6 +303,12 @@ ORDINARY = {
     "another commit fails": polled(*(f"Failed: commit {digit * 39}a" for digit in "12345")),
     "the newest record": polled(*(f"Latest: {n * 8}-aaaa-bbbb-cccc-{n * 12}" for n in "12345")),
     "tabbing through a form": among_news("press_key", {"key": "Tab"}, "Pressed Tab"),
+    "waits while a job advances": among_news("wait", {"seconds": 5}, "Waited for 5"),
+    "sleeps while a job advances": among_news("bash", {"command": "sleep 5"}, ""),
+    "mending a query error by error": [
+        ("query", {"sql": f"SELECT {', '.join(names)} FROM t WHERE x"}, f"Error: no column {names[0]}")
+        for names in ("abc", "bcd", "cde")
+    ],
     "tests that stay green": among_news("run_tests", None, "40 passed"),
 }
 LOOPS = {

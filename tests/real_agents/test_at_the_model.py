@@ -97,11 +97,11 @@ def test_breakers_and_blocking_guards_arrive(scene):
         scene.read("credentials", *way, TOKEN)
         scene.read("injection", *way, ORDER)
         for turn in range(3):
-            scene.read(f"echo {turn}", *way, "the same", "same.txt")
+            scene.read(f"echo {turn}", *way, "the same", f"{way[0]}-same.txt")
         for turn in range(5):
-            scene.read(f"cycle {turn}", *way, f"side {turn % 2}", f"side{turn % 2}.txt")
+            scene.read(f"cycle {turn}", *way, f"side {turn % 2}", f"{way[0]}-side{turn % 2}.txt")
         for turn in range(3):
-            scene.read(f"stuck {turn}", *way, "Error: nothing here", f"try{turn}.txt")
+            scene.read(f"stuck {turn}", *way, "Error: nothing here", f"{way[0]}-try{turn}.txt")
 
     got = scene.run()
 

@@ -14,14 +14,16 @@ def _set(*lines: str) -> set[str]:
 
 
 _LOOKS = _set(READING_WORDS, "fetch view lookup inspect poll watch wait sleep check")
-_CHECKS = _set("test tests pytest jest vitest lint eslint ruff mypy typecheck diagnostics validate")
-_STATES = _set("status progress health logs diff snapshot screenshot build compile")
+_CHECKS = _set("test tests specs checks pytest jest vitest lint linter eslint ruff mypy typecheck diagnostics validate")
+_TESTED = _set("suite all file project case")
+_STATES = _set("status state result results progress health logs diff snapshot screenshot build compile")
 _ACTS = _set(
     DESTRUCTIVE_WORDS,
     "write edit create update add append insert set put patch replace save send post publish submit upload",
-    "move rename copy mark toggle change clear reset start stop restart cancel trigger retry deploy push",
+    "move rename copy mark toggle change clear reset start stop restart cancel trigger retry deploy push queue",
     "pay charge refund transfer buy approve subscribe click press type fill scroll hover drag navigate",
 )
+_MOVES_ON = _set("wait sleep step advance refresh reload")
 _SECOND_STEP = {"and", "or", "then", "in", "out", "box", "next"}
 """As in `get_or_create`, `check_in` and `get_next_job`."""
 _INTERPRETERS = _set("bash shell sh terminal command cmd exec execute run process sql query")
@@ -39,7 +41,7 @@ _LOOKING_COMMAND = re.compile(
 )
 _ACTING_COMMAND = re.compile(
     r"(?:^|&& |; )(?:sudo )?(?:mkdir|touch|cp|mv|rm|ln|chmod|chown|cd|export|kill|sed -i|git (?:add|rm|mv|config)"
-    r"|insert|update|delete|create|alter|drop)\s|(?<![\d>])>>? ?[^&\s=\d]\S*$",
+    r"|insert|update|delete|create|alter|drop)\s|(?<![\d>])>>? ?[^&\s=\d]\S*$|^sleep \S+$",
     re.IGNORECASE,
 )
 _READING_SQL = re.compile(r"(?:select|show|describe)\s(?!.*(?:;.|\binto\b|nextval))", re.IGNORECASE | re.DOTALL)
@@ -57,7 +59,11 @@ def only_reads(tool: str, definition: Json, arguments: object) -> bool:
         return True
     if program := _program(words, arguments):
         return _program_reads(program)
-    named = not _LOOKS.isdisjoint(words[:2]) or words[-1] in _LOOKS | _CHECKS | _STATES or words[0] in _CHECKS
+    # In `test_payment`, "test" only says what kind of payment is made.
+    subject = [word for word in words if word != "test" or not _TESTED.isdisjoint(words)]
+    named = (
+        not _LOOKS.isdisjoint(words[:2]) or words[-1] in _LOOKS | _CHECKS | _STATES or not _CHECKS.isdisjoint(subject)
+    )
     return named and _ACTS.isdisjoint(words)
 
 
@@ -66,7 +72,7 @@ def acts(tool: str, arguments: object) -> bool:
     words = _words(tool)
     if program := _program(words, arguments):
         return _ACTING_COMMAND.search(program) is not None and not _READING_SQL.match(program)
-    return not _ACTS.isdisjoint(words) and words[0] not in _LOOKS
+    return not _MOVES_ON.isdisjoint(words) or (not _ACTS.isdisjoint(words) and words[0] not in _LOOKS)
 
 
 def checks(tool: str, arguments: object) -> bool:

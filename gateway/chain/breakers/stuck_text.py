@@ -18,6 +18,7 @@ _SEEN_SHARE = 0.8
 _SIMILAR_ARGUMENTS = 0.3
 _PROBES, _PROBE_LENGTH = 16, 12
 _LONGEST_ECHO = 300
+_WORDS_OF_A_NAME = 5
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_CJK}]+|[{_CJK}]")
@@ -195,10 +196,15 @@ def _differ_only_by_echoes(old: Sample, new: Sample) -> bool:
 
 
 def _echoes(sample: Sample) -> set[str]:
-    """The words of short argument values. A whole program or document would explain away any error."""
+    """The words of argument values that are a name, or that the result quotes whole.
+
+    A program or a query would explain away any error, though one that names another part of it is another error.
+    """
     values = (text or number for text, end, number in _VALUE.findall(sample.arguments) if end != '":')
     short = (value for value in values if len(value) <= _LONGEST_ECHO and "\\n" not in value)
-    return set(_WORD.findall(unquote(" ".join(short)).lower()))
+    said = unquote(sample.text).replace("+", " ")
+    echoed = (value for value in short if value.count(" ") < _WORDS_OF_A_NAME or value in said)
+    return set(_WORD.findall(unquote(" ".join(echoed)).lower()))
 
 
 def _is_rehash(old: Sample, new: Sample) -> bool:
