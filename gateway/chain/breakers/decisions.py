@@ -121,9 +121,7 @@ class Breakers:
         number = 1 + max((int(each) for each in used if each.isdecimal() and len(each) < 10), default=0)
         wait = max(math.ceil(self._steps[-1].ended + own["reset_after"] - now), 1)
         other = "Any other call" if breaker == "echo" else "Any call outside this cycle"
-        polling = (
-            "" if fate == "was not called" else " If you are waiting for a change, it will be shown when it comes."
-        )
+        polling = "" if fate == "was not called" else " If you are polling, call again later: a change gets through."
         return _stop(
             breaker,
             f"{opening} Use what you have, try another way, or tell the user what is in the way.{polling} To repeat "
