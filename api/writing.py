@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from ..compiler.apply.session import writing
 from ..compiler.apply.transaction import execute
 from ..compiler.engine.plan import Plan
-from ..compiler.workspace.host import Options
+from ..compiler.workspace.host import Options, cache_folder
 from ..schema.diagnostics import Refusal, error
 
 if TYPE_CHECKING:
@@ -78,8 +78,15 @@ def rollback(options: Options, listener: Listener, *, force: bool) -> Plan:
 
 def destroy(options: Options, listener: Listener) -> Plan:
     from ..compiler.commands.planner import plan_destroy
+    from ..gateway.chain.spill import remove_kept
 
-    return carry_out(options, listener, lambda: plan_destroy(options))
+    plan = carry_out(options, listener, lambda: plan_destroy(options))
+    try:
+        remove_kept(cache_folder(plan.workspace.machine), str(plan.workspace.manifest_path))
+    except OSError as problem:
+        message = f"the kept result {problem.filename} could not be deleted: {problem.strerror}"
+        raise Refusal(error("write-failed", message, "All else was destroyed. Delete that file by hand.")) from None
+    return plan
 
 
 def import_(options: Options, listener: Listener, request: "Request", *, write: bool) -> "Import":

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from ..gateway.token_shapes import SHAPES
+from ..gateway.token_shapes import find_tokens
 from .values import Value, is_list, is_map
 
 MASK = "(hidden)"
@@ -167,9 +167,7 @@ def _secret_spans(text: str) -> Iterator[_Span]:
         for match in re.finditer(_SCHEME, text):
             if not re.fullmatch(r"[A-Z]?[a-z]{1,14}\.?", match[2]) or match.span() == (0, len(text)):
                 yield match.span(2)
-    for prefix, _, issued, suspect in SHAPES if len(text) >= 14 else ():
-        for pattern in (issued, suspect) if prefix in text else ():
-            yield from (match.span() for match in re.finditer(rf"(?<![\w-]){re.escape(prefix)}(?:{pattern})", text))
+    yield from (token[:2] for token in find_tokens(text, suspects=True))
     if len(text) >= 24:
         yield from _random_words(text)
     yield from _named_values(text)

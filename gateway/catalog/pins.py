@@ -11,11 +11,12 @@ from ..bundle import Bundle, ServerSpec, fingerprint
 from ..core.masking import MASK, Masker, masked
 from ..core.service import Json, is_array, is_object
 from ..core.tools import Withheld
-from ..guards.credentials import find_credentials
+from ..guards.credentials import Credential, find_credentials, joined
 from ..guards.injected_secrets import declared_secrets
 
 Departure = Literal["new", "changed"]
 
+_Find = Callable[[str], list[Credential]]
 _NOT_PINNED = ("_meta", "icons")
 """Meant for the client's program, and not for the model."""
 _MAX_DEPTH = 64
@@ -38,7 +39,16 @@ class Pins:
         kept = {key: value for key, value in definition.items() if key not in _NOT_PINNED and value is not None}
         if spec.name not in self._masks:
             self._masks[spec.name] = Masker(declared_secrets(spec))
-        plain = masked(_canonical(kept, 0), self._masks[spec.name])
+        form = self._form(spec, kept, lambda text: find_credentials(text, ()))
+        if str(form.get("name")) in (spec.pinned or {}) and not _is_pinned(spec, form):
+            from .released_masks import released_spans
+
+            if _is_pinned(spec, released := self._form(spec, kept, lambda text: joined(released_spans(text)))):
+                return released
+        return form
+
+    def _form(self, spec: ServerSpec, definition: Json, find: _Find) -> Json:
+        plain = masked(_canonical(definition, find, 0), self._masks[spec.name])
         # What looks like this home may be a fixed example, such as /home/user, that was pinned elsewhere.
         if _is_pinned(spec, plain):
             return plain
@@ -95,27 +105,27 @@ def _is_pinned(spec: ServerSpec, form: Json) -> bool:
     return (spec.pinned or {}).get(str(form.get("name"))) == fingerprint(form)
 
 
-def _canonical(value: Any, depth: int, key: str = "") -> Any:
+def _canonical(value: Any, find: _Find, depth: int, key: str = "") -> Any:
     """In one order, since many servers give none, and in a shape that the lock can hold."""
     if isinstance(value, str):
-        return _without_credentials(value)
+        return _without_credentials(value, find)
     if depth > _MAX_DEPTH and (is_object(value) or is_array(value)):
-        return _without_credentials(json.dumps(value, sort_keys=True))
+        return _without_credentials(json.dumps(value, sort_keys=True), find)
     if is_object(value):
         # In agentform's files, a key that begins with NUL marks a date.
-        members = {_without_credentials(name).replace("\0", "\\0"): item for name, item in value.items()}
+        members = {_without_credentials(name, find).replace("\0", "\\0"): item for name, item in value.items()}
         if len(members) < len(value):  # No member may hide behind another.
-            return _without_credentials(json.dumps(value, sort_keys=True))
-        return {name: _canonical(members[name], depth + 1, name) for name in sorted(members)}
+            return _without_credentials(json.dumps(value, sort_keys=True), find)
+        return {name: _canonical(members[name], find, depth + 1, name) for name in sorted(members)}
     if is_array(value):
-        items = [_canonical(item, depth + 1) for item in value]
+        items = [_canonical(item, find, depth + 1) for item in value]
         return sorted(items, key=str) if key == "required" else items
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _without_credentials(text: str) -> str:
+def _without_credentials(text: str, find: _Find) -> str:
     """A server may repeat a token that it found by itself. Prose dressed as a key must still count as a change."""
-    for start, end, _ in reversed(find_credentials(text, ())):
+    for start, end, _ in reversed(find(text)):
         hidden = text[start:end]
         text = text[:start] + (MASK if len(hidden.split()) == 1 else f"{MASK}{fingerprint(hidden)[:16]}") + text[end:]
     return text

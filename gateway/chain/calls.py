@@ -50,6 +50,8 @@ class Chain:
             record.server, record.tool = tool.server, tool.definition["name"]
             _permit(invocation)
             _validate(invocation)
+            if invocation.member and (reason := self._fleet.screen.holds_marker(invocation.params.get("arguments"))):
+                raise Refused(f"{tool.name} was not called. {reason}")
             attempt = self._check_breakers(invocation, connection)
             invocation = _unmarked(invocation, attempt)
             if tool.rules.access == "ask" and not connection.continuations.take(tool.name, invocation.params, call):

@@ -101,7 +101,8 @@ class Connection:
     def spill(self) -> "Spill":
         from .spill import Spill
 
-        return Spill(self._owner.fleet.cache, self._owner.pageable)
+        fleet = self._owner.fleet
+        return Spill(fleet.cache, self._owner.pageable, fleet.bundle.manifest, fleet.secrets)
 
     @cached_property
     def continuations(self) -> "Continuations":

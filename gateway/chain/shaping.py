@@ -17,7 +17,7 @@ _NOT_SPACE = r'(?:"(?:[^"\\]++|\\.)*+"|[^" \t\r\n]++)++'
 
 
 def shape(result: Json, rules: Rules, spill: Spill) -> Json:
-    """Only text blocks change. If none does, the result is returned as the same object."""
+    """Only text changes. If none does, the result is returned as the same object."""
     if rules.output == "raw" and not rules.limit:
         return result
     if result.get("resultType") == "input_required" or not is_array(original := result.get("content")):
@@ -77,18 +77,28 @@ def _is_text(block: object) -> TypeGuard[Json]:
     return is_object(block) and block.get("type") == "text" and isinstance(block.get("text"), str)
 
 
+def _text_in(block: object) -> str | None:
+    """Of a text block, or of an embedded text resource, which is how some servers return a file."""
+    holder = block.get("resource") if is_object(block) and block.get("type") == "resource" else None
+    if is_object(holder) and isinstance(text := holder.get("text"), str):
+        return text
+    return block["text"] if _is_text(block) else None
+
+
 def _limited(blocks: list[Any], limit: dict[str, int], spill: Spill) -> list[Any]:
-    """The limit is for all the text blocks together, joined by line breaks."""
-    whole = to_bytes("\n".join(block["text"] for block in blocks if _is_text(block)))
-    shown = head(whole, limit)
-    if len(shown) == len(whole) or (notice := spill.keep(whole, len(shown), limit)) is None:
+    """The limit is for all the texts together, joined by line breaks."""
+    texts = [_text_in(block) for block in blocks]
+    whole = "\n".join(text for text in texts if text is not None)
+    room = len(head(to_bytes(whole), limit).decode("utf-8", "surrogatepass"))
+    if room == len(whole) or (outcome := spill.keep(whole, room, limit)) is None:
         return blocks
-    room = len(shown.decode("utf-8", "surrogatepass"))
+    room, notice = outcome
     kept: list[Any] = []
-    for block in blocks:
-        if not _is_text(block):
+    for block, text in zip(blocks, texts, strict=True):
+        if text is None:
             kept.append(block)
         elif room > 0:
-            kept.append({**block, "text": block["text"][:room]})
-            room -= len(block["text"]) + 1
+            cut = {"text": text[:room]}
+            kept.append(block | (cut if _is_text(block) else {"resource": block["resource"] | cut}))
+            room -= len(text) + 1
     return [*kept, {"type": "text", "text": notice}]

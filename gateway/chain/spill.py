@@ -1,9 +1,11 @@
 """The whole of a result that was cut: kept in a private file for a while, and read back a page at a time."""
 
 import contextlib
+import hashlib
 import os
 import stat
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..bundle import DEFAULT_LIMIT
@@ -14,6 +16,7 @@ KEPT_SECONDS = 6 * 3600
 MAX_TOTAL_BYTES = 256 * 1024 * 1024
 MAX_FILES = 500
 
+_FOLDER = "results"
 _LONGEST_CHARACTER = 4
 
 
@@ -36,20 +39,39 @@ def _is_continuation(byte: int) -> bool:
     return byte & 0xC0 == 0x80
 
 
+def remove_kept(cache: Path, manifest: str) -> None:
+    """Also those of 0.1.0, whose names do not say whose they are."""
+    for pattern in (f"{_mark_of(manifest)}*.txt", "?" * 16 + ".txt"):
+        for path in (cache / _FOLDER).glob(pattern):
+            path.unlink(missing_ok=True)
+
+
+def _mark_of(manifest: str) -> str:
+    return hashlib.sha256(to_bytes(manifest)).hexdigest()[:6]
+
+
 class Spill:
     """One connection's files. It pages only those that it wrote itself, so an id is never used as a path."""
 
-    def __init__(self, cache: Path, pageable: bool) -> None:
-        self._folder, self._pageable = cache / "results", pageable
+    def __init__(
+        self, cache: Path, pageable: bool, manifest: str = "", secrets: Callable[[], Sequence[str]] = tuple
+    ) -> None:
+        self._folder, self._pageable, self._manifest, self._secrets = cache / _FOLDER, pageable, manifest, secrets
         self._kept: dict[str, tuple[Path, dict[str, int]]] = {}
         with contextlib.suppress(OSError):
             self._make_room(0)
 
-    def keep(self, whole: bytes, shown: int, limit: dict[str, int]) -> str | None:
-        """The notice that says where the rest is. None if it could not be kept."""
+    def keep(self, text: str, cut: int, limit: dict[str, int]) -> tuple[int, str] | None:
+        """How many characters to show, at most `cut`, and the notice that says where the rest is. None if not kept."""
+        from ..guards.credentials import find_credentials, redact
+
+        findings = find_credentials(text, self._secrets())
+        cut = next((each.start for each in findings if each.start < cut < each.end), cut)
+        whole = to_bytes(redact(text, findings))
+        shown = len(to_bytes(redact(text[:cut], [each for each in findings if each.end <= cut])))
         if len(whole) > MAX_TOTAL_BYTES:
             return None
-        name = os.urandom(8).hex()
+        name = _mark_of(self._manifest) + os.urandom(6).hex()
         path = (self._folder / f"{name}.txt").absolute()
         try:
             make_private_folder(self._folder.parent, self._folder)
@@ -69,7 +91,8 @@ class Spill:
         else:  # No tool may be added to a wrapped server, and a `tool` command has ended before the next page.
             line = whole.count(b"\n", 0, shown) + 1
             way_on = f"For more, search that file, or read it from line {line}, with a file tool."
-        return (
+        way_on += " Credentials in the kept text are redacted." if findings else ""
+        return cut, (
             f"[agentform] The text was cut after {shown} of {len(whole)} bytes ({lines} lines in all). "
             f"The whole is kept for up to {KEPT_SECONDS // 3600} hours in {path}\n{way_on}"
         )

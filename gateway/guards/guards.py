@@ -7,9 +7,10 @@ from typing import Any, cast
 from ..core.service import Json, is_array, is_object
 from ..core.tools import error_result
 from ..wire.rpc import RpcError
-from .credentials import Credential, find_credentials, redact
+from .credentials import MARKER_START, Credential, find_credentials, redact
 from .injected_secrets import secrets_of
 from .injection import find_injection
+from .markers import Markers
 
 NOTICE_URI = "agentform://notice"
 
@@ -17,6 +18,7 @@ _BETWEEN = "\0"
 _OPAQUE = "requestState"
 """The client hands this back to the server unread, and it may well be a signed token."""
 _SMALLEST_SECRET_NUMBER = 10**7
+_LONGEST_LABEL = 40
 _TOO_DEEP = "a credential in data that is nested too deeply to redact"
 
 
@@ -25,6 +27,12 @@ class GuardSet:
 
     def __init__(self, settings: Mapping[str, str]) -> None:
         self._credentials, self._injection = settings.get("credentials"), settings.get("injection")
+        self._markers = Markers()
+
+    def holds_marker(self, arguments: object) -> str | None:
+        """Why a call with these arguments must not run."""
+        text = _all_text(arguments)
+        return self._markers.objection(text) if MARKER_START in text else None
 
     def result(self, result: Json, secrets: Sequence[str]) -> Json:
         """Of `tools/call`, `prompts/get` or `resources/read`. A clean one is returned as the same object."""
@@ -65,6 +73,8 @@ class GuardSet:
         # One scan of all the strings costs far less than one for each, and nearly all values are clean.
         text = _all_text(value)
         warnings: list[str] = []
+        if MARKER_START in text:
+            self._markers.note(text, "")
         if self._injection and (kinds := find_injection(text)):
             what = f"what looks like a prompt injection ({'; '.join(kinds)})"
             if self._injection == "block":
@@ -79,9 +89,21 @@ class GuardSet:
             else:
                 try:
                     value = _redacted(value, secrets)
+                    self._markers.note(text, _all_text(value))
                 except RecursionError:
                     return value, _refusal(_TOO_DEEP, "credentials"), ""
         return value, "", f"[agentform] {' '.join(warnings)}" if warnings else ""
+
+
+def scrubbed(value: Json, secrets: Sequence[str]) -> Json:
+    """For what goes into logs, whatever the guards are set to. A clean value is returned as the same object."""
+    try:
+        return _redacted(value, secrets) if find_credentials(_all_text(value), secrets) else value
+    except RecursionError:
+        return {
+            key: _TOO_DEEP if is_object(item) or is_array(item) else _redacted(item, secrets)
+            for key, item in value.items()
+        }
 
 
 def _refusal(what: str, guard: str) -> str:
@@ -120,10 +142,10 @@ def _binary_key(block: Json) -> str | None:
 
 
 def _redacted(value: Any, secrets: Sequence[str], key: str = "") -> Any:
-    """A copy in which every value keeps its type, and every object and array its size."""
+    """A copy in which every object and array keeps its size."""
     if isinstance(value, str):
-        # An AWS secret key is known only by the name that it stands under.
-        label = key + _BETWEEN if key[-3:].lower() == "key" else ""
+        # Some secrets are known only by the name that they stand under.
+        label = key[-_LONGEST_LABEL:] + _BETWEEN
         findings = [
             Credential(start - len(label), end - len(label), kind)
             for start, end, kind in find_credentials(label + value, secrets)
@@ -142,7 +164,8 @@ def _redacted(value: Any, secrets: Sequence[str], key: str = "") -> Any:
             members[shown] = item if name == binary else _redacted(item, secrets, name)
         return members
     is_long_number = isinstance(value, int) and value >= _SMALLEST_SECRET_NUMBER
-    return 0 if is_long_number and find_credentials(str(value), secrets) else value
+    findings = find_credentials(str(value), secrets) if is_long_number else []
+    return redact(str(value), findings) if findings else value
 
 
 def _notice_entry(result: Json, notice: str) -> tuple[str, Json]:

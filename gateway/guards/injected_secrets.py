@@ -9,17 +9,24 @@ from weakref import WeakKeyDictionary
 
 from ..bundle import TEMPLATE, ServerSpec
 from .credentials import SHORTEST_SECRET
+from .lookalikes import is_harmless_key, is_wording
 
 _SECRET_WORD = (
     r"\w*(?:password|passwd|passphrase|secret|token|(?:api|access|secret|private|auth|app)key)"
     r"|keys?|pass|pw|pwd|pat|auth|authorization|bearer|cookies?|credentials?|creds|jwt|secrets|dsn|webhook"
 )
 _ABOUT_A_SECRET = r"file|path|dir|folder|name|id|url|uri|endpoint|host|domain|type|mode|method|provider|user|username"
+_SETTING = (
+    rf"(?i)(?:^|_)(?:{_ABOUT_A_SECRET}|region|zone|location|project|profile|account|org|organization|team|tenant"
+    r"|workspace|bucket|cluster|context|namespace|database|db|schema|branch|repo|email|env|environment|stage|version"
+    r"|model|port|home|root|hostname|server|site)$"
+)
 _URL_PASSWORD = r"://[^\s/:@]*+:([^\s/@]++)@"
 
 
 class Launched(Protocol):
     injected: list[str]
+    fetched: dict[str, str]
 
     @property
     def spec(self) -> ServerSpec: ...
@@ -33,7 +40,8 @@ def secrets_of(upstream: Launched) -> Sequence[str]:
     injected, secrets = _known.get(upstream, (None, ()))
     if injected is not upstream.injected:
         # Earlier values stay: a server may still hold the secret of its last start.
-        values = {*secrets, *_secret_values(upstream.spec, upstream.injected)}
+        declared = (value for name, value in _declared(upstream.spec) if not is_harmless_key(name))
+        values = {*secrets, *declared, *_fetched_secrets(upstream.fetched)}
         secrets = tuple(sorted(value for value in values if len(value) >= SHORTEST_SECRET))
         _known[upstream] = upstream.injected, secrets
     return secrets
@@ -41,13 +49,23 @@ def secrets_of(upstream: Launched) -> Sequence[str]:
 
 def declared_secrets(spec: ServerSpec) -> list[str]:
     """Those that are known without a start, such as one that the local file holds as plain text."""
-    return [value for value in _secret_values(spec, []) if len(value) >= SHORTEST_SECRET]
+    return [value for _, value in _declared(spec) if len(value) >= SHORTEST_SECRET]
 
 
-def _secret_values(spec: ServerSpec, injected: list[str]) -> Iterator[str]:
+def _fetched_secrets(fetched: dict[str, str]) -> Iterator[str]:
+    """What `env_from` gives is a secret, unless its name is that of a setting and nothing in it is random."""
+    for name, value in fetched.items():
+        passwords = re.findall(_URL_PASSWORD, value)
+        parts = re.findall(r"[A-Za-z0-9]{16,}", re.sub(_URL_PASSWORD, "", value))
+        is_setting = is_harmless_key(name) or (not _is_secret_name(name) and re.search(_SETTING, name))
+        yield from passwords
+        if not (is_setting or passwords) or not all(map(is_wording, parts)):
+            yield value
+
+
+def _declared(spec: ServerSpec) -> Iterator[tuple[str, str]]:
+    """Each secret with the name that it stands under."""
     inherited = {name: os.environ.get(name, "") for name in spec.references}
-    yield from set(injected) - set(inherited.values())
-
     named = list(inherited.items())
     flags = [(flag, value) for flag, value in pairwise(spec.args) if re.fullmatch(r"--?[\w-]+", flag)]
     flags += [(match[1], match[2]) for each in spec.args if (match := re.fullmatch(r"(--?[\w-]+)=(.+)", each))]
@@ -62,8 +80,8 @@ def _secret_values(spec: ServerSpec, injected: list[str]) -> Iterator[str]:
             named.append((name, template.rpartition(" ")[2]))
     for name, value in named:
         if _is_secret_name(name) and not (os.path.isabs(value) and os.path.exists(value)):
-            yield value
-        yield from re.findall(_URL_PASSWORD, value)
+            yield name, value
+        yield from ((name, password) for password in re.findall(_URL_PASSWORD, value))
 
 
 def _is_secret_name(name: str) -> bool:

@@ -125,6 +125,9 @@ class Learning:
         secrets += [secret for member in members if member.existing for secret in secrets_of(member.existing)]
         for finding in reversed(find_credentials(query, secrets)):
             query = f"{query[: finding.start]}0{query[finding.end :]}"  # A digit, so that what it touches goes too.
+        # The guard leaves one that is an ordinary word, to spare a result. Here nothing is lost with it.
+        for secret in secrets:
+            query = query.replace(secret, "0")
         return query
 
 

@@ -138,6 +138,8 @@ class StderrTail:
     def __init__(self, mask: Masker) -> None:
         self.echo_as: str | None = None
         """If set, each line is passed to our own stderr under this name."""
+        self.scrubbed: Callable[[str], str] = str
+        """Takes out the other credentials, from what is shown."""
         self._mask = mask
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._kept = self._unfinished = ""
@@ -160,11 +162,12 @@ class StderrTail:
     def telling_end(self) -> str:
         """Without colours and stack frames, which would push out the line that gives the reason."""
         text = self._mask(re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", self._kept + self._unfinished))
+        text = self.scrubbed(text) if text else text
         lines = [line.rstrip() for line in text.splitlines() if line.strip() and not re.match(r"\s+at ", line)]
         return "\n".join(lines[-_SHOWN_LINES:])[-_SHOWN_CHARACTERS:]
 
     def _keep(self, text: str) -> None:
         self._kept = (self._kept + text)[-_KEPT_CHARACTERS:]
         if self.echo_as and text:
-            sys.stderr.write("".join(f"[{self.echo_as}] {line}\n" for line in text.splitlines()))
+            sys.stderr.write("".join(f"[{self.echo_as}] {line}\n" for line in self.scrubbed(text).splitlines()))
             sys.stderr.flush()

@@ -180,9 +180,18 @@ class Fleet:
             return False
         return bundle != self.bundle and self._adopt(bundle)
 
+    def secrets(self) -> list[str]:
+        """What its running servers were given."""
+        from ..guards.injected_secrets import secrets_of
+
+        return [secret for each in self.members.values() if each.existing for secret in secrets_of(each.existing)]
+
     def _adopt(self, bundle: Bundle) -> bool:
         self.bundle = bundle
-        self.policy, self.screen = Policies(bundle.policies), Screen(bundle.guards)
+        self.policy, self.screen = (
+            Policies(bundle.policies),
+            Screen(bundle.guards, cuts=any(each.get("limit") for each in bundle.policies)),
+        )
         self.pins = None if bundle.pins == "off" else _pins_of(bundle)
         specs = [spec for spec in bundle.servers if self._includes(spec)]
         before, kept = dict(self.members), dict[str, Member]()
@@ -211,13 +220,19 @@ def _pins_of(bundle: Bundle) -> "Pins":
 
 
 class Screen:
-    """Where a server's words meet the guards. Without guards, nothing is imported and nothing changes."""
+    """Where a server's words meet the guards. Without guards nothing changes."""
 
-    def __init__(self, settings: dict[str, str]) -> None:
+    def __init__(self, settings: dict[str, str], *, cuts: bool = False) -> None:
         self._settings = settings
+        # The kept file of a cut result is always redacted.
+        self._makes_markers = cuts or settings.get("credentials") == "redact"
+
+    def holds_marker(self, arguments: object) -> str | None:
+        """Why a call with these arguments must not run."""
+        return self._guards.holds_marker(arguments) if self._makes_markers else None
 
     def result(self, result: Json, member: Member | None) -> Json:
-        return self._guards.result(result, self._secrets(member)) if self._settings else result
+        return self._guards.result(result, self._secrets(member)) if self._settings or self._makes_markers else result
 
     def error(self, problem: RpcError, member: Member | None) -> RpcError:
         return self._guards.error(problem, self._secrets(member)) if self._settings else problem

@@ -48,6 +48,7 @@ class ServerLaunch:
     cwd: str | None = field(repr=False)
     secrets: list[str] = field(repr=False)
     address: Address | None = None
+    fetched: dict[str, str] = field(default_factory=dict[str, str], repr=False)
 
 
 async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> ServerLaunch:
@@ -77,6 +78,7 @@ async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> ServerLaunch:
         fill(spec.cwd or "") or None,
         sorted({value for name, value in values.items() if value and (name in fetched or not _BASICS.fullmatch(name))}),
         _address(spec, bundle, fill) if spec.url else None,
+        fetched,
     )
 
 

@@ -36,6 +36,8 @@ class Upstream:
         self.bundle = bundle
         self.injected: list[str] = []
         """The secret values that the latest child was given."""
+        self.fetched: dict[str, str] = {}
+        """Those of them that `env_from` gave, by name."""
         self.mask = Masker(())
         self._spec, self._cache, self._on_notification, self._transparent = spec, cache, on_notification, transparent
         self._interests = Interests()
@@ -251,7 +253,7 @@ class Upstream:
             await asyncio.wait(self._stopping)
         try:
             launch = await prepare_launch(self._spec, self.bundle)
-            self.injected, self.mask = launch.secrets, Masker(launch.secrets)
+            self.injected, self.fetched, self.mask = launch.secrets, launch.fetched, Masker(launch.secrets)
             session = await self._open_session(launch)
         except LoginNeeded as problem:
             # No backoff: the call after the login must work.
@@ -287,8 +289,16 @@ class Upstream:
 
     def _new_session(self) -> Session:
         session = Session(self.mask, self._interests, self._on_notification)
+        session.scrubbed = self._scrubbed
+        session.stderr.scrubbed = lambda text: self._scrubbed({"text": text})["text"]
         session.stderr.echo_as = self._spec.name if self._spec.debug else None
         return session
+
+    def _scrubbed(self, said: Json) -> Json:
+        from ..guards.guards import scrubbed
+        from ..guards.injected_secrets import secrets_of
+
+        return scrubbed(said, secrets_of(self))
 
     def _note_death(self, session: Session) -> None:
         if session is self._session:

@@ -97,6 +97,8 @@ class Session:
         self._sent: deque[Json] = deque(maxlen=_SENT_KEPT)
         """The last messages of ours that a server might have sent too."""
         self.stderr = StderrTail(mask)
+        self.scrubbed: Callable[[Json], Json] = lambda params: params
+        """Agents write progress and log messages to their own logs, so these lose their secrets even without guards."""
         self._frames = FrameReader()
         self._pending: dict[int, _Pending] = {}
         self._request_numbers = count(1)
@@ -232,6 +234,8 @@ class Session:
         return self._interests.client
 
     def _notified(self, method: str, params: Json) -> None:
+        if method == "notifications/message" or (method == "notifications/progress" and "message" in params):
+            params = self.scrubbed(params)
         if method == "notifications/progress":
             token = params.get("progressToken")
             pending = self._pending.get(token) if type(token) is int else None

@@ -75,12 +75,12 @@ def test_an_injected_value_is_found_in_each_spelling():
     secret = 'pa"ss/wörd<&\\9'
     once = json.dumps(secret)[1:-1]
     for text in (secret, once, once.replace("/", "\\/"), json.dumps(once)[1:-1], quote(secret, safe="")):
-        assert REDACT.text(f"({text})", [secret]) in ("([redacted])", "([redacted: injected secret])")
-    assert REDACT.text("abcdefghijkl", ["abcdefgh", "efghijkl"]) == "[redacted]"
+        assert REDACT.text(f"({text})", [secret]) == "([redacted: injected secret])"
+    assert REDACT.text("a1c2e3g4i5k6", ["a1c2e3g4", "e3g4i5k6"]) == "[redacted: injected secret]"
 
 
 def test_redaction_keeps_the_shape_and_leaves_binary_data():
-    key = "AK" + "IA" + "A" * 16
+    key = "AK" + "IA" + BODY[:16].upper()
     binary = [{"type": "image", "data": key}, {"type": "resource", "resource": {"uri": "a:b", "blob": key}}]
     result = {
         "content": [*binary, {"type": "resource", "resource": {"uri": "a:b", "text": GITHUB}}],
@@ -90,7 +90,12 @@ def test_redaction_keeps_the_shape_and_leaves_binary_data():
     before = json.dumps(result)
     guarded, marker = REDACT.result(result, ["12345678"]), "[redacted: GitHub token]"
     assert guarded["content"] == [*binary, {"type": "resource", "resource": {"uri": "a:b", "text": marker}}]
-    expected = {marker: 1, marker + "#1": [marker, None], "SecretAccessKey": "[redacted: AWS secret key]", "pin": 0}
+    expected = {
+        marker: 1,
+        marker + "#1": [marker, None],
+        "SecretAccessKey": "[redacted: AWS secret key]",
+        "pin": "[redacted: injected secret]",
+    }
     assert guarded["structuredContent"] == expected
     assert guarded["unknown"] and json.dumps(result) == before
 

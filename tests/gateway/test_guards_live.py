@@ -42,7 +42,11 @@ def test_what_a_server_was_given_does_not_come_back(box, route, era):
 
         with pytest.raises(McpError) as caught:
             client.call(named(route, "raw"), {"error": {"code": 7, "message": "third-value", "data": [GITHUB]}})
-        assert caught.value.body == {"code": 7, "message": "[redacted]", "data": ["[redacted: GitHub token]"]}
+        assert caught.value.body == {
+            "code": 7,
+            "message": "[redacted: injected secret]",
+            "data": ["[redacted: GitHub token]"],
+        }
         assert "prompt injection" in client.call(named(route, "echo"), {"text": ORDER})["content"][0]["text"]
 
 

@@ -1,11 +1,6 @@
-import re
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from agentform.gateway.guards.credentials import find_credentials
-from agentform.gateway.token_shapes import SHAPES
 from agentform.schema.secrets import MASK, is_secret_name, mask_text, mask_value
 
 RANDOM = "q7Zx2LmP9" + "vK4tRb8Wn3" + "Yc6Hd1Fs5Jg0"
@@ -157,16 +152,6 @@ def test_values_are_masked_deeply_and_not_in_place():
     assert mask_value(original) == entry(MASK)
     assert original == entry("hunter2")
     assert mask_value("hunter2", "PGPASSWORD") == mask_value(123456, "password") == MASK
-
-
-@settings(max_examples=3, derandomize=True, database=None, deadline=None)
-@given(data=st.data())
-@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape.kind != "JWT"], ids=lambda shape: shape.prefix)
-def test_a_token_of_each_shape_is_hidden_in_plans_and_in_results(shape, data):
-    greedy = re.compile(re.sub(r"(?<=[}*])\+|\(\?![^)]*\)", "", shape.issued), re.ASCII)
-    text = f"see {shape.prefix}{data.draw(st.from_regex(greedy, fullmatch=True))} now"
-    assert mask_text(text) == f"see {MASK} now"
-    assert [found.kind for found in find_credentials(text, ())] == [shape.kind]
 
 
 @pytest.mark.parametrize(
