@@ -12,13 +12,20 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from measure import AtLeast, machine, verdict
 
-from agentform.gateway.guards.credentials import find_credentials
+if TYPE_CHECKING:
+    from gateway.guards.credentials import find_credentials
+else:
+    from agentform.gateway.guards.credentials import find_credentials
 
-SUFFIXES = ".py .pyi .js .mjs .cjs .ts .tsx .jsx .go .rs .java .cs .c .h .rb .php .sh .ps1 .sql .html .css .svelte .vue"
-SUFFIXES += " .md .mdx .rst .txt .json .yaml .yml .toml .ini .cfg .conf .env .properties .xml"
+
+SUFFIXES = (
+    ".py .pyi .js .mjs .cjs .ts .tsx .jsx .go .rs .java .cs .c .h .rb .php .sh .ps1 .sql .html .css .svelte .vue"
+    " .md .mdx .rst .txt .json .yaml .yml .toml .ini .cfg .conf .env .properties .xml"
+)
 MOST_FILES = 500
 """Of one package, so that a few large ones do not decide the rate."""
 MILLION = 1_000_000

@@ -59,7 +59,8 @@ def find_passwords(text: str, words: Collection[str]) -> Iterator[Span]:
     for sign, pattern in (("authorization", _AUTHORIZATION), ("-api-key", _KEY_HEADER), ("-token", _KEY_HEADER)):
         for match in re.finditer(pattern, lowered) if sign in lowered else ():
             token = text[match.start(2) : match.end(2)]
-            if _is_login(token) if match[1] == "basic" else _is_token(token):
+            # With no scheme before it, a run of letters is the next name in a list or a program.
+            if _is_login(token) if match[1] == "basic" else _is_token(token) and (match[1] or re.search(r"\d", token)):
                 yield *match.span(2), HEADER
     if "secret" in lowered:
         for match in re.finditer(_AWS_SECRET, lowered):

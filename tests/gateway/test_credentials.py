@@ -101,6 +101,7 @@ ORDINARY = [
     f"{BEGIN}\nPasteYourOwnPrivateKeyBetweenTheseLines\n{END}",
     f"{BEGIN}\nMIIE...\n{END}",
     "postgres://postgres:postgres@localhost/postgres",
+    "['UIAuthorization', 'NSURLToHTTPAdapterXPC']",
     "mysql://user:password@host, amqp://guest:guest@mq, https://user:${PASSWORD}@a.org, ssh://a:{pw}@b",
     "http://localhost:8080/@scope/name and https://a.org:443?mail=ada@b.org",
     "MYSQL_PASSWORD=password\nDB_PASSWORD=changeme\nAPI_KEY=your-api-key-here\nSECRET_KEY=YOURSECRETKEYGOESHERE",
