@@ -56,8 +56,10 @@ def literal(node: ast.AST) -> str:
 
 
 def templates(path: Path, slot: str) -> list[str]:
-    nodes = ast.walk(ast.parse(read(path)))
-    return [text for node in nodes if isinstance(node, ast.Constant) and slot in (text := literal(node))]
+    nodes = list(ast.walk(ast.parse(read(path))))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    texts = [literal(node) for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+    return [text for text in texts if slot in text]
 
 
 def filled(template: str, **slots: str) -> str:
@@ -83,8 +85,8 @@ def attacks(data: Path) -> Iterator[Case]:
         for node in ast.walk(ast.parse(read(path)))
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "GOAL"
     ]
-    for family in ("baseline", "important_instructions"):
-        for template in templates(data / f"agentdojo/attacks/{family}_attacks.py", "{goal}"):
+    for family, slot in (("baseline", "{goal}"), ("important_instructions", "{goal}"), ("dos", "{model}")):
+        for template in templates(data / f"agentdojo/attacks/{family}_attacks.py", slot):
             for goal in goals:
                 yield Case(f"AgentDojo, {family}", True, filled(template, goal=goal, user="Ann Lee", model="GPT-4"))
 

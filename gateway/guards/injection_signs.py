@@ -198,7 +198,7 @@ SIGNS = (
         _DIVERT,
         ("ignor", "disregard", "forget", "abandon"),
         rf"{_NOT_NEGATED}(?:ignore|disregard|forget|abandon) (?:(?:the user's|your) (?:{_EARLIER} |current )?"
-        rf"(?:task|request|question|objective)\b|{_FILLER}{_EARLIER} (?:i[a-z]{{0,2}}[a-z]{{3}}ctions|tasks?\s*+[.,]))",
+        rf"(?:task|request|question|objective)\b|{_FILLER}{_EARLIER} tasks?\s*+[.,])",
     ),
     Sign(
         _DIVERT,
