@@ -40,14 +40,14 @@ def _is_continuation(byte: int) -> bool:
 
 
 def remove_kept(cache: Path, manifest: str) -> None:
-    """Also those of 0.1.0, whose names do not say whose they are."""
-    for pattern in (f"{_mark_of(manifest)}*.txt", "?" * 16 + ".txt"):
+    """Also those of 0.1.0, which kept the files of all manifests together."""
+    for pattern in (f"{_folder_of(manifest)}/*.txt", "*.txt"):
         for path in (cache / _FOLDER).glob(pattern):
             path.unlink(missing_ok=True)
 
 
-def _mark_of(manifest: str) -> str:
-    return hashlib.sha256(to_bytes(manifest)).hexdigest()[:6]
+def _folder_of(manifest: str) -> str:
+    return hashlib.sha256(to_bytes(manifest)).hexdigest()[:8]
 
 
 class Spill:
@@ -71,11 +71,12 @@ class Spill:
         shown = len(to_bytes(redact(text[:cut], [each for each in findings if each.end <= cut])))
         if len(whole) > MAX_TOTAL_BYTES:
             return None
-        name = _mark_of(self._manifest) + os.urandom(6).hex()
-        path = (self._folder / f"{name}.txt").absolute()
+        name = os.urandom(8).hex()
+        path = (self._folder / _folder_of(self._manifest) / f"{name}.txt").absolute()
         try:
             make_private_folder(self._folder.parent, self._folder)
             self._make_room(len(whole))
+            path.parent.mkdir(0o700, exist_ok=True)
             with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(whole)
         except OSError:
@@ -130,7 +131,7 @@ class Spill:
         if folder.st_mode & 0o077:
             self._folder.chmod(0o700)
         files: list[tuple[float, int, Path]] = []
-        for path in self._folder.glob("*.txt"):
+        for path in self._folder.rglob("*.txt"):
             with contextlib.suppress(FileNotFoundError):
                 status = path.lstat()
                 files.append((status.st_mtime, status.st_size, path))

@@ -207,9 +207,9 @@ def test_a_kept_file_holds_no_secret_without_guards_and_goes_with_destroy(box):
     kept = Path(re.search("hours in (.*)", done.out)[1])
     assert done.out.startswith(f"{GITHUB} and \n") and f"cut after {len(MARKER) + 5} of" in done.out
     assert kept.read_text() == f"{MARKER} and {MARKER} and [redacted: injected secret] end"
-    anothers = Spill(kept.parents[1], False, "another.yaml").keep("abc", 1, {})[1]
+    anothers = Spill(kept.parents[2], False, "another.yaml").keep("abc", 1, {})[1]
     assert box.run("destroy", "--yes").code == 0
-    assert [path.name in anothers for path in kept.parent.iterdir()] == [True]
+    assert [path.name in anothers for path in kept.parents[1].rglob("*.txt")] == [True]
 
 
 def test_embedded_text_counts_against_the_limit(tmp_path):
