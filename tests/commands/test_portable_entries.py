@@ -214,3 +214,10 @@ def test_a_projects_guide_stays_inside_it(box):
     servers = {"x": {"command": "x", "guide": "../notes.md"}}
     box.manifest({"scope": "project", "agents": ["codex"], "servers": servers, "gateway": {}})
     assert "one of the project's own files" in box.run("plan", code=1).err
+
+
+def test_a_guide_is_read_from_its_file(box):
+    box.write(box.folder / "guide.md", b"\xef\xbb\xbf\r\nAsk first.\r\n")
+    box.manifest({"agents": ["codex"], "servers": {"x": {"command": "x", "guide": "guide.md"}}, "gateway": {}})
+    fields = box.run("plan", "--json").json["bundle"][0]["fields"]
+    assert [each["after"] for each in fields if each["field"] == ["guide"]] == ["Ask first."]

@@ -21,6 +21,13 @@ from ...workspace.host import Places, real
 from .imports import SIZE_LIMIT, Expansion, LeftOut, mentions, named_file
 
 
+def read_markdown(path: Path, named_at: Location) -> tuple[str, str]:
+    """Its text with LF line ends, and the digest of its bytes."""
+    if (data := read_file(path, SIZE_LIMIT)) is None:
+        raise Refusal(error("no-instructions", f"there is no file {path}", "Create it, or mend the path.", named_at))
+    return _checked(path, _decoded(path, data)), hashlib.sha256(data).hexdigest()
+
+
 def _checked(path: Path, text: str) -> str:
     refuse_conflict_markers(text, path)
     if marker := MARKER_LINE.search(text):
@@ -53,11 +60,7 @@ class Delivery:
         self.inputs: dict[str, str] = {}
 
     def plan(self, agents: Sequence[Agent], reaches_git: Callable[[Path], bool] | None) -> None:
-        if (data := read_file(self.source, SIZE_LIMIT)) is None:
-            remedy = "Create it, or mend the path."
-            raise Refusal(error("no-instructions", f"there is no file {self.source}", remedy, self.named_at))
-        whole = _checked(self.source, _decoded(self.source, data))
-        self.inputs["instructions"] = hashlib.sha256(data).hexdigest()
+        whole, self.inputs["instructions"] = read_markdown(self.source, self.named_at)
         if not whole.strip():
             return
         placement = Placement(self, agents)

@@ -68,14 +68,13 @@ class ServerFiller(Filler):
         return settings
 
     def _guide_file(self, given: str, keys: Keys) -> str:
-        from ..instructions.delivery import read_instructions
+        from ..instructions.delivery import read_markdown
 
         if (path := self.own_file(Path(given), keys)) is None:
             return ""
         try:
-            guide = read_instructions(path, self.source.locate(*keys))
+            text, self.inputs[f"guide of {keys[1]}"] = read_markdown(path, self.source.locate(*keys))
         except Refusal as refusal:
             self.problems += refusal.diagnostics
             return ""
-        self.inputs[f"guide of {keys[1]}"] = guide.digest
-        return guide.text
+        return text.strip("\n") if text.strip() else ""
