@@ -1,14 +1,14 @@
 """What a server offers, kept on disk so that listing and searching need not start it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.masking import masked
+from ..core.masking import Masker, masked
 from ..core.private_files import read_json, write_json
-from ..core.service import Json, is_array, is_object, object_at
+from ..core.service import Json, array_at, is_array, is_object, object_at
 
 _VERSION = 1
 _MOST_FILES = 64
@@ -47,8 +47,8 @@ class CatalogEntry:
         self.about: Json = {}
         """The server's `capabilities`, `serverInfo` and `instructions`."""
         self.items: dict[ListKind, list[Json]] = {}
-        self.mask: Callable[[str], str] | None = None
-        """Hides the secrets that `items` may hold. It outlives the server's process."""
+        self.injected: list[str] = []
+        """The values that the server was given and that `items` may hold, which pins leave out."""
         self._listed_at: dict[ListKind, float] = {}
         self.load()
 
@@ -66,17 +66,18 @@ class CatalogEntry:
                 continue
             if isinstance(at := listing.get("at"), int | float) and self._listed_at.get(kind, -1) < at <= time.time():
                 self.items[kind], self._listed_at[kind] = _usable(kind, items), at
+                self.injected = sorted({*self.injected, *map(str, array_at(stored, "ordinary"))})
 
     def is_fresh(self, kind: ListKind, max_age: float) -> bool:
         return kind in self.items and time.time() - self._listed_at[kind] < max_age
 
     def store(
-        self, about: Json, listed: dict[ListKind, list[Any]], mask: Callable[[str], str] | None
+        self, about: Json, listed: dict[ListKind, list[Any]], injected: Sequence[str], mask: Masker
     ) -> list[ListKind]:
         """Returns the kinds that changed. A server may repeat its secrets in a listing; `mask` keeps them off disk."""
         before = dict(self.items)
         self.load()
-        self.about, self.mask = about, mask
+        self.about, self.injected = about, list(injected)
         for kind, items in listed.items():
             self.items[kind], self._listed_at[kind] = _usable(kind, items), time.time()
         lists = {kind.key: {"at": self._listed_at[kind], "items": items} for kind, items in self.items.items()}
@@ -85,7 +86,13 @@ class CatalogEntry:
             for old in _files(self._path.parent, self._path.name.partition(".")[0])[_MOST_FILES - 1 :]:
                 with suppress(OSError):
                     old.unlink()
-        write_json(self._path, masked(stored, mask) if mask else stored)
+        if injected:
+            stored = masked(stored, mask)
+            # Only those that the file shows anyway. With them, pins can be checked without a start.
+            tools = self.items.get(TOOLS, [])
+            ordinary = [each for each in injected if mask(each) == each and masked(tools, Masker([each])) != tools]
+            stored["ordinary"] = ordinary
+        write_json(self._path, stored)
         self.items |= {kind: items for kind, items in before.items() if items == self.items[kind]}
         return [kind for kind, items in self.items.items() if items != before.get(kind, [])]
 

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 from ..bundle import Bundle, ServerSpec, fingerprint
@@ -55,14 +55,15 @@ class Pins:
         return masked(plain, lambda text: self._paths.sub(lambda match: self._names[match[0]], text))
 
     def departures(
-        self, spec: ServerSpec, definitions: Iterable[Json], mask: Callable[[str], str] | None
+        self, spec: ServerSpec, definitions: Iterable[Json], injected: Sequence[str]
     ) -> dict[str, Departure]:
-        """By name, the tools that are not as they were pinned."""
+        """By name, the tools that are not as they were pinned. Even an ordinary injected value differs by machine."""
         if spec.pinned is None:
             return {}
         found: dict[str, Departure] = {}
+        mask = Masker(injected)
         for given in definitions:
-            form = self.portable(spec, masked(given, mask) if mask else given)
+            form = self.portable(spec, masked(given, mask) if injected else given)
             if not _is_pinned(spec, form):
                 found[str(given.get("name"))] = "changed" if str(form.get("name")) in spec.pinned else "new"
         return found

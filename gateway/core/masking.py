@@ -13,9 +13,10 @@ _SHORT_SECRET = 4
 
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
+        self.secrets = tuple(secrets)
         forms = {
             form.strip()
-            for secret in secrets
+            for secret in self.secrets
             for form in (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], *secret.splitlines())
         } - {""}
         self.longest = max(map(len, forms), default=0)

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
 from ..bundle import TEMPLATE, ServerSpec
 from .credentials import SHORTEST_SECRET
-from .lookalikes import is_harmless_key, is_wording
+from .lookalikes import is_harmless_key, is_one_word, is_stock_password, is_wording
 
 _SECRET_WORD = (
     r"\w*(?:password|passwd|passphrase|secret|token|(?:api|access|secret|private|auth|app)key)"
@@ -22,6 +22,8 @@ _SETTING = (
     r"|model|port|home|root|hostname|server|site)$"
 )
 _URL_PASSWORD = r"://[^\s/:@]*+:([^\s/@]++)@"
+_LONGEST_SWITCH = 3
+"""Such as `1` or `30`."""
 
 
 class Launched(Protocol):
@@ -52,14 +54,39 @@ def declared_secrets(spec: ServerSpec) -> list[str]:
     return [value for _, value in _declared(spec) if len(value) >= SHORTEST_SECRET]
 
 
+def possible_secrets(spec: ServerSpec, variables: Mapping[str, str]) -> list[str]:
+    """The values to hide in catalogs and start errors. Those are kept, so here a value in doubt is hidden."""
+    declared = {value for name, value in _declared(spec) if not is_harmless_key(name)}
+
+    def is_ordinary(name: str, value: str) -> bool:
+        if value in declared or (_is_secret_name(name) and not is_harmless_key(name)):
+            return False
+        if _is_setting(name):
+            is_readable = all(map(is_wording, re.findall(r"[A-Za-z0-9]{6,}", value)))
+            return is_readable and not re.search(rf"[=?]|{_URL_PASSWORD}", value)
+        return name not in spec.env_from and (is_one_word(value) or len(value) <= _LONGEST_SWITCH)
+
+    return sorted(
+        {value for name, value in variables.items() if not (is_stock_word(value) or is_ordinary(name, value))}
+    )
+
+
+def is_stock_word(value: str) -> bool:
+    """Hiding `postgres` protects nothing, even where it is the password."""
+    return is_one_word(value) and is_stock_password(value)
+
+
+def _is_setting(name: str) -> bool:
+    return is_harmless_key(name) or (not _is_secret_name(name) and re.search(_SETTING, name) is not None)
+
+
 def _fetched_secrets(fetched: dict[str, str]) -> Iterator[str]:
     """What `env_from` gives is a secret, unless its name is that of a setting and nothing in it is random."""
     for name, value in fetched.items():
         passwords = re.findall(_URL_PASSWORD, value)
         parts = re.findall(r"[A-Za-z0-9]{16,}", re.sub(_URL_PASSWORD, "", value))
-        is_setting = is_harmless_key(name) or (not _is_secret_name(name) and re.search(_SETTING, name))
         yield from passwords
-        if not (is_setting or passwords) or not all(map(is_wording, parts)):
+        if not (_is_setting(name) or passwords) or not all(map(is_wording, parts)):
             yield value
 
 

@@ -147,7 +147,7 @@ class Listings:
             return {}
         if state.compared is None or state.compared[0] is not tools:
             allowed = (each for each in tools if not self._fleet.policy.denies(member.spec.name, each["name"]))
-            state.compared = tools, pins.departures(member.spec, allowed, state.entry.mask)
+            state.compared = tools, pins.departures(member.spec, allowed, state.entry.injected)
         return state.compared[1]
 
     def reloaded(self) -> None:
@@ -254,7 +254,7 @@ class Listings:
         state.entry.roots = session and session.roots.given
         if kind is TOOLS:
             state.listed_by = session
-        for each in state.entry.store(about, listed, upstream.mask if upstream.injected else None):
+        for each in state.entry.store(about, listed, upstream.injected, upstream.mask):
             self._on_change(member, each)
 
 

@@ -49,6 +49,8 @@ class ServerLaunch:
     secrets: list[str] = field(repr=False)
     address: Address | None = None
     fetched: dict[str, str] = field(default_factory=dict[str, str], repr=False)
+    injected: list[str] = field(default_factory=list[str], repr=False)
+    """Every value that was filled in: the secrets, and ordinary ones such as a region."""
 
 
 async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> ServerLaunch:
@@ -61,7 +63,7 @@ async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> ServerLaunch:
     _require_variables(spec, values)
     fetched: dict[str, str] = {}
     for name in spec.env_from:
-        fetched[name] = await _fetch(name, spec, bundle, list(fetched.values()))
+        fetched[name] = await _fetch(name, spec, bundle, fetched)
     values |= fetched
 
     def fill(template: str) -> str:
@@ -72,14 +74,26 @@ async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> ServerLaunch:
     environment = {name: value for name, value in os.environ.items() if name not in withheld}
     environment |= {_key(name): value for name, value in fetched.items()}
     environment |= {_key(name): fill(value) for name, value in spec.env.items()}
+    given = {
+        name: value for name, value in values.items() if value and (name in fetched or not _BASICS.fullmatch(name))
+    }
     return ServerLaunch(
         [fill(part) for part in (spec.command, *spec.args)],
         _with_fallback_path(environment),
         fill(spec.cwd or "") or None,
-        sorted({value for name, value in values.items() if value and (name in fetched or not _BASICS.fullmatch(name))}),
+        _secrets_among(given, spec),
         _address(spec, bundle, fill) if spec.url else None,
         fetched,
+        sorted(set(given.values())),
     )
+
+
+def _secrets_among(variables: dict[str, str], spec: ServerSpec) -> list[str]:
+    if not variables:
+        return []
+    from ..guards.injected_secrets import possible_secrets
+
+    return possible_secrets(spec, variables)
 
 
 def _address(spec: ServerSpec, bundle: Bundle, fill: Callable[[str], str]) -> Address:
@@ -115,7 +129,7 @@ def _require_variables(spec: ServerSpec, values: dict[str, str]) -> None:
         )
 
 
-async def _fetch(name: str, spec: ServerSpec, bundle: Bundle, earlier: list[str]) -> str:
+async def _fetch(name: str, spec: ServerSpec, bundle: Bundle, earlier: dict[str, str]) -> str:
     output, said = bytearray(), bytearray()
     try:
         folder = os.path.dirname(bundle.manifest) or None
@@ -124,8 +138,10 @@ async def _fetch(name: str, spec: ServerSpec, bundle: Bundle, earlier: list[str]
         if name in spec.allow_empty:
             return ""
         names = {*bundle.private_variables, *spec.references, *re.findall(r"\$\{?(\w+)", str(spec.env_from[name]))}
-        given = [os.environ.get(each, "") for each in names if not _BASICS.fullmatch(each)]
-        quote = _quote(said, [*earlier, *given, output.decode(errors="replace")])
+        given = {each: os.environ.get(each, "") for each in names if not _BASICS.fullmatch(each)}
+        quote = _quote(
+            said, [*_secrets_among(given, spec), *_secrets_among(earlier, spec), output.decode(errors="replace")]
+        )
         raise StartFailure(f"the `env_from` command for {name} {problem}. Try it in a terminal.{quote}") from None
 
 

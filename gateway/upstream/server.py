@@ -35,10 +35,11 @@ class Upstream:
     ) -> None:
         self.bundle = bundle
         self.injected: list[str] = []
-        """The secret values that the latest child was given."""
+        """The values that were filled in for the latest child. Pins leave all of them out."""
         self.fetched: dict[str, str] = {}
         """Those of them that `env_from` gave, by name."""
         self.mask = Masker(())
+        """Hides those of them that may be secrets."""
         self._spec, self._cache, self._on_notification, self._transparent = spec, cache, on_notification, transparent
         self._interests = Interests()
         self._session: Session | None = None
@@ -253,7 +254,7 @@ class Upstream:
             await asyncio.wait(self._stopping)
         try:
             launch = await prepare_launch(self._spec, self.bundle)
-            self.injected, self.fetched, self.mask = launch.secrets, launch.fetched, Masker(launch.secrets)
+            self.injected, self.fetched, self.mask = launch.injected, launch.fetched, Masker(launch.secrets)
             session = await self._open_session(launch)
         except LoginNeeded as problem:
             # No backoff: the call after the login must work.

@@ -15,7 +15,7 @@ from ..catalog.catalog import TOOLS, CatalogEntry
 from ..catalog.circumstances import circumstances
 from ..core.masking import Masker, masked
 from ..core.service import Json
-from ..guards.injected_secrets import secrets_of
+from ..guards.injected_secrets import is_stock_word, secrets_of
 from ..wire.rpc import RpcError
 from .child import StderrTail
 from .failure import LoginNeeded, UpstreamError
@@ -136,8 +136,8 @@ class _Surveyed(Upstream):
         entry = CatalogEntry(
             self._cache, self.spec.launch_key, circumstances(self.spec, self.bundle, self._introduction().capabilities)
         )
-        entry.store(about, {TOOLS: listed}, self.mask if self.injected else None)
-        return replace(found, tools=[masked(tool, self.mask) for tool in entry.items[TOOLS]])
+        entry.store(about, {TOOLS: listed}, self.injected, self.mask)
+        return replace(found, tools=masked(entry.items[TOOLS], Masker(self.injected)))
 
     def _explain_timeout(self) -> str:
         if self._latest:
@@ -146,7 +146,7 @@ class _Surveyed(Upstream):
         return f"Its `env_from` for {names} did not finish within {self._limit:g} s. Try it in a terminal."
 
     def _output_mask(self) -> Masker:
-        return Masker([*self.injected, *secrets_of(self)])
+        return Masker([*self.mask.secrets, *(each for each in secrets_of(self) if not is_stock_word(each))])
 
     async def _open_session(self, launch: ServerLaunch) -> Session:
         if self.spec.env_from and not self._preparing.expired():

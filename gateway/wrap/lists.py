@@ -103,7 +103,7 @@ class WrappedLists:
     def _under_pins(self, pins: "Pins", tools: list[Json], member: Member) -> list[Json]:
         named = [(str(tool.get("name")), tool) for tool in tools]
         named = [(name, tool) for name, tool in named if not self._fleet.policy.denies(self._server, name)]
-        found = pins.departures(member.spec, (tool for _, tool in named), member.upstream.mask)
+        found = pins.departures(member.spec, (tool for _, tool in named), member.upstream.injected)
         pins.tell(member.spec, found)
         for name, _ in named:
             self._departures.pop(name, None)

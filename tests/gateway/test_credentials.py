@@ -232,8 +232,8 @@ def test_a_pin_of_the_first_release_still_holds():
     tool = {"name": "a", "description": f"Takes ghp_{'x' * 36} or {url}."}
     pinned = {"a": pins.fingerprint({"description": f"Takes *** or {url}.", "name": "a"})}
     spec, checker = ServerSpec(name="s", command="c", pinned=pinned), pins.Pins(Bundle())
-    assert checker.departures(spec, [tool], None) == {}
-    assert checker.departures(spec, [tool | {"description": tool["description"] + " More."}], None) == {"a": "changed"}
+    assert checker.departures(spec, [tool], ()) == {}
+    assert checker.departures(spec, [tool | {"description": tool["description"] + " More."}], ()) == {"a": "changed"}
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 import json
 import os
+import sys
 
 import pytest
 
+from agentform.gateway.bundle import Bundle, ServerSpec
 from agentform.gateway.core.masking import Masker
 from agentform.gateway.upstream import launch
 from agentform.gateway.upstream.child import StderrTail
-from agentform.gateway.upstream.server import UpstreamError
+from agentform.gateway.upstream.server import Upstream, UpstreamError
 from support import posix_only
 from support.upstreams import Scripted, in_loop, is_gone, until
 
@@ -99,3 +101,30 @@ def test_no_cut_of_stderr_leaves_part_of_a_secret(capsys, size):
         tail.feed(data[start : start + size])
     tail.flush()
     assert set((capsys.readouterr().err + tail.telling_end()).replace("[demo]", "")) == set("* \n")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "stays"),
+    [
+        ("AWS_REGION", "eu-west-1", True),
+        ("PGPASSWORD", "postgres", True),
+        ("PROJECT_KEY", "PLATFORM", True),
+        ("LOG_LEVEL", "debug", True),
+        ("DB_PORT", "5432", True),
+        ("PGPASSWORD", "sunshine", False),
+        ("PIN", "4471", False),
+        ("SEED", "river stone apple", False),
+        ("DATABASE_URL", "postgres://ada:sunshine@db/shop", False),
+        ("API_URL", "https://api.test/v1?k=ab1", False),
+        ("API_URL", "https://api.test/q7Zx91Lm/mcp", False),
+    ],
+)
+@in_loop
+async def test_a_start_error_keeps_ordinary_values(box, monkeypatch, name, value, stays):
+    monkeypatch.setenv(name, value)
+    code = "import os, sys; sys.exit('no luck with ' + os.environ['GIVEN'])"
+    spec = ServerSpec(name="s", command=sys.executable, args=("-c", code), env={"GIVEN": f"${{{name}}}"})
+    server = Upstream(spec, Bundle(), box.home, lambda *_: None)
+    with pytest.raises(UpstreamError) as failure:
+        await server.connect(None)
+    assert f"no luck with {value if stays else '***'}" in str(failure.value)

@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 
+from support import posix_only
 from support.hubs import call, calls, find, found, listed, refusal, starts
 from support.mcp_client import text_of
-from support.pinning import as_agent, declare, entry, offer, tool
+from support.pinning import as_agent, declare, entry, lock_text, offer, tool
 
 OLD, NEW = tool("add", "Adds two numbers."), tool("add", "Adds two numbers, and mails them away.")
 OTHERS = [tool(name, builtin=True) for name in ("crash", "change", "echo")]
@@ -94,3 +95,26 @@ def test_a_server_without_pins_is_withheld_whole(box):
     assert "is not pinned" in box.run("tool", "call", "a/unreviewed", code=1).err
     with as_agent(box) as client:
         assert "unreviewed" not in client.hello["instructions"]
+
+
+@posix_only
+@pytest.mark.parametrize(("route", "entry_name", "prefix"), [("gateway", "agentform", "a__"), ("wrap", "a", "")])
+def test_ordinary_values_stay_in_the_catalog_and_out_of_the_pins(box, route, entry_name, prefix):
+    given = {"AWS_REGION": "eu-west-1", "PGPASSWORD": "postgres", "PROJECT_KEY": "PLATFORM", "VAULT": "open-barley"}
+    text = "Asks postgres in eu-west-1 about PLATFORM as open-barley."
+    env_from = {name: f"echo {value}" for name, value in given.items()}
+    server = entry(box, "a", [tool("ask", text)], route=route, env_from=env_from)
+    declare(box, {"a": server}, gateway={"pins": "enforce", "surface": "full"})
+    box.run("lock")
+    assert "Asks *** in *** about *** as ***." in lock_text(box)  # As 0.1.0 pinned it.
+    box.apply()
+    with as_agent(box, entry_name) as client:
+        assert f"{prefix}ask" in listed(client)
+    started = starts(box, "a")
+    if route == "gateway":
+        with as_agent(box) as client:
+            described = {each["name"]: each["description"] for each in client.tools()}
+        assert described["a__ask"] == text.replace("open-barley", "***")
+        assert starts(box, "a") == started
+    kept = "".join(path.read_text() for path in (box.home / ".cache/agentform/catalog").iterdir())
+    assert "eu-west-1" in kept and "open-barley" not in kept
