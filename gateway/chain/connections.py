@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..bundle import OWN_SERVER, Bundle, Rules
-from ..core.service import Call, Client, Json, is_object
+from ..bundle import OWN_SERVER, REPEAT_KEY, Bundle, Rules
+from ..core.service import Call, Client, Json, is_object, object_at
 from ..core.tools import Tool
 from ..upstream.fleet import Fleet, Member
 from .structured import may_change
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _MONITOR_AFTER_SECONDS = 0.5
 """An agent waits for the handshake and the first lists, and should not wait for this too."""
+_REPEAT: Json = {"type": "integer", "description": "Omit unless told."}
 
 
 class Invocation(NamedTuple):
@@ -67,6 +68,10 @@ class Connection:
                     tool = {key: value for key, value in tool.items() if key != "outputSchema"}
                 elif "outputSchema" in tool:
                     self._with_schema.add(name)
+                if _bars_repeats(tool) and _may_be_stopped(self._owner.fleet.bundle, rules_of(name)):
+                    schema = tool["inputSchema"]
+                    properties = {**object_at(schema, "properties"), REPEAT_KEY: _REPEAT}
+                    tool = {**tool, "inputSchema": {**schema, "properties": properties}}
             shown.append(tool)
         return shown
 
@@ -177,3 +182,14 @@ class Connections:
     def _resume(self) -> bool:
         resumed = [each.resume() for each in self._by_client.values()]
         return any(resumed)
+
+
+def _bars_repeats(tool: Json) -> bool:
+    """Some agents check the schema themselves. A reader needs no repeat, since a changed result gets through."""
+    is_closed = object_at(tool, "inputSchema").get("additionalProperties") is False
+    return is_closed and object_at(tool, "annotations").get("readOnlyHint") is not True
+
+
+def _may_be_stopped(bundle: Bundle, rules: Rules) -> bool:
+    own = {"echo": rules.echo, "cycle": rules.cycle}
+    return any(name in bundle.breakers if setting is None else setting is not False for name, setting in own.items())

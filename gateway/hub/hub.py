@@ -7,7 +7,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from ..bundle import OWN_SERVER, Bundle
+from ..bundle import OWN_SERVER, REPEAT_KEY, Bundle
 from ..catalog.catalog import LIST_CHANGES, TOOLS, ListKind
 from ..catalog.mending import mended_tool
 from ..chain.arguments import as_arguments, coerced, misfit
@@ -434,9 +434,10 @@ def _unpacked(way: str, given: Json) -> tuple[str, object]:
     name = given.get("name")
     if not isinstance(name, str) or not name:
         raise ToolError(f'{way} needs {{"name": "server__tool", "arguments": {{...}}}}. {FIND} gives the names.')
-    if "arguments" not in given and len(given) > 1:
-        stray = ", ".join(key for key in given if key != "name")
+    if "arguments" not in given and (stray := ", ".join(key for key in given if key not in ("name", REPEAT_KEY))):
         raise ToolError(f"{name} was not called: put its parameters ({stray[:200]}) inside `arguments`.")
+    if REPEAT_KEY in given:  # "Its arguments" may as well be read as those of call_tool.
+        return name, {**as_arguments(given.get("arguments")), REPEAT_KEY: given[REPEAT_KEY]}
     return name, given.get("arguments")
 
 

@@ -97,3 +97,22 @@ def test_stagnation_by_the_real_model(box, route):
     ]
     with connected(box, route, breakers=breakers, model=str(model_folder())) as call:
         assert ["stagnation breaker" in text_of(call("echo", text=text)) for text in texts] == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("breakers", [DEFAULT_BREAKERS, {}])
+def test_a_closed_schema_lists_the_way_to_repeat(box, route, breakers):
+    closed = {"type": "object", "additionalProperties": False}
+    tools = [{"name": "pay", "inputSchema": closed}, "open"]
+    tools.append({"name": "look", "inputSchema": closed, "annotations": {"readOnlyHint": True}})
+    server = hubs.server(box, "notes", "--only-tools", tools=tools, routes={"codex": route})
+    bundle = Bundle(servers=[server], breakers=breakers, surface="full")
+    with start_runtime(box, bundle, agent="codex", server="notes" if route == "wrap" else None) as client:
+        schemas = {each["name"].removeprefix("notes__"): each["inputSchema"] for each in client.tools()}
+    assert [name for name, each in schemas.items() if "agentform_repeat" in str(each)] == ["pay"] * bool(breakers)
+    assert schemas["pay"]["additionalProperties"] is False
+
+
+def test_a_repeat_that_is_always_filled_in_silences_nothing(box, route):
+    with connected(box, route) as call:
+        results = [call("echo", text="Error: nothing here", name=f"try{turn}", agentform_repeat=0) for turn in range(3)]
+    assert "stagnation breaker" in str(results[2])

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentform.gateway.bundle import Bundle
+from agentform.gateway.bundle import DEFAULT_BREAKERS, Bundle
 from support.hubs import call, calls, find, found, refusal, server, starts
 from support.mcp_client import ERAS, RUNTIME, McpClient, McpError, runtime_command, start_runtime, text_of
 
@@ -98,3 +98,13 @@ def test_prompts_and_resources_are_aggregated(box):
         client.listen(uris[1])
         call(client, "b__touch")
         assert client.wait_for("notifications/resources/updated")["uri"] == uris[1]
+
+
+def test_a_deliberate_repeat_may_stand_beside_the_arguments(box):
+    bundle = Bundle(servers=[server(box, "bank", tools=["pay"])], breakers=DEFAULT_BREAKERS)
+    with start_runtime(box, bundle) as client:
+        for given in ({"arguments": {"amount": 5}}, {}):
+            marks = [{}, {}, {}, {"agentform_repeat": 1}]
+            results = [client.call("call_tool", {"name": "bank__pay", **given, **mark}) for mark in marks]
+            assert [bool(each.get("isError")) for each in results] == [False, False, True, False]
+    assert [each["arguments"] for each in calls(box, "bank")] == [{"amount": 5}] * 3 + [{}] * 3

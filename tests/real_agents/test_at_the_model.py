@@ -132,6 +132,20 @@ def test_breakers_leave_a_way_on(scene, box):
     assert "the same" in got[3, "wrap", "structured"] and "breaker" not in got[3, "wrap", "structured"]
 
 
+def test_a_tool_that_allows_no_other_argument_can_be_repeated_on_purpose(scene, box):
+    schema = {"type": "object", "properties": {"amount": {"type": "integer"}}, "additionalProperties": False}
+    spec = server(box, "bank", "--only-tools", tools=[{"name": "pay", "inputSchema": schema}])
+    scene.servers = {"plainw": {"command": spec.command, "args": spec.args, "route": "wrap"}}
+    scene.apply(breakers={}, gateway={})
+    for turn, mark in enumerate([{}, {}, {}, {"agentform_repeat": 1}]):
+        scene.steps[turn] = ("plainw", "pay", {"amount": 5, **mark})
+
+    got = scene.run()
+
+    assert "was not called" in got[2]
+    assert [each["arguments"] for each in calls(box, "bank")] == [{"amount": 5}] * 3, got[3]
+
+
 def test_notices_outlast_the_agents_own_cut(scene):
     policies = [{"match": "structured*/*", "limit": True}]
     scene.apply(policies=policies, guards={"credentials": "warn"}, breakers={"echo": "off"})

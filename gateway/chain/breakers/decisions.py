@@ -54,6 +54,8 @@ class Breakers:
         if self.paused is not None:
             return _stop("cycle", f"{attempt.tool} was not called. {self.paused} {_UNTIL_RESUMED}")
         is_meant = attempt.repeat is not None and attempt.repeat not in self._used_repeats(attempt)
+        # Some models fill in every listed argument, and a first call repeats nothing.
+        is_meant = is_meant and any(step.call == attempt.call for step in self._steps)
         loop = None if is_meant else self._loop(attempt, settings, now)
         if loop and not only_reads(attempt.tool, attempt.definition, attempt.arguments):
             return self._stopped(attempt, loop, settings, now, "was not called")
