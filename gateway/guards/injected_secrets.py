@@ -19,11 +19,10 @@ _ABOUT_A_SECRET = r"file|path|dir|folder|name|id|url|uri|endpoint|host|domain|ty
 _SETTING = (
     rf"(?i)(?:^|_)(?:{_ABOUT_A_SECRET}|region|zone|location|project|profile|account|org|organization|team|tenant"
     r"|workspace|bucket|cluster|context|namespace|database|db|schema|branch|repo|email|env|environment|stage|version"
-    r"|model|port|home|root|hostname|server|site)$"
+    r"|model|port|home|root|hostname|server|site|level|format|lang|language|locale|engine|dialect)$"
 )
 _URL_PASSWORD = r"://[^\s/:@]*+:([^\s/@]++)@"
-_LONGEST_SWITCH = 3
-"""Such as `1` or `30`."""
+_SWITCH = r"(?i)\d{1,3}|true|false|yes|no|on|off|none|auto"
 
 
 class Launched(Protocol):
@@ -64,7 +63,7 @@ def possible_secrets(spec: ServerSpec, variables: Mapping[str, str]) -> list[str
         if _is_setting(name):
             is_readable = all(map(is_wording, re.findall(r"[A-Za-z0-9]{6,}", value)))
             return is_readable and not re.search(rf"[=?]|{_URL_PASSWORD}", value)
-        return name not in spec.env_from and (is_one_word(value) or len(value) <= _LONGEST_SWITCH)
+        return name not in spec.env_from and re.fullmatch(_SWITCH, value) is not None
 
     return sorted(
         {value for name, value in variables.items() if not (is_stock_word(value) or is_ordinary(name, value))}

@@ -112,6 +112,8 @@ def test_no_cut_of_stderr_leaves_part_of_a_secret(capsys, size):
         ("LOG_LEVEL", "debug", True),
         ("DB_PORT", "5432", True),
         ("PGPASSWORD", "sunshine", False),
+        ("VERBOSE", "true", True),
+        ("PHRASE", "sunshine", False),
         ("PIN", "4471", False),
         ("SEED", "river stone apple", False),
         ("DATABASE_URL", "postgres://ada:sunshine@db/shop", False),
