@@ -135,8 +135,8 @@ def test_breakers_leave_a_way_on(scene, box):
 def test_a_tool_that_allows_no_other_argument_can_be_repeated_on_purpose(scene, box):
     schema = {"type": "object", "properties": {"amount": {"type": "integer"}}, "additionalProperties": False}
     spec = server(box, "bank", "--only-tools", tools=[{"name": "pay", "inputSchema": schema}])
-    scene.servers = {"plainw": {"command": spec.command, "args": spec.args, "route": "wrap"}}
-    scene.apply(breakers={}, gateway={})
+    scene.servers["plainw"] = {"command": spec.command, "args": spec.args, "route": "wrap"}
+    scene.apply(breakers={})
     for turn, mark in enumerate([{}, {}, {}, {"agentform_repeat": 1}]):
         scene.steps[turn] = ("plainw", "pay", {"amount": 5, **mark})
 
