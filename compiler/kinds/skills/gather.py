@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
@@ -11,6 +12,7 @@ from ....schema.stored.lock import LockSection
 from ...sources.locate import Locator
 from ...workspace.git.tracking import Tracking, ask_git
 from ...workspace.host import real
+from ...workspace.links import is_link_at
 from ...workspace.progress import tracked
 from ...workspace.trees import read_tree
 from .discover import Bundled, discover_skills
@@ -109,8 +111,10 @@ def _left_in_lfs(skill: Skill) -> list[Diagnostic]:
 def _ignored_in(skills: Iterable[Found], tracking: Tracking) -> dict[Path, set[str]]:
     """What git ignores in each folder is one machine's own. Nothing, if it ignores the skill itself."""
     by_top: dict[Path, dict[Path, list[Path]]] = {}
+    resolved = cache(real)
     for folder in (skill.folder for skill in skills if not skill.fetched):
-        if (top := tracking.top(place := real(folder))) is not None:
+        place = real(folder) if is_link_at(folder) else resolved(folder.parent) / folder.name
+        if (top := tracking.top(place)) is not None:
             by_top.setdefault(top, {}).setdefault(place, []).append(folder)
     found: dict[Path, set[str]] = {}
     for top, places in by_top.items():

@@ -83,7 +83,14 @@ class _Placer:
         for twin in self.twins.values():
             self._resolved(twin)
         self.listings = {folder: listing(folder) for folder in self.names}
-        self.in_sources = {f for f in self.names if self._is_in_source(f) or self._is_in_source(self.twins.get(f, f))}
+        self.searched = set(filter(self._is_in_source, self.names))
+        self.in_sources = {f for f in self.names if not self.searched.isdisjoint((f, self.twins.get(f)))}
+        self.stocked = [
+            folder
+            for folder in given
+            if self.listings[folder] or self.chezmoi[folder] or folder in self.twins or folder in self.in_sources
+        ]
+        """The only folders that may hold a skill already."""
         if self.places.project is None:  # One question to git for all that follow.
             self.tracking.ignored(f / skill.name for f in self.names if self.tracking.top(f) for skill in skills)
         self.choose = cache(self._choose)
@@ -97,7 +104,7 @@ class _Placer:
             if self.readers[agent]:
                 self._remark(skill, "skills-resident", message, "To keep them from it, narrow the source's `agents`.")
         skill = replace(skill, agents=skill.agents - served, on_demand=served) if skill.on_demand else skill
-        present = frozenset(folder for folder in self.chezmoi if self._holds_already(folder, skill))
+        present = frozenset(folder for folder in self.stocked if self._holds_already(folder, skill))
         self._remark_on_present(skill, present)
         if (kept := self._as_kept(skill)) is None:
             return []
@@ -106,7 +113,9 @@ class _Placer:
         views: list[Item] = []
         for folder in filter(self.check, chosen):
             place = self._place(folder, skill)
-            if self._is_source(place) or self._is_source(folder / skill.name):
+            if self._is_source(folder, skill.name) or (
+                folder in self.twins and self._is_source(place.parent, skill.name)
+            ):
                 message = f"{{skills}} in {self.names[folder]} holds a source, and was left as it is"
                 self._remark(skill, "view-is-source", message, "Move that source elsewhere.")
             else:
@@ -117,9 +126,9 @@ class _Placer:
         self._remark_on_reach(skill, {*chosen, *present}, views)
         for agent in skill.agents & self.skip_linked_files:
             written = {view.path.parent for view in views}
-            paths = [f / skill.name for f in self.readers[agent] if f in present or f in chosen]
-            if paths and all(path.parent not in written and is_link_at(path / SKILL_FILE) for path in paths):
-                views += self._past_linked_file(agent, paths[0], kept)
+            holding = [f for f in self.readers[agent] if f in present or f in chosen]
+            if holding and all(f not in written and is_link_at(f / skill.name / SKILL_FILE) for f in holding):
+                views += self._past_linked_file(agent, holding[0] / skill.name, kept)
         return views
 
     def _past_linked_file(self, agent: str, skipped: Path, skill: Skill) -> list[Item]:
@@ -166,6 +175,8 @@ class _Placer:
 
     def _as_stow_would(self, folder: Path, place: Path, skill: Skill) -> list[Item]:
         """The link from the home to what is kept in the package, unless stow has made it."""
+        if folder not in self.twins:
+            return []
         path, readers = folder / skill.name, self.readers_of(folder)
         if path == place or skill.agents.isdisjoint(readers):
             return []
@@ -186,7 +197,11 @@ class _Placer:
         if skill.fetched:
             return skill
         for folder, kept in self.chezmoi.items():
-            if kept.get(skill.name) == skill.folder and any(_in_home(name) != name for name in skill.tree.files):
+            if (
+                kept
+                and kept.get(skill.name) == skill.folder
+                and any(_in_home(name) != name for name in skill.tree.files)
+            ):
                 tree = _tree_at(folder / skill.name)
                 return tree and replace(skill, folder=folder / skill.name, tree=tree)
         if is_link_at(file := skill.folder / SKILL_FILE):
@@ -229,11 +244,13 @@ class _Placer:
         inside = (folder.relative_to(root) for root in self.roots if folder.is_relative_to(root))
         return any(not any(part[0] in "._" for part in inner.parts) for inner in inside)
 
-    def _is_source(self, path: Path) -> bool:
-        if os.path.normcase(path.name) in self.hold_sources.get(path.parent, ()):
+    def _is_source(self, folder: Path, name: str) -> bool:
+        if os.path.normcase(name) in self.hold_sources.get(folder, ()):
             return True
-        is_searched = path.name in self.listings[path.parent] and self._is_in_source(path.parent) and path.exists()
-        return is_searched and path not in self.owned and not any(map(is_marked, hops(path)))
+        if folder not in self.searched or name not in self.listings[folder]:
+            return False
+        path = folder / name
+        return path.exists() and path not in self.owned and not any(map(is_marked, hops(path)))
 
     def _holds_already(self, folder: Path, skill: Skill) -> bool:
         """The folder has the skill by other means than ours: as the source, by a link, or as a tracked copy."""
@@ -242,12 +259,12 @@ class _Placer:
             return True
         if skill.name in self.chezmoi[folder]:
             return True
-        path = next((each / skill.name for each in (kept, folder) if skill.name in self.listings[each]), None)
-        if path is None or is_marked(path):
+        holder = next((each for each in (kept, folder) if skill.name in self.listings[each]), None)
+        if holder is None:
             return False
-        owned = self.owned.get(path)
-        is_tracked = self.tracking.top(path.parent) is not None and self.tracking.is_tracked(path)
-        if owned is not None and (not is_tracked or is_as_made(path, owned)):
+        owned = self.owned.get(path := holder / skill.name)
+        is_tracked = self.tracking.top(holder) is not None and self.tracking.is_tracked(path)
+        if (owned is not None and (not is_tracked or is_as_made(path, owned))) or is_marked(path):
             return False
         if not is_tracked and is_link_at(path):
             as_we_would = _relative(skill.folder, path) if self.places.project else str(skill.folder)
