@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..bundle import OWN_SERVER, REPEAT_KEY, Bundle, Rules
+from ..bundle import DEFAULT_LIMIT, OWN_SERVER, REPEAT_KEY, Bundle, Rules
 from ..core.service import Call, Client, Json, is_object, object_at
 from ..core.tools import Tool
 from ..upstream.fleet import Fleet, Member
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .spill import Spill
 
 
+AGENTS_ROOM = {"bytes": 38_000, "lines": 1_980}
+"""What agents pass on whole, less some room for notices. Of a longer result, some keep only the start."""
 _MONITOR_AFTER_SECONDS = 0.5
 """An agent waits for the handshake and the first lists, and should not wait for this too."""
 _REPEAT: Json = {"type": "integer", "description": "Omit unless told."}
@@ -57,6 +59,7 @@ class Connection:
         """How much smaller its latest list of tools is than the servers' own lists."""
         self._counted_characters: int | None = None
         self._with_schema: set[str] = set()
+        self._latest_fitted: tuple[Rules, Rules] | None = None
 
     def listed(self, tools: list[Json], rules_of: Callable[[str], Rules]) -> list[Json]:
         """Every page of `tools/list` passes here. A tool whose results may have to travel as text promises no more."""
@@ -100,7 +103,7 @@ class Connection:
     def shaped(self) -> Callable[[Json, Rules], Json]:
         from .shaping import shape
 
-        return partial(shape, spill=self.spill)
+        return lambda result, rules: shape(result, self._fitted(rules), self.spill)
 
     @cached_property
     def spill(self) -> "Spill":
@@ -114,6 +117,15 @@ class Connection:
         from .consent import Continuations
 
         return Continuations()
+
+    def _fitted(self, rules: Rules) -> Rules:
+        """Agents cut at about the default limit themselves, and would take the way to the next page with it."""
+        if not (self.is_agent and rules.limit):
+            return rules
+        if self._latest_fitted is None or self._latest_fitted[0] is not rules:
+            lowered = {key: AGENTS_ROOM[key] for key, size in rules.limit.items() if size == DEFAULT_LIMIT.get(key)}
+            self._latest_fitted = rules, rules._replace(limit=rules.limit | lowered)
+        return self._latest_fitted[1]
 
     def _on_event(self, event: Json) -> None:
         if event["kind"] in ("pause", "resume"):

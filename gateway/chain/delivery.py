@@ -2,17 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from ..bundle import DEFAULT_LIMIT, Rules
+from ..bundle import Rules
 from ..core.service import Json, array_at
 from ..core.tools import compact
-from .connections import Connection
+from .connections import AGENTS_ROOM, Connection
 from .structured import STRUCTURE, as_text, texts_of
 
 if TYPE_CHECKING:
     from ..monitoring.monitor import CallRecord
 
-_AGENTS_ROOM = {"bytes": 38_000, "lines": 1_980}
-"""What agents pass on whole, less some room for notices. Of a longer result, some keep only the start."""
 _ROOM_FOR_BLOCKS = 11_000
 """Past this an agent may drop the later blocks, and so a notice, while it keeps both ends of a single one."""
 
@@ -33,7 +31,9 @@ def delivered(
         return whole
     has_structure = STRUCTURE in whole
     text = as_text(whole) if has_structure and not keeps_structure else whole
-    result = connection.shaped(text, _fitted(rules) if connection.is_agent else rules) if is_shaped else text
+    result = connection.shaped(text, rules) if is_shaped else text
+    if result is whole and not notices:
+        return whole
     if has_structure and result is text and not is_noted and not _is_over(rules, whole[STRUCTURE]):
         return whole
     if is_shaped and not (has_structure and keeps_structure and connection.is_for_model):
@@ -53,14 +53,6 @@ def _joined(blocks: list[Json]) -> list[Json]:
     return [{"type": "text", "text": "\n".join(texts_of(blocks))}, *others]
 
 
-def _fitted(rules: Rules) -> Rules:
-    """Agents cut at about the default limit themselves, and would take the way to the next page with it."""
-    if not rules.limit:
-        return rules
-    limit = {key: _AGENTS_ROOM[key] if size == DEFAULT_LIMIT.get(key) else size for key, size in rules.limit.items()}
-    return rules._replace(limit=limit)
-
-
 def _is_over(rules: Rules, structure: object) -> bool:
     """Its escapes can take a structure past a limit that the same text keeps."""
     most = rules.limit.get("bytes", 0) if rules.limit else 0
@@ -70,8 +62,8 @@ def _is_over(rules: Rules, structure: object) -> bool:
 def _outgrows_agents(blocks: list[Json]) -> bool:
     texts = texts_of(blocks)
     # A few characters and lines past the room are our own notice of a cut.
-    is_long = sum(map(len, texts)) > _AGENTS_ROOM["bytes"] + 1_000
-    return is_long or sum(text.count("\n") for text in texts) > _AGENTS_ROOM["lines"] + 10
+    is_long = sum(map(len, texts)) > AGENTS_ROOM["bytes"] + 1_000
+    return is_long or sum(text.count("\n") for text in texts) > AGENTS_ROOM["lines"] + 10
 
 
 def _length(result: Json) -> int:
@@ -83,4 +75,4 @@ def _unshaped_length(whole: Json, shaped: int, connection: Connection) -> int:
     length = _length(whole)
     if STRUCTURE in whole and connection.is_for_model:
         length = sorted((length, len(compact(whole[STRUCTURE])), shaped))[1]
-    return min(length, max(_AGENTS_ROOM["bytes"], shaped)) if connection.is_agent else length
+    return min(length, max(AGENTS_ROOM["bytes"], shaped)) if connection.is_agent else length

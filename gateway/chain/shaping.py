@@ -24,7 +24,7 @@ def shape(result: Json, rules: Rules, spill: Spill) -> Json:
         return result
     blocks = original
     if rules.output != "raw":
-        blocks = [{**each, "text": reformat(each["text"], rules.output)} if _is_text(each) else each for each in blocks]
+        blocks = [_reformatted(each, rules.output) for each in blocks]
     if rules.limit:
         blocks = _limited(blocks, rules.limit, spill)
     return result if blocks == original else {**result, "content": blocks}
@@ -43,6 +43,12 @@ def reformat(text: str, output: str) -> str:
     if output == "json" or (toon := _as_toon(minified)) is None:
         return minified
     return toon if output == "toon" or len(to_bytes(toon)) <= _TOON_SHARE * len(to_bytes(minified)) else minified
+
+
+def _reformatted(block: object, output: str) -> object:
+    if _is_text(block) and (text := reformat(block["text"], output)) is not block["text"]:
+        return {**block, "text": text}
+    return block
 
 
 def _as_toon(text: str) -> str | None:
@@ -79,16 +85,16 @@ def _is_text(block: object) -> TypeGuard[Json]:
 
 def _text_in(block: object) -> str | None:
     """Of a text block, or of an embedded text resource, which is how some servers return a file."""
+    if _is_text(block):
+        return block["text"]
     holder = block.get("resource") if is_object(block) and block.get("type") == "resource" else None
-    if is_object(holder) and isinstance(text := holder.get("text"), str):
-        return text
-    return block["text"] if _is_text(block) else None
+    return text if is_object(holder) and isinstance(text := holder.get("text"), str) else None
 
 
 def _limited(blocks: list[Any], limit: dict[str, int], spill: Spill) -> list[Any]:
     """The limit is for all the texts together, joined by line breaks."""
     texts = [_text_in(block) for block in blocks]
-    whole = "\n".join(text for text in texts if text is not None)
+    whole = "\n".join([text for text in texts if text is not None])
     room = len(head(to_bytes(whole), limit).decode("utf-8", "surrogatepass"))
     if room == len(whole) or (outcome := spill.keep(whole, room, limit)) is None:
         return blocks
