@@ -14,6 +14,7 @@ from ...schema.frozen import frozen
 from ...schema.stored.format import Since, Stored, dump, parse, read_bytes
 from ...schema.stored.ownership import Node
 from ...schema.values import ABSENT, Value, lookup, mapped
+from ...targets.runtime.entries import without_later_names
 from ..engine.plan import FieldChange, FileChange, Plan
 from ..report.document import describe
 from ..workspace.host import Options, real
@@ -147,7 +148,10 @@ def _file_digest(file: FileChange) -> str | None:
         str(file.path),
         [lookup(value, path) is not ABSENT for path in file.watched.entries],
         [lookup(value, path) for path in file.watched.fields],
-        [[list(e.path), e.action, [[list(f.field), f.after] for f in e.fields]] for e in file.entries],
+        [
+            [list(e.path), e.action, [[list(f.field), without_later_names(f.after)] for f in e.fields]]
+            for e in file.entries
+        ],
     ]
     facts = mapped(facts, lambda item: int(item) if isinstance(item, float) and item.is_integer() else item)
     return digest(json.dumps(facts, sort_keys=True, default=_spelled).encode())

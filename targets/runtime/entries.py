@@ -9,7 +9,7 @@ from dataclasses import replace
 from ...schema.frozen import frozen
 from ...schema.manifest.model import Gateway
 from ...schema.references import EnvRef, Text
-from ...schema.values import KeyPath, Value, is_list, lookup
+from ...schema.values import KeyPath, Value, is_list, is_map, lookup
 from ..servers.entries import render_entry
 from ..servers.launch import problems_under_cmd
 from ..servers.server import PROJECT_MARK, Inexpressible, ResolvedServer, Scope
@@ -81,16 +81,36 @@ def is_runtime_entry(agent: McpAgent, entry: Value) -> bool:
 
 
 def with_earlier_names(
-    agent: McpAgent, fields: Mapping[KeyPath, Value], actual: Value, env: Mapping[str, str]
+    agent: McpAgent, fields: Mapping[KeyPath, Value], actual: Value, env: Mapping[str, str] | None
 ) -> Mapping[KeyPath, Value]:
-    """Entries of 0.1.0 do not pass ALL_PROXY on. Where that is not set, this is no reason to rewrite one."""
-    if (forwarding := agent.mcp.dialect.forwarding) is None or any(map(env.get, _ANY_PROXY)):
+    """Entries of 0.1.0 do not pass ALL_PROXY on. Where that is not set, this is no reason to rewrite one.
+
+    What git tracks must not depend on the machine: a project's entry has no `env`, and a user's gains the names
+    along with its portable command.
+    """
+    if (forwarding := agent.mcp.dialect.forwarding) is None:
+        return fields
+    command = (agent.mcp.dialect.command,)
+    if env is not None and (any(map(env.get, _ANY_PROXY)) or fields.get(command) != lookup(actual, command)):
         return fields
     wanted, names = fields.get(key := (forwarding.env,)), lookup(actual, key)
-    if is_list(wanted) and is_list(names) and all(name in wanted for name in _REACHING_THE_NETWORK):
+    if is_list(wanted) and is_list(names) and _reaches_the_network(wanted):
         earlier = [name for name in wanted if name in names or name not in _ANY_PROXY]
         return {**fields, key: earlier} if earlier == names else fields
     return fields
+
+
+def without_later_names(value: Value) -> Value:
+    """An entry or a field as 0.1.0 would have written it, which is what its saved plans digested."""
+    if is_map(value):
+        return {key: without_later_names(item) for key, item in value.items()}
+    if is_list(value) and _reaches_the_network(value):
+        return [name for name in value if name not in _ANY_PROXY]
+    return value
+
+
+def _reaches_the_network(names: Sequence[Value]) -> bool:
+    return all(name in names for name in _REACHING_THE_NETWORK)
 
 
 def wrap_entry(agent: McpAgent, launch: Launch, server: ResolvedServer) -> dict[KeyPath, Value] | None:

@@ -26,6 +26,8 @@ DIRECT = {
     "instructions": "./rules.md",
 }
 GATEWAY = DIRECT | {"gateway": {}}
+REMOTE = {"agents": ["codex"], "servers": {"far": {"url": "http://127.0.0.1:9/mcp"}}, "gateway": {}}
+PROXIED = {"ALL_PROXY": "socks5://127.0.0.1:9"}
 either_route = pytest.mark.parametrize("manifest", [DIRECT, GATEWAY], ids=["direct", "gateway"])
 
 
@@ -91,6 +93,37 @@ def test_its_saved_plan_applies(box, old, manifest, is_first):
     assert (box.home / ".claude/skills/one/SKILL.md").is_file()
     assert "mcp__" in box.read(".claude/settings.json") or manifest is GATEWAY
     assert list(servers(box, CODEX)) == ["agentform" if manifest is GATEWAY else "demo"]
+
+
+@pytest.mark.parametrize("is_first", [True, False], ids=["first", "update"])
+def test_its_saved_plan_for_a_remote_server_applies(box, old, is_first):
+    if not is_first:
+        box.manifest(REMOTE | {"servers": DIRECT["servers"]})
+        run(old, "apply", "--yes")
+    box.manifest(REMOTE)
+    run(old, "plan", "--out", "next.plan")
+    box.run("apply", "next.plan")
+    box.run("check", env=PROXIED)
+
+
+@pytest.mark.parametrize("env", [{}, PROXIED], ids=["plain", "proxied"])
+def test_its_project_with_a_gateway_is_in_sync_on_any_machine(box, old, env):
+    box.manifest(REMOTE | {"scope": "project"})
+    run(old, "apply", "--yes")
+    commit_all(box.folder)
+    box.run("check", env=env)
+    box.run("check", "--repo", env=env)
+    box.apply(env=env)
+    assert not git(box.folder, "status", "--porcelain")
+
+
+@pytest.mark.parametrize("env", [{}, PROXIED], ids=["plain", "proxied"])
+def test_its_tracked_entry_is_migrated_alike_on_any_machine(box, old, env):
+    box.manifest(REMOTE)
+    track_the_codex_config(box)
+    run(old, "apply", "--yes")
+    box.apply(env=env)
+    assert "ALL_PROXY" in servers(box, CODEX)["agentform"]["env_vars"]
 
 
 def test_its_launcher_starts_the_new_code_after_an_upgrade_in_place(box, old, tmp_path, monkeypatch):

@@ -69,7 +69,8 @@ class ServerSense(Sense):
     agent: McpAgent
     os: OperatingSystem | None = None
     """Where the entry runs, if its file belongs to one machine."""
-    env: Mapping[str, str] = field(default_factory=dict[str, str])
+    env: Mapping[str, str] | None = None
+    """That machine's variables."""
 
     def respelled(self, fields: Fields, actual: Value) -> Fields:
         fields = dict(with_earlier_names(self.agent, fields, actual, self.env))

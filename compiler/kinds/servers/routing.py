@@ -268,7 +268,7 @@ class Router:
         if fields is None:
             return
         in_entry = agent.mcp.permissions.prefix is None
-        sense = ServerSense(agent, self.machine.os if self.scope == "user" else None, self.machine.env)
+        sense = ServerSense(agent, self.machine.os, self.machine.env) if self.scope == "user" else ServerSense(agent)
         fields = {**fields, **rules} if in_entry else fields
         target.claims.append(Entry(target.doc, (*agent.mcp.key, name), fields, Origin(SERVER, name, keys), sense))
         if rules and not in_entry:
