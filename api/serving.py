@@ -78,12 +78,18 @@ def agents_runtime(
     """What an agent's entry starts. In a new worktree that is what the main checkout has applied."""
     bundle = bundle_path(manifest, home, launcher)
     if launcher is None and not bundle.exists():
-        from ..compiler.workspace.git.tracking import lender_of
-
-        with suppress(Refusal, OSError, BadBundle):
-            if lender := lender_of(own := find_manifest(manifest, this_machine(home))):
-                bundle = Bundle.parse(bundle_path(lender, home).read_bytes()).for_worktree(str(own))
+        bundle = borrowed_bundle(manifest, home) or bundle
     return stdio_runtime(bundle, home, agent, server)
+
+
+def borrowed_bundle(manifest: Path | None, home: Path | None) -> Bundle | None:
+    """What the main checkout has applied, if this is a worktree with the same manifest."""
+    from ..compiler.workspace.git.tracking import lender_of
+
+    with suppress(Refusal, OSError, BadBundle):
+        if lender := lender_of(own := find_manifest(manifest, this_machine(home))):
+            return Bundle.parse(bundle_path(lender, home).read_bytes()).for_worktree(str(own))
+    return None
 
 
 def chosen_breakers(thresholds: Mapping[str, float | str | None], off: Collection[str]) -> dict[str, dict[str, object]]:

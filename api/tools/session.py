@@ -28,6 +28,7 @@ from ...gateway.hub.surfaces import CALL, CALL_DESTRUCTIVE, FIND
 from ...gateway.wire.rpc import METHOD_NOT_FOUND, RpcError
 from ...schema.diagnostics import Diagnostic, Location, Refusal, error, suggestion, warning
 from ...targets.spec.machine import Machine
+from ..serving import borrowed_bundle
 
 Result = TypeVar("Result")
 
@@ -184,16 +185,18 @@ def _decisions(rules: Rules, bundle: Bundle) -> Json:
 def last_applied(options: Options) -> Bundle:
     machine = this_machine(options.home)
     manifest = find_manifest(options.manifest, machine)
-    bundle = _read_bundle(machine, manifest)
+    bundle = _read_bundle(machine, manifest, options.home)
     _refuse_other_profile(machine, manifest, options.profile)
     return bundle
 
 
-def _read_bundle(machine: Machine, manifest: Path) -> Bundle:
+def _read_bundle(machine: Machine, manifest: Path, home: Path | None) -> Bundle:
     path = gateway_folder(machine, manifest) / BUNDLE_FILE
     try:
         return Bundle.parse(path.read_bytes())
     except FileNotFoundError:
+        if (borrowed := borrowed_bundle(manifest, home)) is not None:
+            return borrowed
         remedy = "Add a server if it has none, and run `agentform apply`. Only what was applied is served."
         problem = error("not-applied", "no server has been applied from this manifest", remedy, Location(str(manifest)))
     except BadBundle as bad:

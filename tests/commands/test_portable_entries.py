@@ -207,6 +207,7 @@ def test_a_new_worktree_serves_what_the_main_checkout_applied_in_its_own_folder(
     path = os.pathsep.join([str(AGENTFORM.parent), os.defpath])
 
     assert json.loads(tools(entry, box.home, cwd=tree, path=path)["t"]) == [str(tree)]
+    assert box.run("tool", "list", "-f", str(tree)).out == "r__t\n"
 
 
 def test_a_projects_guide_stays_inside_it(box):
