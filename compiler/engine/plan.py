@@ -275,6 +275,12 @@ class Plan:
         return any(numbers[kind] for kind in (*EDITING, "conflict", "folders", "lock"))
 
     @property
+    def is_bare(self) -> bool:
+        """Nothing is owned or declared. A skill that lies where its agents read it is declared, but not owned."""
+        wanted = (each for setup in self.setups for each in setup.desired.by_kind.values())
+        return not self.record.owns and not any(each.resources for each in wanted)
+
+    @property
     def renews_launcher(self) -> bool:
         """Alone this is no change: two installations may both work, and `check` must pass with either."""
         return any(file.path.stem == "launch" and file.before and file.after for file in self.own_files)

@@ -172,3 +172,12 @@ def test_what_other_machines_should_not_or_cannot_have_is_taken_only_on_request(
         "./skills",
         {"path": "~/code/outside", "agents": ["codex"]},
     ]
+
+
+def test_skills_that_are_read_in_place_are_not_called_nothing(box):
+    skill(box, f"{box.folder}/.agents/skills/a")
+    link(box.home / ".agents", box.folder / ".agents")
+    git(box.folder, "add", "-A")
+    written(box, "--all")
+    for command in (["apply", "--yes"], ["plan"]):
+        assert "The agents' files match the manifest" in box.run(*command).text

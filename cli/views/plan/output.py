@@ -29,7 +29,7 @@ def reported(
         outcome.append(report)
         print_diagnostics(plan.diagnostics)
         if format in ("text", "github"):
-            _print_text(command, report, owns=bool(plan.record.owns), verbose=verbose)
+            _print_text(command, report, is_bare=plan.is_bare, verbose=verbose)
 
     try:
         with defusing() if on_runner() or format == "github" else nullcontext(), reporting(format == "json"):
@@ -50,7 +50,7 @@ def reported(
             _print_for_github(command, format, outcome[-1], verbose)
 
 
-def _print_text(command: str, report: Report, *, owns: bool, verbose: bool) -> None:
+def _print_text(command: str, report: Report, *, is_bare: bool, verbose: bool) -> None:
     print_plan(report, verbose=verbose)
     if command == "check":
         for row in unmanaged_rows(report, verbose=verbose):
@@ -60,7 +60,7 @@ def _print_text(command: str, report: Report, *, owns: bool, verbose: bool) -> N
     elif any(report["summary"].values()):
         line((f"Plan{profile_note(report)}:", "bold"), f" {summary(report['summary'])}.")
     else:
-        print_no_changes(report, owns=owns)
+        print_no_changes(report, is_bare=is_bare)
 
 
 def _print_for_github(command: str, format: str, report: Report | Refused, verbose: bool) -> None:

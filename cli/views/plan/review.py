@@ -58,4 +58,4 @@ class Review(Notices):
             elif plan.has_changes and plan.command in ("apply", "destroy"):
                 note("Restart running agents to pick this up. To undo it: agentform rollback")
         elif plan.command in _DONE:
-            print_no_changes(report, owns=bool(plan.record.owns), done=True)
+            print_no_changes(report, is_bare=plan.is_bare, done=True)

@@ -42,8 +42,8 @@ def summary(numbers: Mapping[str, int], *, done: bool = False) -> str:
     return "; ".join([text, *(f"{numbers[key]} {word}" for key, word in extras.items() if numbers[key])])
 
 
-def print_no_changes(report: Report, *, owns: bool, done: bool = False) -> None:
-    reason = "The agents' files match the manifest" if owns else "The manifest gives the agents nothing"
+def print_no_changes(report: Report, *, is_bare: bool, done: bool = False) -> None:
+    reason = "The manifest gives the agents nothing" if is_bare else "The agents' files match the manifest"
     if report["command"] == "destroy":
         reason = "This manifest owns nothing"
     reason += profile_note(report) + (f"; {missed}" if (missed := shortfall(report)) else "")
