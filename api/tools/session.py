@@ -88,7 +88,9 @@ class ToolSession:
             # An agent can search again later. A command that gave up would stop a slow server each time.
             members = [self._hub.fleet.members[name] for name in missing]
             await asyncio.gather(*(self._hub.listings.refresh(each, TOOLS, self._shell) for each in members))
-            tools, missing = await self._hub.tools(self._shell, server)
+            tools, still = await self._hub.tools(self._shell, server)
+            # For one that failed, the second try only adds a wait, which the next command does not have.
+            missing = still | {name: why for name, why in missing.items() if still.get(name, "").startswith(why)}
         remedy = "Mend the server, or its entry in the manifest and run `agentform apply`."
         return tools, [
             error("server-failed", f"the tools of {name} are not known: {_one_line(reason)}", remedy)
