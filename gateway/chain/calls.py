@@ -133,11 +133,10 @@ class Chain:
             elif tool.rules.access == "ask":
                 connection.continuations.expect_repeat(tool.name, call)
             raise guarded from None
-        blocks = len(array_at(result, "content"))
-        result = self._fleet.screen.result(result, member)
+        given, result = result, self._fleet.screen.result(result, member)
         if tool.rules.access == "ask" and result.get("resultType") == "input_required":
             connection.continuations.expect_retry(tool.name, invocation.params, result)
-        return result, len(array_at(result, "content")) > blocks
+        return result, result is not given and len(array_at(result, "content")) > len(array_at(given, "content"))
 
     async def _observe(
         self, invocation: Invocation, attempt: "Attempt | None", result: Json, connection: Connection

@@ -15,6 +15,7 @@ _MOST_STARTS = 8
 _ID = rb'"id"\s*:\s*(-?\d{1,30}(?![\d.eE])|"[^"\\]{0,200}")'
 _SCALAR_MEMBER = rb'"\w+"\s*:\s*"[^"\\]*"'
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+_parse = json.JSONDecoder().decode
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class FrameReader:
 
 def _decode(line: str) -> Any | BadFrame:
     try:
-        return json.loads(line.removeprefix("\ufeff"))
+        return _parse(line.removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return _bad_frame(line, False)
 

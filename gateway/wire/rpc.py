@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from itertools import count
 from typing import Any, TypeGuard
 
@@ -70,7 +71,7 @@ class Peer:
         if self.closed:
             raise ConnectionLost
         number = next(self._ids)
-        reply = self._awaited[number] = asyncio.get_running_loop().create_future()
+        reply = self._awaited[number] = self._loop.create_future()
         try:
             self._send({"jsonrpc": "2.0", "id": number, "method": method, **_params(params)})
             return await reply
@@ -99,7 +100,7 @@ class Peer:
             return self._receive_notification(method, params or {})
         if not _is_id(number) or number in self.serving:
             return self._refuse(None, INVALID_REQUEST, "A request needs a string or integer id that is not in use.")
-        self.serving[number] = asyncio.create_task(self._serve(number, method, params or {}))
+        self.serving[number] = self._loop.create_task(self._serve(number, method, params or {}))
         if self._reading:
             self._batches[number] = self._reading
             self._reading.unanswered += 1
@@ -124,6 +125,11 @@ class Peer:
             if not reply.done():
                 reply.set_exception(ConnectionLost())
 
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """Asking for it costs a system call each time."""
+        return asyncio.get_running_loop()
+
     def _receive_batch(self, messages: list[Any]) -> None:
         batch = self._reading = _Batch()
         try:
@@ -139,7 +145,7 @@ class Peer:
             self._send_replies(batch.replies, together=True)
 
     async def _serve(self, number: Id, method: str, params: Json) -> None:
-        task = asyncio.current_task()
+        task = asyncio.current_task(self._loop)
         try:
             outcome = {"result": await self._on_request(method, params, number)}
         except RpcError as problem:

@@ -61,9 +61,8 @@ class Breakers:
             return self._stopped(attempt, loop, settings, now, "was not called")
         if not loop:
             self._cycle_tripped = False
-        step = PastCall(attempt.tool, attempt.call, now, now, may_cycle=settings.cycle is not None, loop=loop)
-        step.repeat, step.is_meant = attempt.repeat, is_meant
-        self._steps.append(step)
+        may_cycle = settings.cycle is not None
+        self._steps.append(PastCall(attempt.tool, attempt.call, now, now, may_cycle, loop, attempt.repeat, is_meant))
         return None
 
     def after(
@@ -141,8 +140,9 @@ class Breakers:
 
     def _running(self, attempt: Attempt) -> PastCall | None:
         """The newest, since an older one may have been cancelled."""
+        call = attempt.call
         for step in reversed(self._steps):
-            if step.call == attempt.call and step.result is None and step.repeat == attempt.repeat:
+            if step.call == call and step.result is None and step.repeat == attempt.repeat:
                 return step
         return None
 
