@@ -35,7 +35,7 @@ def test_one_session_reaches_every_route(agent_id, box, network):
     guarded_route = "direct" if "deny" in AGENTS[agent_id].mcp.permissions.places else "wrap"
     servers = {
         "local": local.stdio(*AWKWARD, env={"RENAMED": "${NOTARY_TOKEN}"}, timeout="60s", route=route),
-        "remote": remote.http(network, headers={"X-Key": header}),
+        "remote": remote.http(network, headers={"X-Key": header}, route="direct"),
         "dormant": off.stdio(enabled=False, route="direct"),
         "guarded": {"command": guarded.command, "args": guarded.args, "route": guarded_route},
         "notary": behind.notary(),
