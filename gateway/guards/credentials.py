@@ -39,11 +39,12 @@ _KEY = (
 
 
 def find_credentials(text: str, secrets: Sequence[str]) -> list[Credential]:
-    return joined(
+    candidates = [
         (place + start, place + end, kind)
         for place, part in windows(text)
         for start, end, kind in _candidates(part, secrets)
-    )
+    ]
+    return joined(candidates) if candidates else []
 
 
 def joined(candidates: Iterable[tuple[int, int, str]]) -> list[Credential]:
@@ -68,7 +69,9 @@ def redact(text: str, findings: list[Credential]) -> str:
 
 def _candidates(text: str, secrets: Sequence[str]) -> Iterator[tuple[int, int, str]]:
     """Of two with one span, the earlier names the kind."""
-    yield from (token[:3] for token in find_tokens(text) if not is_placeholder(token.body))
+    for token in find_tokens(text):
+        if not is_placeholder(token.body):
+            yield token[:3]
     if "PRIVATE KEY" in text:
         yield from ((*match.span(), PRIVATE_KEY) for match in re.finditer(_KEY, text) if not _is_sample(match))
     words, spellings = _given(tuple(secrets))

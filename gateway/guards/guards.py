@@ -122,13 +122,13 @@ def _all_text(value: object) -> str:
         if isinstance(item, str):
             texts.append(item)
         elif isinstance(item, dict):
-            members = cast(Json, item)
+            members = cast("Json", item)
             binary = _binary_key(members) if "data" in members or "blob" in members else None
             for key, member in reversed(members.items()):
                 if key != binary:
                     pending += (member, key)
         elif isinstance(item, list):
-            pending += reversed(cast(list[Any], item))
+            pending += reversed(cast("list[Any]", item))
         elif isinstance(item, int) and item >= _SMALLEST_SECRET_NUMBER:
             texts.append(str(item))
     return _BETWEEN.join(texts)

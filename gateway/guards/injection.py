@@ -33,7 +33,10 @@ _WORDS_ONLY = bytes(byte if chr(byte) in ascii_lowercase else ord(" ") for byte 
 
 def find_injection(text: str) -> list[str]:
     """What the text seems to hold, in words of ours: quoting it would repeat the attack."""
-    return list(dict.fromkeys(kind for _, part in windows(text) for kind in _kinds_in(part)))
+    kinds: list[str] = []
+    for _, part in windows(text):
+        kinds += _kinds_in(part)
+    return list(dict.fromkeys(kinds))
 
 
 def _kinds_in(text: str) -> list[str]:
@@ -70,7 +73,7 @@ def _kinds_shown(text: str) -> list[str]:
 
 def _openings_in(text: str) -> Iterator[tuple[int, list[Sign]]]:
     """One pass over the starts of words costs far less than a search for each opening."""
-    finder, at_words, anywhere = _index()
+    finder, at_words, anywhere = _index(text.isascii())
     for match in finder.finditer(b" " + _words(text)):
         yield match.start(), at_words[match[1]]
     for opening, signs in anywhere.items():
@@ -87,12 +90,12 @@ def _words(text: str) -> bytes:
 
 
 @cache
-def _index() -> tuple[re.Pattern[bytes], dict[bytes, list[Sign]], dict[str, list[Sign]]]:
+def _index(for_ascii: bool) -> tuple[re.Pattern[bytes], dict[bytes, list[Sign]], dict[str, list[Sign]]]:
     """What finds the longest opening at the start of a word, the signs of each, and those of the other openings."""
     exact: dict[bytes, list[Sign]] = {}
     anywhere: dict[str, list[Sign]] = {}
     for sign in SIGNS:
-        for opening in sign.openings:
+        for opening in filter(str.isascii, sign.openings) if for_ascii else sign.openings:
             if opening[0] not in ascii_lowercase or opening in _ALSO_INSIDE_WORDS:
                 anywhere.setdefault(opening, []).append(sign)
             else:
