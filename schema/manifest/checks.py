@@ -42,6 +42,8 @@ def check_manifest(data: dict[str, Value], misspelt: Collection[Keys]) -> Iterat
     skills = _map(data.get("skills"))
     yield from _sources(("skills", "sources"), skills.get("sources"), agents, misspelt)
     yield from _sources(("plugins",), data.get("plugins"), agents, misspelt)
+    for index, entry in enumerate(listed if is_list(listed := data.get("instructions")) else ()):
+        yield from _unlisted_agents(("instructions", index, "agents"), _map(entry).get("agents"), agents)
     yield from _unlisted_agents(("skills", "agents"), skills.get("agents"), agents)
 
 

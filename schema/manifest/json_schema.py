@@ -47,6 +47,8 @@ def manifest_json_schema(agent_ids: Sequence[str], dialects: Sequence[str], deri
         _one_or_list(condition, minItems=1)
     _describe_skills(sections, agent_id)
     _one_or_list(root["properties"]["plugins"], one=_PATH)
+    _replace(root["properties"]["instructions"], anyOf=root["properties"]["instructions"]["oneOf"])
+    sections["InstructionSource"] |= {**_PATH, "type": ["object", *_PATH["type"]]}
     _duration(sections["Gateway"]["properties"]["catalog_max_age"])
     _one_or_list(sections["Gateway"]["properties"]["direct_tools"])
     _switch(sections["Gateway"]["properties"]["admin"])

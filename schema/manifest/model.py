@@ -45,7 +45,7 @@ from .probe import Probe
 from .safety import Breakers, Guards, Policy, off_word, whole_number
 
 VERSION = 1
-AS_LIST, AS_MAP = "[as list]", "[as map]"
+AS_LIST, AS_MAP, AS_TEXT = "[as list]", "[as map]", "[as text]"
 """The forms of a key that takes either. pydantic puts them into an error's path."""
 Tokens = Annotated[int, BeforeValidator(whole_number(1, 10_000_000))]
 
@@ -218,6 +218,26 @@ class Skills(Selection):
     foreign_keys: ClassVar = {"path": "sources", "paths": "sources", "gate": "version_gate"}
 
 
+class InstructionSource(Section):
+    """A Markdown file of instructions. A plain string stands for `path`."""
+
+    path: PathLine = Field(description="The file.")
+    agents: Some[Name] | None = Field(None, description="The agents that get its text. Default: all of them.")
+
+    foreign_keys: ClassVar = {"file": "path", "source": "path"}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, data: Any) -> Any:
+        return {"path": data} if isinstance(data, str) and not is_null(data) else data
+
+
+_Instructions = Annotated[
+    Annotated[PathLine, Tag(AS_TEXT)] | Annotated[list[InstructionSource], Tag(AS_LIST)],
+    Discriminator(lambda value: AS_TEXT if isinstance(value, str) else AS_LIST),
+]
+
+
 class Gateway(Section):
     """One entry in each agent, behind which all servers stand."""
 
@@ -294,7 +314,9 @@ class Manifest(Section):
     plugins: Annotated[list[PluginSource], BeforeValidator(as_list)] = Field(
         [], description="Agent Plugins packages, whose servers and skills every agent gets."
     )
-    instructions: PathLine | None = Field(None, description="A Markdown file for each agent's instruction file.")
+    instructions: _Instructions | None = Field(
+        None, description="A Markdown file for each agent's instruction file, or a list of them."
+    )
     gateway: Gateway | None = Field(None, description="Puts the servers behind one entry; `{}` gives the defaults.")
     launcher: Literal["auto", "path"] = Field(
         "auto",

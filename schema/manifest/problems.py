@@ -11,7 +11,7 @@ from ..frozen import frozen
 from ..secrets import MASK, quoted_name
 from ..values import Value, is_list, is_map
 from .fields import Invalid, Section
-from .model import AS_LIST, AS_MAP, Manifest, Server
+from .model import AS_LIST, AS_MAP, AS_TEXT, Manifest, Server
 
 Keys = tuple[str | int, ...]
 
@@ -43,7 +43,7 @@ def key_subject(keys: Keys) -> str:
 def from_validation(failure: ValidationError) -> Iterator[Problem]:
     for found in failure.errors(include_url=False):
         keys, kind, value = (
-            tuple(key for key in found["loc"] if key not in (AS_LIST, AS_MAP)),
+            tuple(key for key in found["loc"] if key not in (AS_LIST, AS_MAP, AS_TEXT)),
             found["type"],
             found["input"],
         )

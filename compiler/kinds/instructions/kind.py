@@ -1,14 +1,19 @@
 """Instructions as a kind. A block is an entry: its markers make it ours, however its text is edited."""
 
+import re
 from collections.abc import Iterable
 
-from ....schema.diagnostics import Refusal
+from ....schema.diagnostics import Location, Refusal, error
 from ....schema.manifest.model import Manifest
-from ....targets.formats.markdown import BLOCKS, TEXT
-from ...engine.claims import Doc, Entry, Origin, Terms, Wanted
+from ....targets.formats.markdown import BLOCKS, MARKER_LINE, TEXT
+from ...engine.claims import Doc, Entry, Keys, Origin, Terms, Wanted
+from ...workspace.host import real
 from ..filling import Filler
 from ..kind import Context, Gathered, Kind
 from .delivery import Delivery
+from .placement import candidates
+from .sections import Section
+from .texts import Part, read_markdown
 
 
 class InstructionBlocks(Kind):
@@ -21,26 +26,55 @@ class InstructionBlocks(Kind):
     undelivered = frozenset({"no-instruction-file", "would-shadow", "instructions-unread", "unresolved-import"})
 
     def want(self, context: Context, gathered: Gathered) -> Wanted:
-        source, layout, origin = context.source, context.layout, Origin(self.terms, keys=("instructions",))
+        source, layout, project = context.source, context.layout, context.workspace.places.project
         filler = Filler.here(source, context.machine, context.profile)
-        path = filler.local_path(source.manifest.instructions or "", origin.keys)
-        if (path := path and filler.own_file(path, origin.keys)) is None:
+        named = [
+            (keys, path and filler.own_file(path, keys), ids)
+            for keys, given, ids in _named(source.manifest)
+            for path in [filler.local_path(given, keys)]
+        ]
+        if filler.problems:
             return Wanted(diagnostics=filler.problems)
         # The manifest's default name is its folder's, which differs between clones.
-        name, project = source.manifest.name or "instructions", context.workspace.places.project
-        delivery = Delivery(path, name, context.machine, project, source.locate(*origin.keys))
+        name, agents = source.manifest.name or "instructions", list(context.agents.values())
+        agents_files = {real(path) for agent in agents for path in candidates(agent, context.machine, project)}
+        delivery, parts = Delivery(name, context.machine, project), list[Part]()
         try:
-            delivery.plan(list(context.agents.values()), layout.reaches_git if layout else None)
+            for keys, path, ids in named:
+                if path is not None:
+                    at, shown = source.locate(*keys), context.workspace.places.name(path)
+                    text, digest = read_markdown(path, at, name if path in agents_files else None)
+                    delivery.inputs["instructions" + f" {shown}" * (len(named) > 1)] = digest
+                    parts.append(Part(shown, text, frozenset(ids or context.agents), at, path))
+            sections: list[Section] = context.given(self.terms.kind)
+            parts += [_as_part(each, source.locate(*each.place)) for each in sections]
+            delivery.plan(parts, agents, layout.reaches_git if layout else None)
         except Refusal as refusal:
             return Wanted(diagnostics=refusal.diagnostics)
+        origin = Origin(self.terms, keys=("instructions",) if named or not sections else sections[0].place)
         claims = [
             Entry(Doc(file, "markdown", agent.id), (BLOCKS, name), {(TEXT,): text}, origin)
-            for agent, (file, text) in delivery.blocks.items()
+            for (agent, file), text in delivery.blocks.items()
         ]
         return Wanted(claims, delivery.warnings, delivery.inputs)
 
     def sources(self, manifest: Manifest) -> Iterable[str | None]:
-        return [manifest.instructions]
+        return [path for _, path, _ in _named(manifest)]
+
+
+def _named(manifest: Manifest) -> list[tuple[Keys, str, list[str] | None]]:
+    """Each source's place in the manifest, its path, and its agents."""
+    if isinstance(given := manifest.instructions, str):
+        return [(("instructions",), given, None)]
+    return [(("instructions", index, "path"), each.path, each.agents) for index, each in enumerate(given or ())]
+
+
+def _as_part(section: Section, at: Location) -> Part:
+    text = re.sub(r"\r+\n?", "\n", section.text)
+    if MARKER_LINE.search(text):
+        message = f"{section.name} holds a marker of agentform's, and blocks cannot nest"
+        raise Refusal(error("bad-instructions", message, "Delete the marker, or indent it by four spaces.", at))
+    return Part(section.name, text, frozenset(section.agents), at)
 
 
 KIND = InstructionBlocks()

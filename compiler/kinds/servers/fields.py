@@ -68,7 +68,7 @@ class ServerFiller(Filler):
         return settings
 
     def _guide_file(self, given: str, keys: Keys) -> str:
-        from ..instructions.delivery import read_markdown
+        from ..instructions.texts import read_markdown
 
         if (path := self.own_file(Path(given), keys)) is None:
             return ""

@@ -1,0 +1,56 @@
+"""Reading a file of instructions."""
+
+import hashlib
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ....schema.diagnostics import Location, Refusal, error
+from ....schema.files import read_file, refuse_conflict_markers, text_before, to_text
+from ....schema.frozen import frozen
+from ....targets.formats.markdown import MARKER_LINE, MarkdownSyntax
+from ....targets.formats.syntax import FormatError, position
+from .imports import SIZE_LIMIT
+
+
+@frozen
+class Part:
+    """One source of the manifest, or one section from another kind."""
+
+    name: str
+    text: str
+    agents: frozenset[str]
+    named_at: Location
+    source: Path | None = None
+
+
+def read_markdown(path: Path, named_at: Location, without_block: str | None = None) -> tuple[str, str]:
+    """Its text with LF line ends, and the digest of its bytes."""
+    if (data := read_file(path, SIZE_LIMIT)) is None:
+        raise Refusal(error("no-instructions", f"there is no file {path}", "Create it, or mend the path.", named_at))
+    return checked(path, decoded(path, data), without_block), hashlib.sha256(data).hexdigest()
+
+
+def checked(path: Path, text: str, without_block: str | None = None) -> str:
+    """`without_block` is for a file that an agent reads too: our block in it is no part of its text."""
+    if without_block is not None:
+        with suppress(FormatError):
+            text = MarkdownSyntax(text).outside(without_block)
+    refuse_conflict_markers(text, path)
+    if marker := MARKER_LINE.search(text):
+        message = "the source of the instructions holds a marker of agentform's, and blocks cannot nest"
+        remedy = "Delete the marker, or indent it by four spaces if it is an example."
+        raise Refusal(error("bad-instructions", message, remedy, Location(str(path), *position(text, marker.start()))))
+    return text
+
+
+def decoded(path: Path, data: bytes) -> str:
+    try:
+        text = to_text(data)
+        if "\0" not in text:
+            return re.sub(r"\r+\n?", "\n", text)
+        before = text.partition("\0")[0]
+    except UnicodeDecodeError as problem:
+        before = text_before(problem)
+    location = Location(str(path), *position(before, len(before)))
+    raise Refusal(error("bad-encoding", "this is neither UTF-8 nor UTF-16 text", "Save the file as UTF-8.", location))
