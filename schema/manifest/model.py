@@ -233,7 +233,7 @@ class InstructionSource(Section):
 
 
 _Instructions = Annotated[
-    Annotated[PathLine, Tag(AS_TEXT)] | Annotated[list[InstructionSource], Tag(AS_LIST)],
+    Annotated[list[InstructionSource], Tag(AS_LIST)] | Annotated[PathLine, Tag(AS_TEXT)],
     Discriminator(lambda value: AS_TEXT if isinstance(value, str) else AS_LIST),
 ]
 
