@@ -1,6 +1,7 @@
 """The model vendors' streaming APIs, as far as a scripted tool call needs them.
 
-Each API reads a request for the tools on offer and the tool results so far, and writes one turn as a list of events.
+Each API reads a request for the tools on offer, what the user said and the tool results so far, and writes one turn as
+a list of events.
 """
 
 import json
@@ -19,6 +20,9 @@ class Messages:
 
     def tools(self, request):
         return [tool["name"] for tool in request.get("tools", ())]
+
+    def said(self, request):
+        return [_text(turn["content"]) for turn in request["messages"] if turn["role"] == "user"]
 
     def results(self, request):
         blocks = [
@@ -60,6 +64,9 @@ class Responses:
                 names.append(tool.get("name", tool["type"]))
         return names
 
+    def said(self, request):
+        return [_text(item["content"]) for item in request["input"] if item.get("role") == "user"]
+
     def results(self, request):
         return [_text(item["output"]) for item in request["input"] if item.get("type") == "function_call_output"]
 
@@ -86,6 +93,9 @@ class GenerateContent:
 
     def tools(self, request):
         return [tool["name"] for group in request.get("tools", ()) for tool in group.get("functionDeclarations", ())]
+
+    def said(self, request):
+        return [_text(turn["parts"]) for turn in request["contents"] if turn["role"] == "user"]
 
     def results(self, request):
         parts = [part for turn in request["contents"] for part in turn["parts"]]

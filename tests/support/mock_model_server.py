@@ -1,7 +1,8 @@
 """A model on loopback that makes a fixed list of tool calls, one a turn, and then stops.
 
-It reads `{"key": ..., "calls": [[name, arguments], ...]}` as one line, and prints its port. For each turn it appends
-the whole request, the tools on offer and the results so far to the file named by its argument.
+It reads `{"key": ..., "calls": [[name, arguments], ...], "errands": {task: calls}}` as one line, and prints its port.
+A conversation in which the user gave one of those tasks is a subagent's, and follows that task's calls. For each turn
+it appends the whole request, its task, the tools on offer and the results so far to the file named by its argument.
 
 Among a call's arguments, `{"$from": PATTERN}` stands for the JSON that the pattern's group matches in the latest
 result: so the model can do what a notice tells it to.
@@ -10,6 +11,7 @@ result: so the model can do what a notice tells it to.
 import json
 import re
 import sys
+import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -19,6 +21,8 @@ KEY_HEADERS = ("x-api-key", "x-goog-api-key", "authorization")
 
 
 def filled(value, result):
+    if isinstance(value, list):
+        return [filled(each, result) for each in value]
     if not isinstance(value, dict):
         return value
     if "$from" in value:
@@ -26,18 +30,22 @@ def filled(value, result):
     return {key: filled(each, result) for key, each in value.items()}
 
 
-def serve(report, key, calls):
+def serve(report, key, calls, errands):
+    reporting = threading.Lock()
+
     def next_turn(api, request):
         tools, results = api.tools(request), api.results(request)
-        # A request without tools is an agent's side errand, such as a title for the session.
-        if not tools:
+        task = next((task for task in errands if any(task in text for text in api.said(request))), None)
+        # Without tools, it is the agent's own side request, such as for the session's title.
+        if not tools and not task:
             return api.finish()
-        with open(report, "a", encoding="utf-8") as file:
-            file.write(json.dumps({"tools": tools, "results": results, "request": request}) + "\n")
+        with reporting, open(report, "a", encoding="utf-8") as file:
+            file.write(json.dumps({"task": task, "tools": tools, "results": results, "request": request}) + "\n")
+        script = errands[task] if task else calls
         # The conversation says how far the script has come, so a retried request gets the same answer.
-        if (step := len(results)) >= len(calls):
+        if (step := len(results)) >= len(script):
             return api.finish()
-        name, arguments = calls[step]
+        name, arguments = script[step]
         return api.call(f"call_{step}", name, filled(arguments, results[-1] if results else ""))
 
     class Handler(BaseHTTPRequestHandler):

@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import shlex
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from . import Sandbox
 from .loopback import Loopback
-from .mock_model import MockModel
+from .mock_model import MockModel, Script
+from .mock_model_steps import Delegate, Edit, Read, Shell, Write
 from .npm_cache import executable, node_folder
 
 
@@ -30,6 +32,9 @@ class RealAgent:
     """Variables that turn telemetry and updates off."""
     closing_calls: ClassVar[tuple] = ()
     """Calls of its own tools without which a session does not end."""
+    subagent_closing_calls: ClassVar[tuple] = ()
+    unasked: ClassVar[tuple[str, ...]] = ()
+    """Arguments that let its own tools run without asking."""
 
     def prepare(self, *project_servers):
         """Write the settings of a user who trusts the sandbox's folder and has approved these servers in it."""
@@ -46,26 +51,50 @@ class RealAgent:
         """The name under which the model is offered a server's tool."""
         return self.tool_pattern.format(server=server, tool=tool)
 
-    def converse(self, *calls, approved=()):
-        """Hold one session with a model that makes these `(server, tool, arguments)` calls, and give that model.
+    def converse(self, *steps, approved=(), unasked=False, command=None):
+        """Hold one session with a model that takes these steps, and give that model.
 
-        Nobody is there to answer a prompt, so `approved` names the servers whose tools the user allows for the session.
+        A step is `(server, tool, arguments)` or one of `mock_model_steps`. Nobody is there to answer a prompt, so
+        `approved` names the servers whose tools the user allows for the session, and `unasked` allows the agent's own.
+        With `command`, a name and then its arguments, the user opens the session by typing that command.
         """
-        script = [(self.tool_name(server, tool), arguments) for server, tool, arguments in calls]
-        model = MockModel(self.box, self.network, [*script, *self.closing_calls])
+        errands = {
+            step.task: self._script(step.steps, self.subagent_closing_calls)
+            for step in steps
+            if isinstance(step, Delegate)
+        }
+        model = MockModel(self.box, self.network, self._script(steps, self.closing_calls), errands)
         args, env = self._session_with(model, approved)
-        done = self.run(*args, env=env)
+        opening = self._typing(*command) if command else self._saying("Go on.")
+        done = self.run(*args, *(self.unasked if unasked else ()), *opening, env=env)
         print(done.text, model.offered, model.turns and model.results)
         assert done.code == 0, done.text
-        assert len(model.results) == len(calls)
+        assert len(model.results) == len(steps)
         return model
 
     def run(self, *args, cwd=None, env=None):
         return self.network.run(self._command_line(args), **self._options(cwd, env))
 
+    def _script(self, steps, closing_calls):
+        calls = [
+            [(self.tool_name(*step[:2]), step[2])] if isinstance(step, tuple) else self._own(step) for step in steps
+        ]
+        return Script(calls, closing_calls)
+
+    def _own(self, step):
+        """The `(name, arguments)` calls of its own tools that take this step."""
+        raise NotImplementedError
+
     def _session_with(self, model, approved):
         """The arguments and variables for one unattended session with this model."""
         raise NotImplementedError
+
+    def _saying(self, text):
+        """The last arguments of a session that the user opens with this text."""
+        return [text]
+
+    def _typing(self, name, *arguments):
+        return self._saying(" ".join([f"/{name}", *arguments]))
 
     def _command_line(self, args):
         return [executable(self.id, self.package, self.version, self.command), *args]
@@ -91,6 +120,7 @@ class ClaudeCode(RealAgent):
     id, package, version, command = "claude-code", "@anthropic-ai/claude-code", "2.1.358", "claude"
     tool_pattern = "mcp__{server}__{tool}"
     quiet: ClassVar = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
+    unasked = ("--allowedTools=Bash,Read,Edit,Write",)
 
     def prepare(self, *project_servers):
         self._write_json(".claude.json", {"projects": {str(self.box.folder): {"hasTrustDialogAccepted": True}}})
@@ -108,12 +138,31 @@ class ClaudeCode(RealAgent):
         allowed = [f"--allowedTools=mcp__{server}" for server in approved]
         # Its own tool search would keep every server's tools out of the offer, allowed or not.
         env = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": model.key, "ENABLE_TOOL_SEARCH": "false"}
-        return ["-p", "Go.", *allowed], env
+        return allowed, env
+
+    def _saying(self, text):
+        return ["-p", text]
+
+    def _own(self, step):
+        match step:
+            case Shell(command):
+                return [("Bash", {"command": command})]
+            case Read(path):
+                return [("Read", {"file_path": str(path)})]
+            case Write(path, text):
+                return [("Write", {"file_path": str(path), "content": text})]
+            case Edit(path, old, new):
+                return [("Edit", {"file_path": str(path), "old_string": old, "new_string": new})]
+            case Delegate(name):
+                errand = {"subagent_type": name, "description": "An errand", "prompt": step.task}
+                return [("Agent", {**errand, "run_in_background": False})]
 
 
 class Codex(RealAgent):
     id, package, version, command = "codex", "@openai/codex", "0.177.3", "codex"
     tool_pattern = "mcp__{server}.{tool}"
+    # Its sandbox needs namespaces that a container may not grant.
+    unasked = ("--sandbox=danger-full-access",)
 
     def prepare(self, *project_servers):
         self.box.write(
@@ -163,7 +212,32 @@ class Codex(RealAgent):
             **{f"mcp_servers.{server}.required": True for server in approved},
         }
         overrides = [f"--config={name}={json.dumps(value)}" for name, value in settings.items()]
-        return ["exec", "--skip-git-repo-check", *overrides, "Go."], {"MOCK_MODEL_KEY": model.key}
+        return ["exec", "--skip-git-repo-check", *overrides], {"MOCK_MODEL_KEY": model.key}
+
+    def _typing(self, name, *arguments):
+        """It has no commands, so the user names a skill."""
+        return [" ".join([f"${name}", *arguments])]
+
+    def _own(self, step):
+        match step:
+            case Shell(command):
+                return [("exec_command", {"cmd": command, "login": False})]
+            case Read(path):
+                return self._own(Shell(shlex.join(["cat", str(path)])))
+            case Write(path, text):
+                return self._patch(f"*** Add File: {path}", *(f"+{line}" for line in text.splitlines()))
+            case Edit(path, old, new):
+                return self._patch(f"*** Update File: {path}", "@@", f"-{old}", f"+{new}")
+            case Delegate(name):
+                started = {"$from": r'"agent_id":\s*("[^"]+")'}
+                return [
+                    ("multi_agent_v1.spawn_agent", {"agent_type": name, "message": step.task}),
+                    ("multi_agent_v1.wait_agent", {"targets": [started]}),
+                ]
+
+    def _patch(self, *lines):
+        """For a model that it does not know, it takes patches out of shell commands."""
+        return self._own(Shell("\n".join(["apply_patch <<'END'", "*** Begin Patch", *lines, "*** End Patch", "END"])))
 
     @staticmethod
     def _ask(server, method, params):
@@ -179,6 +253,8 @@ class Gemini(RealAgent):
     id, package, version, command = "gemini", "@google/gemini-cli", "0.72.0", "gemini"
     tool_pattern = "mcp_{server}_{tool}"
     quiet: ClassVar = {"GEMINI_TELEMETRY_ENABLED": "false"}
+    subagent_closing_calls = (("complete_task", {"result": "Done."}),)
+    unasked = ("--approval-mode=yolo",)
 
     def prepare(self, *project_servers):
         self._write_json(".gemini/trustedFolders.json", {str(self.box.folder): "TRUST_FOLDER"})
@@ -197,7 +273,24 @@ class Gemini(RealAgent):
     def _session_with(self, model, approved):
         allowed = [f"--allowed-tools={self.tool_name(server, '*')}" for server in approved]
         env = {"GOOGLE_GEMINI_BASE_URL": model.url, "GEMINI_API_KEY": model.key}
-        return ["--model=mock", *allowed, "--prompt=Go."], env
+        return ["--model=mock", *allowed], env
+
+    def _saying(self, text):
+        return [f"--prompt={text}"]
+
+    def _own(self, step):
+        match step:
+            case Shell(command):
+                return [("run_shell_command", {"command": command})]
+            case Read(path):
+                return [("read_file", {"file_path": str(path)})]
+            case Write(path, text):
+                return [("write_file", {"file_path": str(path), "content": text})]
+            case Edit(path, old, new):
+                change = {"instruction": "Change the line.", "old_string": old, "new_string": new}
+                return [("replace", {"file_path": str(path), **change})]
+            case Delegate(name):
+                return [("invoke_agent", {"agent_name": name, "prompt": step.task})]
 
 
 class OpenCode(RealAgent):
@@ -222,7 +315,23 @@ class OpenCode(RealAgent):
         options = {"baseURL": f"{model.url}/v1", "apiKey": model.key}
         provider = {"npm": "@ai-sdk/anthropic", "options": options, "models": {"mock": {}}}
         config = json.dumps({"provider": {"mock": provider}})
-        return ["run", "--model=mock/mock", "Go."], {"OPENCODE_CONFIG_CONTENT": config}
+        return ["run", "--model=mock/mock"], {"OPENCODE_CONFIG_CONTENT": config}
+
+    def _typing(self, name, *arguments):
+        return [f"--command={name}", *arguments]
+
+    def _own(self, step):
+        match step:
+            case Shell(command):
+                return [("bash", {"command": command, "description": "A command"})]
+            case Read(path):
+                return [("read", {"filePath": str(path)})]
+            case Write(path, text):
+                return [("write", {"filePath": str(path), "content": text})]
+            case Edit(path, old, new):
+                return [("edit", {"filePath": str(path), "oldString": old, "newString": new})]
+            case Delegate(name):
+                return [("task", {"subagent_type": name, "description": "An errand", "prompt": step.task})]
 
 
 REAL_AGENTS = {agent.id: agent for agent in (ClaudeCode, Codex, Gemini, OpenCode)}

@@ -26,7 +26,10 @@ class Copilot(RealAgent):
             "COPILOT_PROVIDER_BASE_URL": model.url,
             "COPILOT_PROVIDER_API_KEY": model.key,
         }
-        return ["-p", "Go.", *(f"--allow-tool={server}" for server in approved)], env
+        return [f"--allow-tool={server}" for server in approved], env
+
+    def _saying(self, text):
+        return ["-p", text]
 
 
 class Qwen(RealAgent):
@@ -42,7 +45,10 @@ class Qwen(RealAgent):
     def _session_with(self, model, approved):
         allowed = [f"--allowed-tools=mcp__{server}" for server in approved]
         env = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": model.key, "ANTHROPIC_MODEL": "mock"}
-        return ["--auth-type=anthropic", *allowed, "--prompt=Go."], env
+        return ["--auth-type=anthropic", *allowed], env
+
+    def _saying(self, text):
+        return [f"--prompt={text}"]
 
 
 class Kilo(OpenCode):
@@ -71,7 +77,7 @@ class Cline(RealAgent):
         provider = {"settings": settings, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"}
         providers = {"version": 1, "lastUsedProvider": "anthropic", "providers": {"anthropic": provider}}
         self._write_json(".cline/data/settings/providers.json", providers)
-        return ["Go on."], {}
+        return [], {}
 
 
 MORE_AGENTS = {agent.id: agent for agent in (Copilot, Qwen, Kilo, Cline)}
