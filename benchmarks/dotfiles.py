@@ -64,7 +64,8 @@ class Home:
         top = self.repository
         if layout == "chezmoi":
             root = top / (top / ".chezmoiroot").read_text().strip() if (top / ".chezmoiroot").exists() else top
-            return self._copy_as_chezmoi(root)
+            self._copy_as_chezmoi(root)
+            return
         for folder in FOLDERS:
             bare = Path(folder).name.lstrip(".")
             patterns = {"mirror": [folder], "stow": [f"*/{folder}"], "links": [bare, f".{bare}", f".config/{bare}"]}

@@ -27,7 +27,7 @@ def import_(
     agents: Annotated[list[str] | None, option("AGENT", "Default: every agent that is installed.", "--from")] = None,
     scope: Annotated[Scope | None, option(None, "Default: the manifest's, or user for a new one.")] = None,
     skills: Annotated[bool, flag("--skills", "Also take hand-made skills.")] = False,
-    everything: Annotated[bool, flag("--all", "Take every kind: servers, their rules, and skills.")] = False,
+    everything: Annotated[bool, flag("--all", "Take every kind, and not only servers.")] = False,
     only: Annotated[list[str] | None, option("RESOURCE", "Take only this KIND/NAME or NAME. Repeatable.")] = None,
     prefer: Annotated[
         list[str] | None,

@@ -58,8 +58,8 @@ def print_taken(result: Import, *, verbose: bool) -> None:
         for kind, resources in findings.taken.items()
         if kind not in result.unasked
     }
-    if findings.sources:
-        taken["Skills"].append(f"Kept in place, as sources: {_few(findings.sources, verbose)}")
+    for kind, folders in findings.sources.items():
+        taken[f"{kind.title()}s"].append(f"Kept in place, as sources: {_few(folders, verbose)}")
     sections = {
         "Agents": [f"+ {', '.join(findings.agents)}"] if findings.agents else [],
         "Servers": taken.pop("Servers"),
@@ -115,7 +115,7 @@ def print_left(result: Import, again: Sequence[str], only: Sequence[str], *, ver
         where = dict.fromkeys(place.rpartition("/")[0] if kind == "skill" else place for place in places)
         rows.append(f"{kind}{'s' * (len(names) > 1)} {_few(names, verbose)} in {_few(where, verbose)}: {reason}")
         if group[0].on_request:
-            chosen = ["*"] if kind == "skill" and len(names) > _FEW else names
+            chosen = ["*"] if kind != "server" and len(names) > _FEW else names
             rows.append(command(*(word for name in chosen for word in ("--only", f"{kind}/{name}"))))
         elif remedy:
             rows.append(f"  {remedy}")

@@ -66,16 +66,15 @@ def named_resources(words: Sequence[str], by_kind: Mapping[str, Iterable[str]]) 
     known = {(kind, name) for kind, names in by_kind.items() for name in names}
     chosen: set[Resource] = set()
     for word in words:
-        kind, _, name = word.rpartition("/")
-        found = {
-            each
-            for each in known
-            if kind.removesuffix("s") in ("", each[0]) and (each[1] == name or fnmatchcase(each[1], name))
-        }
+        kind, _, name = word.partition("/")
+        kind = kind.removesuffix("s")
+        if not name or kind not in by_kind:  # The name of a command may hold a slash too.
+            kind, name = "", word
+        found = {each for each in known if kind in ("", each[0]) and (each[1] == name or fnmatchcase(each[1], name))}
         if not found:
-            names = sorted({"/".join(each) if kind else each[1] for each in known})
+            names = sorted({"/".join(each) if "/" in word else each[1] for each in known})
             remedy = suggestion(word, names) if names else "`agentform import --all` shows what there is."
-            message = f"no agent has a {' or '.join(by_kind)} {quoted_name(word)}"
+            message = f"no agent has {quoted_name(word)}"
             raise Refusal(error("unknown-resource", message, remedy))
         if len(exact := sorted(each for each in found if each[1] == name)) > 1:
             message = f"{quoted_name(name)} is both a {' and a '.join(kind for kind, _ in exact)}"

@@ -35,7 +35,7 @@ class Definition:
 
 @frozen
 class Difference:
-    """A setting of a server, or a file of a skill."""
+    """A setting of a server, a file of a skill, or a key or line of a prompt."""
 
     part: str
     values: list[str | None]
@@ -100,11 +100,11 @@ class Findings:
     conflicts: list[Conflict] = field(default_factory=list[Conflict])
     """Those that are still open."""
     settled: list[Settled] = field(default_factory=list[Settled])
-    sources: list[str] = field(default_factory=list[str])
-    """Folders of skills that stay where they are, and that `skills.sources` gains."""
+    sources: dict[str, list[str]] = field(default_factory=dict[str, list[str]])
+    """By kind, the folders that stay where they are and become sources."""
     left: list[LeftAlone] = field(default_factory=list[LeftAlone])
     diagnostics: list[Diagnostic] = field(default_factory=list[Diagnostic])
 
     def as_json(self) -> dict[str, Value]:
-        facts = asdict(self)
+        facts = asdict(self) | {"sources": [folder for folders in self.sources.values() for folder in folders]}
         return {"agents": self.agents, **{f"{kind}s": taken for kind, taken in facts.pop("taken").items()}, **facts}

@@ -1,13 +1,16 @@
 """What a kind does in an import. The steps are in the order in which they are called, each for all kinds."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import ClassVar
 
 from ...schema.loading.loader import ManifestSource
 from ...schema.stored.ownership import Ownership
 from ..editing.manifest_text import ManifestText
 from ..engine.plan import OwnFile
+from ..workspace.host import Places
 from .choices import Choices
 from .findings import Conflict, Definition, Difference, LeftAlone, Taken
 from .search import Search
@@ -54,6 +57,21 @@ class Importer(ABC):
 
     def take(self, name: str, agents: list[str]) -> None:
         self.findings.taken[self.kind].append(Taken(name, agents))
+
+    def keep_in_place(self, folder: Path) -> str:
+        """Notes that it becomes a source, and returns it as the manifest names it."""
+        self.findings.sources.setdefault(self.kind, []).append(written := self.written(folder))
+        return written
+
+    def written(self, path: Path) -> str:
+        """From the manifest where its repository has the path, and so the same on every machine."""
+        folder = self.source.path.parent
+        if path.is_relative_to(self.workspace.layout.top or folder):
+            text = Path(os.path.relpath(path, folder)).as_posix()
+            text = text if text.partition("/")[0] in (".", "..") else f"./{text}"
+        else:
+            text = Places(self.workspace.machine.home).name(path)
+        return text.replace("${", "$${")
 
     def leave(self, name: str, where: str, reason: str, remedy: str = "", *, on_request: bool = False) -> None:
         self.findings.left.append(LeftAlone(self.kind, name, where, reason, remedy, on_request))

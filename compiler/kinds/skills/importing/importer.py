@@ -22,7 +22,7 @@ from ....importing.findings import Definition, Settled
 from ....importing.importer import Importer
 from ....importing.search import Search
 from ....sources.locate import Locator
-from ....workspace.host import Places, real
+from ....workspace.host import real
 from ....workspace.links import is_link_at, link_text
 from ....workspace.trees import read_tree
 from ..discover import agents_for, discover_skills, local_sources, selects
@@ -74,7 +74,7 @@ class SkillImporter(Importer):
                 self.chosen[settled[0].folder.name] = settled
         for name, originals in list(self._copied.items()):
             if os.path.lexists(taken := self._destination()[0] / name):
-                self._leave(originals, f"{self._written(taken)} is in the way of its copy", "Move that away.")
+                self._leave(originals, f"{self.written(taken)} is in the way of its copy", "Move that away.")
                 del self.chosen[name]
         for name in self.chosen:
             self.take(name, self.agents_of(name))
@@ -107,8 +107,8 @@ class SkillImporter(Importer):
                 remedy = "If it needs them, copy them by hand. The original keeps them, also in the archive."
                 self.findings.diagnostics.append(warning("local-files", message, remedy, Location(str(first.folder))))
         if self.workspace.tracking.ignored(file.path for file in files if file.path.name == SKILL_FILE):
-            message = f"git ignores the copies in {self._written(root)}, so other machines would lack them"
-            remedy = f"Commit them with `git add -f {self._written(root)}`, or mend .gitignore."
+            message = f"git ignores the copies in {self.written(root)}, so other machines would lack them"
+            remedy = f"Commit them with `git add -f {self.written(root)}`, or mend .gitignore."
             self.findings.diagnostics.append(warning("ignored-source", message, remedy))
         return files + self._ledger(root / LEDGER_NAME)
 
@@ -127,7 +127,7 @@ class SkillImporter(Importer):
             offered |= dict.fromkeys(names, audience)
             entry = entry | ({} if audience == everyone else {"agents": audience})
             added.append(entry if len(entry) > 1 else entry["path"])
-            self.findings.sources.append(self._written(folder))
+            self.keep_in_place(folder)
         if self._copied and (new_source := self._destination()[1]):
             added.append(new_source)
         if added:
@@ -178,7 +178,7 @@ class SkillImporter(Importer):
         for each in originals:
             if names := sorted({name for name, _ in files.items() ^ each.tree.files.items()}):
                 reason = f"the manifest has another skill of this name, which differs in {', '.join(names[:5])}"
-                self._leave([each], reason, f"Rename it, or copy it over {self._written(known.folder)}.")
+                self._leave([each], reason, f"Rename it, or copy it over {self.written(known.folder)}.")
 
     def _settle(self, originals: list[HandMade], agents: Sequence[Agent], choices: Choices) -> list[HandMade]:
         """Those that become one skill. None, if they differ and nothing says which wins."""
@@ -213,7 +213,7 @@ class SkillImporter(Importer):
                 reason = "git tracks this other version, so its agents keep it"
                 is_link = is_link_at(each.folder)
                 is_tracked_link = is_link and self.workspace.tracking.is_tracked(each.folder)
-                command = f"git rm -r {self._written(each.folder if is_tracked_link else each.source or each.folder)}"
+                command = f"git rm -r {self.written(each.folder if is_tracked_link else each.source or each.folder)}"
                 command = f"rm {each.shown}" if is_link and not is_tracked_link else command
                 self._leave([each], reason, f"To give them the chosen one, `{command}` and lift their `exclude`.")
         losers = [each for each in losers if not each.is_fixed]
@@ -239,24 +239,15 @@ class SkillImporter(Importer):
                 if real(each.folder) not in everywhere or real(each.folder).name != each.folder.name
             ]
             if len(others) >= len(folders) or not {each.folder for each in held} >= set(folders):
-                entries |= {folder: {"path": self._written(folder)} for folder in folders}
+                entries |= {folder: {"path": self.written(folder)} for folder in folders}
             else:
-                entries[parent] = {"path": self._written(parent)} | ({"exclude": others} if others else {})
+                entries[parent] = {"path": self.written(parent)} | ({"exclude": others} if others else {})
         return entries
 
     @cached_property
     def _sources(self) -> dict[Path, bool]:
         """The manifest's local sources, and whether each gives all that it holds to every agent."""
         return {real(path): not (it.agents or it.include or it.exclude) for it, _, path in local_sources(self._locator)}
-
-    def _written(self, path: Path) -> str:
-        folder = self.source.path.parent
-        if path.is_relative_to(self.workspace.layout.top or folder):
-            text = Path(os.path.relpath(path, folder)).as_posix()
-            text = text if text.partition("/")[0] in (".", "..") else f"./{text}"
-        else:
-            text = Places(self.workspace.machine.home).name(path)
-        return text.replace("${", "$${")
 
     def _destination(self) -> tuple[Path, str | None]:
         """A folder of skills that every agent may get; and how to write it, if it is no source yet."""
