@@ -10,6 +10,7 @@ from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_o
 from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource, load_manifest
 from ...schema.manifest.agent_options import AgentOptions
+from ...schema.manifest.model import PROMPT_KINDS
 from ...schema.values import is_map, lookup
 from ...targets.agents import AGENTS
 from ...targets.declared import agents_of
@@ -80,9 +81,12 @@ class Search:
 
     def warnings_for(self, newcomers: Sequence[str]) -> list[Diagnostic]:
         """Of the sections that cannot be kept from agents which join the manifest."""
-        if not (newcomers and (self.source.manifest.instructions or self.source.manifest.plugins)):
+        sections = [key for key in ("instructions", "plugins", *PROMPT_KINDS) if getattr(self.source.manifest, key)]
+        if not (newcomers and sections):
             return []
-        message = f"{', '.join(newcomers)} will also get the manifest's instructions and its plugins' servers"
+        message = (
+            f"{', '.join(newcomers)} will also get what is for every agent in the manifest's {', '.join(sections)}"
+        )
         return [warning("new-agent", message, "`agentform plan` shows what that adds.")]
 
 

@@ -14,13 +14,18 @@ class Listing:
     is_used: Callable[[Manifest], object]
     kind: Kind | None = None
     """By default `KIND` in the file kind.py of the folder of that name, imported on first use."""
+    folder: str | None = None
+    """For kinds that share one. Its kind.py then has `KINDS`."""
 
 
 KINDS = {
     "servers": Listing(lambda _: True),
-    "instructions": Listing(lambda manifest: manifest.instructions is not None),
+    "instructions": Listing(lambda manifest: manifest.instructions is not None or manifest.rules),
     "plugins": Listing(lambda manifest: manifest.plugins),
     "skills": Listing(lambda manifest: manifest.skills or manifest.plugins or manifest.unmanaged != "ignore"),
+    "subagents": Listing(lambda manifest: manifest.subagents or manifest.plugins, folder="prompts"),
+    "commands": Listing(lambda manifest: manifest.commands or manifest.plugins, folder="prompts"),
+    "rules": Listing(lambda manifest: manifest.rules, folder="prompts"),
 }
 
 
@@ -30,6 +35,8 @@ def kind_named(name: str) -> Kind:
         unknown = Kind()
         unknown.terms = Terms(name, "resource")
         return unknown
+    if folder := KINDS[name].folder:
+        return import_module(f".{folder}.kind", __package__).KINDS[name]
     return KINDS[name].kind or import_module(f".{name}.kind", __package__).KIND
 
 

@@ -1,4 +1,4 @@
-"""The folder of a dotfiles repository that stow or chezmoi turns into an agent's folder of skills."""
+"""The folder of a dotfiles repository that stow or chezmoi turns into one of an agent's folders."""
 
 import os
 import re
@@ -36,8 +36,12 @@ class Dotfiles:
 
     def chezmoi_skills(self, folder: Path) -> dict[str, Path]:
         """What chezmoi puts into the folder, by name."""
+        kept = self.chezmoi_source(folder)
+        return {home_name(name): kept / name for name in listing(kept)} if kept else {}
+
+    def chezmoi_source(self, folder: Path) -> Path | None:
         kept, whole = self._chezmoi_folder(folder)
-        return {home_name(name): kept / name for name in listing(kept)} if kept and whole else {}
+        return kept if whole else None
 
     def swept_by_chezmoi(self, folder: Path) -> Path | None:
         """The `exact_` folder for whose sake `chezmoi apply` would delete a view."""

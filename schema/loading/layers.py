@@ -11,12 +11,13 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from ..diagnostics import Diagnostic, Location, Refusal, error
 from ..manifest.checks import check_manifest, leaves
 from ..manifest.fields import VAR_NAME, IsPath, as_list, is_null
-from ..manifest.model import Manifest
+from ..manifest.model import PROMPT_KINDS, Manifest
 from ..manifest.problems import Keys, Problem, subject
 from ..values import Value, is_list, is_map, lookup, mapped
 from .written import Written
 
-_APPENDED = (("policies",), ("plugins",), ("skills", "sources"))
+_SOURCES = (("skills", "sources"), ("plugins",), *((kind,) for kind in PROMPT_KINDS))
+_APPENDED = (("policies",), *_SOURCES)
 _ONLY_WITH = {
     "command": ("command", "args", "env", "env_from", "cwd", "transport"),
     "url": ("url", "headers", "transport"),
@@ -217,6 +218,7 @@ def without_refused_keys(layer: Layer, *, in_project: bool) -> tuple[Layer, list
     if layer.role == "local":
         reason = "it would make the lock, or a project's skills, differ between machines"
         refused |= {("include",): "only shared files include others", ("plugins",): reason}
+        refused |= {(kind,): "it would make the lock differ between machines" for kind in PROMPT_KINDS}
         if is_map(skills := data.get("skills")) and not in_project:
             refused |= {("skills", key): reason for key in skills if key not in _LOCAL_SKILL_KEYS}
             data["skills"] = dict(skills)
@@ -251,7 +253,7 @@ def _local_vars_in_sources(data: dict[str, Value], local: Layer) -> Iterator[Pro
         varying |= more
     has_gate = str(lookup(data, ("skills", "version_gate"))).lower() in ("true", "yes", "on")
     folders_count = has_gate or data.get("scope") == "project"
-    for section in (("skills", "sources"), ("plugins",)):
+    for section in _SOURCES:
         for keys, text in leaves(lookup(data, section), section):
             if (folders_count or keys[-1] in ("git", "ref")) and (names := vars_used(text) & varying):
                 message = f"{subject(keys)} uses the var `{min(names)}`, whose value comes from {local.path.name}"

@@ -14,7 +14,7 @@ from .layers import vars_used
 _DECIDING_KEYS = ("command", "url", "transport", "enabled", "agents", "when")
 _ANY_VAR = "*"
 # A part of one of these would distribute other skills than its writer meant.
-_WHOLE_SECTIONS = ("skills", "plugins", "policies")
+_WHOLE_SECTIONS = ("skills", "plugins", "policies", "subagents", "commands", "rules")
 
 
 def keep_valid(data: dict[str, Value], errors: Iterable[Problem]) -> None:

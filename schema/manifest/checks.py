@@ -11,7 +11,7 @@ from ..diagnostics import suggestion
 from ..secrets import announcing_flags, mask_value, quoted_name
 from ..values import Value, is_list, is_map
 from .fields import Invalid, Unquoted, as_list, check_references, is_null
-from .model import Server, Source
+from .model import PROMPT_KINDS, Server, Source
 from .problems import Keys, Problem, subject
 
 _LIKELY_MILLISECONDS = 10_000
@@ -31,7 +31,7 @@ def check_manifest(data: dict[str, Value], misspelt: Collection[Keys]) -> Iterat
         keys, server = ("servers", name), Server.given(_map(written))
         yield from _launch(keys, server, misspelt)
         yield from _repeated_headers(keys, server)
-        yield from _native_values(keys, server)
+        yield from _native_values((*keys, "extra"), server.get("extra"))
         yield from _likely_slips(keys, server)
         if agents is not None:
             yield from _listed_agents(keys, server, agents)
@@ -41,7 +41,10 @@ def check_manifest(data: dict[str, Value], misspelt: Collection[Keys]) -> Iterat
             yield from _literal_secrets((*keys, field), server.get(field))
     skills = _map(data.get("skills"))
     yield from _sources(("skills", "sources"), skills.get("sources"), agents, misspelt)
-    yield from _sources(("plugins",), data.get("plugins"), agents, misspelt)
+    for section in ("plugins", *PROMPT_KINDS):
+        yield from _sources((section,), data.get(section), agents, misspelt)
+    yield from _unlisted_agents(("settings",), _map(data.get("settings")), agents)
+    yield from _native_values(("settings",), data.get("settings"))
     for index, entry in enumerate(listed if is_list(listed := data.get("instructions")) else ()):
         yield from _unlisted_agents(("instructions", index, "agents"), _map(entry).get("agents"), agents)
     yield from _unlisted_agents(("skills", "agents"), skills.get("agents"), agents)
@@ -128,8 +131,8 @@ def _repeated_headers(keys: Keys, server: dict[str, Value]) -> Iterator[Problem]
             yield Problem((*keys, "headers", name), "invalid-name", message, "Keep one of them.", on_key=True)
 
 
-def _native_values(keys: Keys, server: dict[str, Value]) -> Iterator[Problem]:
-    for place, value in leaves(_map(server.get("extra")), (*keys, "extra")):
+def _native_values(keys: Keys, by_agent: Value) -> Iterator[Problem]:
+    for place, value in leaves(_map(by_agent), keys):
         if isinstance(value, Unquoted) and isinstance(value.typed, float) and not math.isfinite(value.typed):
             message = f"{subject(place)} is not a finite number"
             yield Problem(place, "invalid-value", message, "Put it in quotes if it is text.")

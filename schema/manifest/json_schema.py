@@ -7,13 +7,14 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from . import fields
 from .agent_options import AGENT_ID
-from .model import VERSION, Manifest
+from .model import PROMPT_KINDS, VERSION, Manifest
 from .safety import SIZE
 
 Schema = dict[str, Any]
 
 _NULL: Schema = {"type": "null"}
 _SCALAR = ["string", "number", "boolean", "null"]
+_SOURCES = ("SkillSource", "PluginSource", "PromptSource")
 _PATH: Schema = {"type": ["string", "number", "boolean"], "minLength": 1}
 
 
@@ -46,7 +47,8 @@ def manifest_json_schema(agent_ids: Sequence[str], dialects: Sequence[str], deri
     for condition in sections["When"]["properties"].values():
         _one_or_list(condition, minItems=1)
     _describe_skills(sections, agent_id)
-    _one_or_list(root["properties"]["plugins"], one=_PATH)
+    for key in ("plugins", *PROMPT_KINDS):
+        _one_or_list(root["properties"][key], one=_PATH)
     _replace(root["properties"]["instructions"], anyOf=root["properties"]["instructions"]["oneOf"])
     sections["InstructionSource"] |= {**_PATH, "type": ["object", *_PATH["type"]]}
     _duration(sections["Gateway"]["properties"]["catalog_max_age"])
@@ -63,7 +65,7 @@ def manifest_json_schema(agent_ids: Sequence[str], dialects: Sequence[str], deri
                 _allow_null(value)
     for name in ("AgentOptions", "Profile", "When", "Skills", "Selection", "Gateway", "Guards"):
         _allow_null(sections[name])
-    for name in ("SkillSource", "PluginSource"):
+    for name in _SOURCES:
         sections[name] |= {**_PATH, "type": ["object", *_PATH["type"]]}
     _admit_declared_agents(root, agent_id)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "title": "agentform manifest"}
@@ -90,7 +92,7 @@ def _admit_declared_agents(root: Schema, agent_id: Schema) -> None:
     declared = {"$ref": "#/$defs/AgentOptions", "type": "object", "required": ["path", "dialect"]}
     root["properties"]["agents"]["anyOf"][1] |= {"additionalProperties": declared, "propertyNames": _whole(AGENT_ID)}
     listed, narrowed, *_ = sections["Skills"]["properties"]["agents"]["anyOf"]
-    users = [sections[name]["properties"]["agents"] for name in ("Server", "SkillSource", "PluginSource")]
+    users = [sections[name]["properties"]["agents"] for name in ("Server", *_SOURCES)]
     for each in (listed, *users):
         each["items"] = {"description": agent_id["description"], "anyOf": [{"enum": known}, _whole(AGENT_ID)]}
         each["items"]["type"] = "string"
@@ -133,10 +135,10 @@ def _describe_skills(sections: dict[str, Schema], agent_id: Schema) -> None:
     _switch(keys["version_gate"])
     _one_or_list(keys["sources"], one=_PATH)
     _one_or_list(keys["derived"])
-    for name in ("Skills", "SkillSource", "Selection"):
+    for name in ("Skills", "SkillSource", "PromptSource", "Selection"):
         _one_or_list(sections[name]["properties"]["include"], minItems=1)
         _one_or_list(sections[name]["properties"]["exclude"])
-    for name in ("SkillSource", "PluginSource"):
+    for name in _SOURCES:
         sections[name]["properties"]["agents"] |= listed
         sections[name]["anyOf"] = [{"required": [key], "properties": {key: {"not": _NULL}}} for key in ("path", "git")]
 

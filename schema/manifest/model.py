@@ -166,11 +166,11 @@ class Source(Section):
 
 
 class Selection(Section):
-    """Skills chosen by name."""
+    """A choice by name."""
 
-    include: OneOrMore[Name] | None = Field(None, description="Only skills whose name matches one of these globs.")
+    include: OneOrMore[Name] | None = Field(None, description="Only those whose name matches one of these globs.")
     exclude: Annotated[list[Name], BeforeValidator(as_list)] = Field(
-        [], description="No skills whose name matches one of these globs."
+        [], description="None whose name matches one of these globs."
     )
 
 
@@ -181,6 +181,19 @@ class SkillSource(Source, Selection):
     """A skill, a folder of skills, or category folders. A plain string stands for `path`."""
 
     mode: SkillMode | None = Field(None, description="How agents get this source. Default: the section's `mode`.")
+
+
+class PromptSource(Source, Selection):
+    """A folder of subagents, commands or rules. A plain string stands for `path`."""
+
+    form: Name | None = Field(None, description="The agent in whose form its files are. Default: claude-code.")
+    extra: dict[Name, dict[Name, NativeKeys]] = Field(
+        {}, description="By name and then by agent id, keys for that agent's header, as in a file's own `extra`."
+    )
+
+
+_Prompts = Annotated[list[PromptSource], BeforeValidator(as_list)]
+PROMPT_KINDS = ("subagents", "commands", "rules")
 
 
 class PluginSource(Source):
@@ -317,6 +330,10 @@ class Manifest(Section):
     instructions: _Instructions | None = Field(
         None, description="A Markdown file for each agent's instruction file, or a list of them."
     )
+    subagents: _Prompts = Field([], description="Folders and git repositories that hold subagents.")
+    commands: _Prompts = Field([], description="Folders and git repositories that hold slash commands.")
+    rules: _Prompts = Field([], description="The same for rules, which `paths` in a header limits to some files.")
+    settings: dict[Name, NativeKeys] = Field({}, description="By agent id, keys of its own settings file.")
     gateway: Gateway | None = Field(None, description="Puts the servers behind one entry; `{}` gives the defaults.")
     launcher: Literal["auto", "path"] = Field(
         "auto",

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
@@ -46,4 +46,5 @@ AMP = Agent(
     instructions=InstructionFiles(
         user=lambda machine: [machine.home / ".config/amp/AGENTS.md"], project=("AGENTS.md", "AGENT.md", "CLAUDE.md")
     ),
+    settings=SettingsFile(),
 )

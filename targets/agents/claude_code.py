@@ -1,6 +1,14 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from pathlib import Path
+
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
+from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
+from ..spec.prompts import (
+    NOT_FOR_THE_MODEL,
+    PromptFiles,
+)
+from ..spec.tools import ToolNames
 
 # Claude Code guards more than these; the rest are its own internals.
 _KEEPS_LOCAL = """
@@ -9,6 +17,17 @@ _KEEPS_LOCAL = """
     AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AZURE_CLIENT_SECRET CLAUDE_CODE_OAUTH_REFRESH_TOKEN CONAN_PASSWORD
     GOOGLE_APPLICATION_CREDENTIALS HTTP_PROXY HTTPS_PROXY IDENTITY_HEADER MCP_CLIENT_SECRET MSI_SECRET NPM_TOKEN
 """
+
+_TOOLS = "Bash Read Grep Glob Edit Write NotebookEdit WebFetch WebSearch Agent Skill TodoWrite"
+
+
+def _folder(machine: Machine) -> Path:
+    return machine.folder("CLAUDE_CONFIG_DIR", ".claude")
+
+
+def _prompts(name: str) -> PromptFiles:
+    return PromptFiles(lambda machine: _folder(machine) / name, f".claude/{name}", nests=True, is_reference=True)
+
 
 CLAUDE_CODE = Agent(
     id="claude-code",
@@ -19,7 +38,7 @@ CLAUDE_CODE = Agent(
     commands=("claude",),
     traces=lambda machine: [
         machine.folder("CLAUDE_CONFIG_DIR") / ".claude.json",
-        machine.folder("CLAUDE_CONFIG_DIR", ".claude"),
+        _folder(machine),
     ],
     mcp=Mcp(
         format="json",
@@ -51,7 +70,7 @@ CLAUDE_CODE = Agent(
             },
             prefix="mcp__{server}__",
             wildcards=True,
-            user_file=lambda machine: machine.folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json",
+            user_file=lambda machine: _folder(machine) / "settings.json",
             project_file=".claude/settings.json",
         ),
         per_folder_key="projects",
@@ -59,11 +78,21 @@ CLAUDE_CODE = Agent(
         relists=True,
         result_room=50_000,
     ),
-    user_skills=lambda machine: [machine.folder("CLAUDE_CONFIG_DIR", ".claude") / "skills"],
+    user_skills=lambda machine: [_folder(machine) / "skills"],
     project_skills=(".claude/skills",),
     instructions=InstructionFiles(
-        user=lambda machine: [machine.folder("CLAUDE_CONFIG_DIR", ".claude") / "CLAUDE.md"],
+        user=lambda machine: [_folder(machine) / "CLAUDE.md"],
         project=("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"),
         follows_imports=True,
+    ),
+    user_only_skills=NOT_FOR_THE_MODEL,
+    tools=ToolNames({name: name for name in _TOOLS.split()}, "mcp__{server}__{tool}"),
+    prompts={"subagents": _prompts("agents"), "commands": _prompts("commands"), "rules": _prompts("rules")},
+    settings=SettingsFile(
+        format="json",
+        user=lambda machine: [_folder(machine) / "settings.json"],
+        project=(".claude/settings.json",),
+        bookkeeping=("$schema", "feedbackSurveyState", "*Timestamp", "hasCompleted*", "last[A-Z]*", "oauthAccount"),
+        consent=("skip*Prompt", "enabledMcpjsonServers", "enableAllProjectMcpServers"),
     ),
 )

@@ -4,6 +4,12 @@ from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, Switch, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
+from ..spec.prompts import (
+    NAMED,
+    PromptFiles,
+    ToolLimit,
+)
+from ..spec.tools import ToolNames
 
 
 def _user_files(machine: Machine) -> list[Path]:
@@ -43,4 +49,26 @@ CLINE = Agent(
     user_skills=lambda machine: [machine.folder("CLINE_DIR", ".cline") / "skills", machine.home / ".agents/skills"],
     project_skills=(".cline/skills", ".agents/skills", ".claude/skills", ".clinerules/skills"),
     instructions=InstructionFiles(user=lambda machine: [machine.home / ".agents/AGENTS.md"], project=("AGENTS.md",)),
+    tools=ToolNames(
+        {
+            "Bash": "run_commands",
+            "Read": "read_files",
+            "Grep": "search_codebase",
+            "Edit": "editor apply_patch",
+            "Write": "editor apply_patch",
+            "WebFetch": "fetch_web_content",
+            "Skill": "skills",
+        },
+        "{server}__{tool}",
+    ),
+    # Its command applies every file of rules always, whatever its `paths`, so rules go into its instructions.
+    prompts={
+        "subagents": PromptFiles(
+            lambda machine: machine.folder("CLINE_DIR", ".cline") / "agents",
+            ".cline/agents",
+            suffix=".yml",
+            keys={**NAMED, "maxTurns": "maxIterations"},
+            limit=ToolLimit("tools"),
+        )
+    },
 )

@@ -1,8 +1,14 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, ReadingLimit
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, ReadingLimit, SettingsFile
 from ..spec.dialect import Dialect, Forwarding, Switch, Timeout
 from ..spec.permissions import TOOL, Permissions, RulePlace
+from ..spec.prompts import (
+    NAMED,
+    PromptFiles,
+    UserOnly,
+)
+from ..spec.tools import ToolNames
 
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
 
@@ -54,5 +60,22 @@ CODEX = Agent(
         project=_INSTRUCTIONS,
         usual_name="AGENTS.md",
         project_limit=ReadingLimit(32 * 1024, "project_doc_max_bytes"),
+    ),
+    user_only_skills=UserOnly(files={"agents/openai.yaml": "policy:\n  allow_implicit_invocation: false\n"}),
+    tools=ToolNames({"Bash": "Bash", "Edit": "apply_patch", "Write": "apply_patch"}, "mcp__{server}__{tool}"),
+    prompts={
+        "subagents": PromptFiles(
+            lambda machine: machine.folder("CODEX_HOME", ".codex") / "agents",
+            ".codex/agents",
+            suffix=".toml",
+            body_key="developer_instructions",
+            follows_links=False,
+            keys=NAMED,
+        )
+    },
+    settings=SettingsFile(
+        bookkeeping=("notice", "*nux", "*_acknowledged", "marketplaces.*.last_*", "desktop"),
+        consent=("projects", "hooks.state"),
+        whole_lists=("notify", "tui.status_line", "tui.terminal_title", "project_doc_fallback_filenames", "*.args"),
     ),
 )

@@ -1,9 +1,20 @@
+from collections.abc import Callable
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions
+from ..spec.prompts import (
+    DESCRIBED,
+    NAMED,
+    NOT_FOR_THE_MODEL,
+    PromptFiles,
+    PromptKind,
+    Scoping,
+    ToolLimit,
+)
+from ..spec.tools import ToolNames
 
 
 def _folder(machine: Machine) -> Path:
@@ -11,6 +22,45 @@ def _folder(machine: Machine) -> Path:
 
 
 _WITHHOLDS = ("ANTHROPIC_API_KEY", "GITHUB_TOKEN", "OPENAI_API_KEY")
+
+TOOLS = ToolNames(
+    {
+        "Bash": "execute",
+        "Read": "read",
+        "Grep": "search",
+        "Glob": "search",
+        "Edit": "edit",
+        "Write": "edit",
+        "WebFetch": "web",
+        "WebSearch": "web",
+        "Agent": "agent",
+        "TodoWrite": "todo",
+    },
+    "{server}/{tool}",
+)
+
+
+def prompts_in(user: Callable[[Machine], Path], *, reads_reference: bool) -> dict[PromptKind, PromptFiles]:
+    return {
+        "subagents": PromptFiles(
+            lambda machine: user(machine) / "agents",
+            ".github/agents",
+            suffix=".agent.md",
+            reads_reference=reads_reference,
+            keys=NAMED,
+            limit=ToolLimit("tools"),
+        ),
+        "rules": PromptFiles(
+            lambda machine: user(machine) / "instructions",
+            ".github/instructions",
+            suffix=".instructions.md",
+            nests=True,
+            reads_reference=reads_reference,
+            keys=DESCRIBED,
+            scoping=Scoping("applyTo", "commas", always={"applyTo": "**"}),
+        ),
+    }
+
 
 COPILOT = Agent(
     id="copilot",
@@ -50,5 +100,14 @@ COPILOT = Agent(
         user=lambda machine: [_folder(machine) / "copilot-instructions.md"],
         project=("AGENTS.md", ".github/copilot-instructions.md", "CLAUDE.md", "GEMINI.md"),
         reads_all=True,
+    ),
+    user_only_skills=NOT_FOR_THE_MODEL,
+    tools=TOOLS,
+    prompts=prompts_in(_folder, reads_reference=False),
+    settings=SettingsFile(
+        user=lambda machine: [_folder(machine) / "settings.json"],
+        project=(".github/copilot/settings.json",),
+        bookkeeping=("$schema", "*oggedInUser*", "firstLaunchAt", "asked*"),
+        consent=("trustedFolders", "trusted_folders"),
     ),
 )

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Switch
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
@@ -47,4 +47,5 @@ CRUSH = Agent(
         project=("AGENTS.md", "CRUSH.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md", ".cursorrules"),
         reads_all=True,
     ),
+    settings=SettingsFile(bookkeeping=("$schema", "recent_models"), whole_lists=("*.args",), expands=True),
 )

@@ -1,5 +1,13 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References
+from ..spec.prompts import (
+    DESCRIBED,
+    NAMED,
+    NOT_FOR_THE_MODEL,
+    PromptFiles,
+    Scoping,
+    ToolLimit,
+)
 
 CURSOR = Agent(
     id="cursor",
@@ -24,4 +32,26 @@ CURSOR = Agent(
     user_skills=lambda machine: [machine.home / folder / "skills" for folder in (".cursor", ".claude", ".codex")],
     project_skills=(".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills"),
     instructions=InstructionFiles(project=("AGENTS.md",)),
+    user_only_skills=NOT_FOR_THE_MODEL,
+    prompts={
+        "subagents": PromptFiles(
+            lambda machine: machine.home / ".cursor/agents",
+            ".cursor/agents",
+            keys={**NAMED, "background": "is_background"},
+            limit=ToolLimit(read_only_key="readonly"),
+        ),
+        "rules": PromptFiles(
+            None,
+            ".cursor/rules",
+            suffix=".mdc",
+            nests=True,
+            keys=DESCRIBED,
+            scoping=Scoping("globs", "bare", {"alwaysApply": False}, {"alwaysApply": True}),
+        ),
+    },
+    settings=SettingsFile(
+        user=lambda machine: [machine.home / ".cursor/cli-config.json"],
+        project=(".cursor/cli.json",),
+        bookkeeping=("version", "authInfo", "has[A-Z]*", "*Cache", "statsig*"),
+    ),
 )

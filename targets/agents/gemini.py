@@ -1,6 +1,14 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, SecondPass, Timeout
 from ..spec.permissions import Permissions, RulePlace
+from ..spec.prompts import (
+    DESCRIBED,
+    NAMED,
+    Placeholders,
+    PromptFiles,
+    ToolLimit,
+)
+from ..spec.tools import ToolNames
 
 _SKILLS = (".gemini/skills", ".agents/skills")
 
@@ -51,5 +59,42 @@ GEMINI = Agent(
         user=lambda machine: [machine.folder("GEMINI_CLI_HOME") / ".gemini" / "GEMINI.md"],
         project=("GEMINI.md",),
         follows_imports=True,
+    ),
+    tools=ToolNames(
+        {
+            "Bash": "run_shell_command",
+            "Read": "read_file read_many_files",
+            "Grep": "grep_search",
+            "Glob": "glob list_directory",
+            "Edit": "replace",
+            "Write": "write_file",
+            "WebFetch": "web_fetch",
+            "WebSearch": "google_web_search",
+            "Skill": "activate_skill",
+        },
+        "mcp_{server}_{tool}",
+    ),
+    prompts={
+        "subagents": PromptFiles(
+            lambda machine: machine.folder("GEMINI_CLI_HOME") / ".gemini/agents",
+            ".gemini/agents",
+            follows_links=False,
+            keys={**NAMED, "maxTurns": "max_turns"},
+            limit=ToolLimit("tools"),
+        ),
+        "commands": PromptFiles(
+            lambda machine: machine.folder("GEMINI_CLI_HOME") / ".gemini/commands",
+            ".gemini/commands",
+            suffix=".toml",
+            body_key="prompt",
+            nests=True,
+            keys=DESCRIBED,
+            placeholders=Placeholders(arguments="{{args}}", shell=("!{", "}"), file=("@{", "}")),
+        ),
+    },
+    settings=SettingsFile(
+        bookkeeping=("$schema", "*hasSeen*", "security.auth", "selectedAuthType", "*.warningAcknowledged"),
+        whole_lists=("context.fileName", "ui.footer.items"),
+        expands=True,
     ),
 )

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, Forwarding, References, Switch, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions
@@ -56,4 +56,5 @@ GOOSE = Agent(
     user_skills=lambda machine: [machine.home / ".agents/skills", machine.home / ".claude/skills"],
     project_skills=(".agents/skills", ".goose/skills", ".claude/skills"),
     instructions=InstructionFiles(user=lambda machine: [_folder(machine) / ".goosehints"]),
+    settings=SettingsFile(bookkeeping=("GOOSE_TELEMETRY_ENABLED", "*_configured")),
 )

@@ -1,6 +1,6 @@
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Switch, Timeout
-from .opencode import PERMISSIONS
+from .opencode import PERMISSIONS, SETTINGS, TOOLS, prompts_in
 
 _SKILLS = (".kilo/skills", ".agents/skills", ".claude/skills")
 
@@ -37,4 +37,7 @@ KILO = Agent(
     instructions=InstructionFiles(
         user=lambda machine: [machine.xdg_config / "kilo/AGENTS.md"], project=("AGENTS.md", "CLAUDE.md")
     ),
+    tools=TOOLS,
+    prompts=prompts_in(lambda machine: machine.xdg_config / "kilo", ".kilo"),
+    settings=SETTINGS,
 )

@@ -1,6 +1,13 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Switch
 from ..spec.permissions import Permissions, RulePlace
+from ..spec.prompts import (
+    NAMED,
+    PromptFiles,
+    Scoping,
+    ToolLimit,
+)
+from ..spec.tools import ToolNames
 
 KIRO = Agent(
     id="kiro",
@@ -29,4 +36,20 @@ KIRO = Agent(
     instructions=InstructionFiles(
         user=lambda machine: [machine.home / ".kiro/steering/AGENTS.md"], project=("AGENTS.md",)
     ),
+    tools=ToolNames(
+        dict.fromkeys(("Read", "Grep", "Glob"), "read")
+        | {"Bash": "shell", "Edit": "write", "Write": "write", "WebFetch": "web", "WebSearch": "web"},
+        "@{server}/{tool}",
+    ),
+    prompts={
+        "subagents": PromptFiles(
+            lambda machine: machine.home / ".kiro/agents", ".kiro/agents", keys=NAMED, limit=ToolLimit("tools")
+        ),
+        "rules": PromptFiles(
+            lambda machine: machine.home / ".kiro/steering",
+            ".kiro/steering",
+            scoping=Scoping("fileMatchPattern", scoped={"inclusion": "fileMatch"}),
+        ),
+    },
+    settings=SettingsFile(user=lambda machine: [machine.home / ".kiro/settings/cli.json"], project=()),
 )

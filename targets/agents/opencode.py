@@ -1,9 +1,18 @@
+from collections.abc import Callable
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, Folder, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, Folder, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Switch, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import TOOL, Permissions, RulePlace
+from ..spec.prompts import (
+    DESCRIBED,
+    Placeholders,
+    PromptFiles,
+    PromptKind,
+    ToolLimit,
+)
+from ..spec.tools import ToolNames
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _SKILLS = (".opencode/skills", ".agents/skills", ".claude/skills")
@@ -22,6 +31,48 @@ def _user_files(machine: Machine) -> list[Path]:
     if named := machine.named("OPENCODE_CONFIG"):
         return [named]
     return [machine.xdg_config / "opencode" / name for name in _NAMES]
+
+
+TOOLS = ToolNames(
+    {
+        "Bash": "bash",
+        "Read": "read",
+        "Grep": "grep",
+        "Glob": "glob list",
+        "Edit": "edit apply_patch multiedit",
+        "Write": "write edit",
+        "WebFetch": "webfetch",
+        "WebSearch": "websearch codesearch",
+        "Agent": "task",
+        "Skill": "skill",
+        "TodoWrite": "todowrite",
+        "LSP": "lsp",
+    },
+    "{server}_{tool}",
+)
+SETTINGS = SettingsFile(bookkeeping=("$schema",), whole_lists=("*.command",), expands=True)
+
+
+def prompts_in(user: Callable[[Machine], Path], project: str) -> dict[PromptKind, PromptFiles]:
+    return {
+        "subagents": PromptFiles(
+            lambda machine: user(machine) / "agents",
+            f"{project}/agents",
+            older_name="agent",
+            nests=True,
+            keys={**DESCRIBED, "maxTurns": "steps"},
+            fixed={"mode": "subagent"},
+            limit=ToolLimit("permission", is_permissions=True),
+        ),
+        "commands": PromptFiles(
+            lambda machine: user(machine) / "commands",
+            f"{project}/commands",
+            older_name="command",
+            nests=True,
+            keys=DESCRIBED,
+            placeholders=Placeholders(arguments="$ARGUMENTS", first_number=1, shell=("!`", "`")),
+        ),
+    }
 
 
 OPENCODE = Agent(
@@ -58,4 +109,7 @@ OPENCODE = Agent(
         user=lambda machine: [machine.xdg_config / "opencode/AGENTS.md", machine.home / ".claude/CLAUDE.md"],
         project=("AGENTS.md", "CLAUDE.md"),
     ),
+    tools=TOOLS,
+    prompts=prompts_in(lambda machine: machine.xdg_config / "opencode", ".opencode"),
+    settings=SETTINGS,
 )

@@ -1,9 +1,19 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
+from ..spec.prompts import (
+    DESCRIBED,
+    NAMED,
+    NOT_FOR_THE_MODEL,
+    Placeholders,
+    PromptFiles,
+    Scoping,
+    ToolLimit,
+)
+from ..spec.tools import ToolNames
 
 _INSTRUCTIONS = ("QWEN.md", "AGENTS.md")
 
@@ -46,5 +56,44 @@ QWEN = Agent(
     project_skills=(".qwen/skills", ".agents/skills"),
     instructions=InstructionFiles(
         user=lambda machine: [_folder(machine) / name for name in _INSTRUCTIONS], project=_INSTRUCTIONS, reads_all=True
+    ),
+    user_only_skills=NOT_FOR_THE_MODEL,
+    tools=ToolNames(
+        {
+            "Bash": "run_shell_command",
+            "Read": "read_file",
+            "Grep": "grep_search",
+            "Glob": "glob list_directory",
+            "Edit": "edit",
+            "Write": "write_file",
+            "WebFetch": "web_fetch",
+            "WebSearch": "web_search",
+            "Skill": "skill",
+            "TodoWrite": "todo_write",
+        },
+        "mcp__{server}__{tool}",
+    ),
+    prompts={
+        "subagents": PromptFiles(
+            lambda machine: _folder(machine) / "agents",
+            ".qwen/agents",
+            keys=NAMED,
+            limit=ToolLimit("tools", deny_key="disallowedTools"),
+        ),
+        "commands": PromptFiles(
+            lambda machine: _folder(machine) / "commands",
+            ".qwen/commands",
+            nests=True,
+            keys=DESCRIBED,
+            placeholders=Placeholders(arguments="{{args}}", shell=("!{", "}"), file=("@{", "}")),
+        ),
+        "rules": PromptFiles(
+            lambda machine: _folder(machine) / "rules", ".qwen/rules", nests=True, scoping=Scoping("paths")
+        ),
+    },
+    settings=SettingsFile(
+        bookkeeping=("$schema", "$version", "*hasSeen*", "security.auth", "ui.feedbackLastShownTimestamp"),
+        whole_lists=("context.fileName",),
+        expands=True,
     ),
 )

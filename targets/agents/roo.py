@@ -4,6 +4,10 @@ from ..spec.agent import Agent, Evidence, Folder, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Switch, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
+from ..spec.prompts import (
+    DESCRIBED,
+    PromptFiles,
+)
 
 _SKILLS = (".roo/skills", ".agents/skills")
 
@@ -43,4 +47,5 @@ ROO = Agent(
         user=lambda machine: [machine.home / ".roo/rules/AGENTS.md"],
         project=("AGENTS.md", "AGENT.md"),
     ),
+    prompts={"commands": PromptFiles(lambda machine: machine.home / ".roo/commands", ".roo/commands", keys=DESCRIBED)},
 )

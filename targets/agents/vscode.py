@@ -1,5 +1,9 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles, SettingsFile
 from ..spec.dialect import Dialect, References
+from ..spec.prompts import (
+    NOT_FOR_THE_MODEL,
+)
+from .copilot import TOOLS, prompts_in
 
 VSCODE = Agent(
     id="vscode",
@@ -29,5 +33,13 @@ VSCODE = Agent(
     project_skills=(".github/skills", ".agents/skills", ".claude/skills"),
     instructions=InstructionFiles(
         project=("AGENTS.md", ".github/copilot-instructions.md", "CLAUDE.md"), reads_all=True
+    ),
+    user_only_skills=NOT_FOR_THE_MODEL,
+    tools=TOOLS,
+    prompts=prompts_in(lambda machine: machine.home / ".copilot", reads_reference=True),
+    settings=SettingsFile(
+        user=lambda machine: [machine.app_config / "Code/User/settings.json"],
+        project=(".vscode/settings.json",),
+        imported=("chat.*", "github.copilot.*"),
     ),
 )

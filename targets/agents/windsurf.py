@@ -1,9 +1,14 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Switch
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
+from ..spec.prompts import (
+    PromptFiles,
+    Scoping,
+    UserOnly,
+)
 
 
 def _folders(machine: Machine) -> list[Path]:
@@ -37,4 +42,16 @@ WINDSURF = Agent(
     user_skills=lambda machine: [folder / "skills" for folder in _folders(machine)],
     project_skills=(".devin/skills", ".windsurf/skills"),
     instructions=InstructionFiles(user=lambda machine: [_folders(machine)[0] / "AGENTS.md"], project=("AGENTS.md",)),
+    user_only_skills=UserOnly({"triggers": ["user"]}),
+    prompts={
+        "rules": PromptFiles(
+            None, ".devin/rules", scoping=Scoping("globs", scoped={"trigger": "glob"}, always={"trigger": "always_on"})
+        )
+    },
+    settings=SettingsFile(
+        format="json-comments",
+        user=lambda machine: [_folders(machine)[0] / "config.json"],
+        project=(".devin/config.json",),
+        bookkeeping=("version",),
+    ),
 )

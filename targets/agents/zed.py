@@ -1,9 +1,12 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, Switch, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import TOOL, Permissions, RulePlace
+from ..spec.prompts import (
+    NOT_FOR_THE_MODEL,
+)
 
 _TOOL_RULE = ("agent", "tool_permissions", "tools", TOOL, "default")
 
@@ -51,4 +54,6 @@ ZED = Agent(
         ),
         usual_name="AGENTS.md",
     ),
+    user_only_skills=NOT_FOR_THE_MODEL,
+    settings=SettingsFile(imported=("agent", "agent_servers", "language_models")),
 )

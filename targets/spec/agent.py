@@ -1,4 +1,4 @@
-"""What is declared about one agent: where its servers, skills and instructions live, and its dialect."""
+"""What is declared about one agent: where it keeps each kind of resource, and how it spells it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -11,6 +11,8 @@ from ...schema.values import KeyPath, Value
 from .dialect import Dialect
 from .machine import Machine
 from .permissions import Permissions
+from .prompts import PromptFiles, PromptKind, UserOnly
+from .tools import ToolNames
 
 
 def _nowhere(_: Machine) -> list[Path]:
@@ -101,6 +103,26 @@ class Mcp:
     """The characters of a tool's result above which it was seen to cut that itself."""
 
 
+@frozen
+class SettingsFile:
+    """By default, the file with its servers."""
+
+    _: KW_ONLY
+    format: Format | None = None
+    user: Callable[[Machine], list[Path]] | None = None
+    project: tuple[str, ...] | None = None
+    imported: tuple[str, ...] = ("*",)
+    """Globs of the dotted keys that import takes. An editor's file holds much that is not about its agent."""
+    bookkeeping: tuple[str, ...] = ()
+    """The same for what the agent writes for itself, which import leaves."""
+    consent: tuple[str, ...] = ()
+    """The same for what the user has trusted on this machine, which a manifest may not set either."""
+    whole_lists: tuple[str, ...] = ()
+    """The same for lists whose order or exact content is their meaning, such as a command line."""
+    expands: bool = False
+    """Whether references to variables work anywhere in it, as they do in its servers."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Agent:
     id: str
@@ -129,7 +151,11 @@ class Agent:
     """Whether a skill that has a real copy in two of its folders is offered to the model twice."""
     derived_skills: Folder | None = None
     """Where it reads flat files of commands, which `skills.derived` can fill."""
+    user_only_skills: UserOnly | None = None
     instructions: InstructionFiles = field(default_factory=InstructionFiles)
+    tools: ToolNames = field(default_factory=ToolNames)
+    prompts: Mapping[PromptKind, PromptFiles] = field(default_factory=dict[PromptKind, PromptFiles])
+    settings: SettingsFile | None = None
 
 
 class McpAgent(Agent):

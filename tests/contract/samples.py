@@ -35,6 +35,14 @@ def rule_files(agent, machine):
     ] if rules.project_file else project
 
 
+def prompt_folders(kind, instead=lambda agent, machine: ([], [])):
+    def places(agent, machine):
+        form, (user, project) = agent.prompts.get(kind), instead(agent, machine)
+        return [form.user(machine)] if form and form.user else user, [form.project] if form else project
+
+    return places
+
+
 def skill(name, body):
     return f"---\nname: {name}\ndescription: Helps.\n---\n{body}\n"
 
@@ -42,8 +50,8 @@ def skill(name, body):
 PLUGIN_SCHEMAS = "https://agent-plugins.org/schemas/1.0.0"
 SAMPLES = {
     "servers": Sample("servermark", {"servers": {"notes": {"command": "notes", "args": ["servermark"]}}}, server_files),
-    "rules": Sample(
-        "rulemark", {"policies": [{"match": "notes/rulemark", "access": "deny"}]}, rule_files, can_be_edited=False
+    "tool rules": Sample(
+        "denymark", {"policies": [{"match": "notes/denymark", "access": "deny"}]}, rule_files, can_be_edited=False
     ),
     "skills": Sample(
         "skillmark",
@@ -58,6 +66,24 @@ SAMPLES = {
         lambda agent, machine: (agent.instructions.user(machine), agent.instructions.project),
         {"text.md": "Say textmark.\n"},
         can_be_imported=False,  # Import takes only a file that git tracks, and never our block.
+    ),
+    "subagents": Sample(
+        "helpermark",
+        {"subagents": "./sources/subagents"},
+        prompt_folders("subagents"),
+        {"subagents/helper.md": "---\nname: helper\ndescription: Helps.\ntools: Read, Bash\n---\nSay helpermark.\n"},
+    ),
+    "commands": Sample(
+        "commandmark",
+        {"commands": "./sources/commands"},
+        prompt_folders("commands", lambda agent, machine: (agent.user_skills(machine), agent.project_skills)),
+        {"commands/ship.md": "Say commandmark to $ARGUMENTS.\n"},
+    ),
+    "rules": Sample(
+        "rulemark",
+        {"rules": "./sources/rules"},
+        prompt_folders("rules"),
+        {"rules/tests.md": "---\npaths: [tests/**]\n---\nSay rulemark.\n"},
     ),
     "plugins": Sample(
         "pluginmark",

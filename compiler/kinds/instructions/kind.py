@@ -11,7 +11,7 @@ from ...workspace.host import real
 from ..filling import Filler
 from ..kind import Context, Gathered, Kind
 from .delivery import Delivery
-from .placement import candidates
+from .placement import Placement, candidates
 from .sections import Section
 from .texts import Part, read_markdown
 
@@ -60,6 +60,19 @@ class InstructionBlocks(Kind):
 
     def sources(self, manifest: Manifest) -> Iterable[str | None]:
         return [path for _, path, _ in _named(manifest)]
+
+
+def also_reached(context: Context, agents: frozenset[str]) -> frozenset[str]:
+    """The other agents that read a file into which a section for these would go."""
+    at, everyone = context.source.locate("agents"), frozenset(context.agents)
+    section = Part("", "text", agents, at)
+    parts = [Part(path, "text", frozenset(ids or everyone), at) for _, path, ids in _named(context.source.manifest)]
+    name, project = context.source.manifest.name or "instructions", context.workspace.places.project
+    placement = Placement(
+        [*parts, section], list(context.agents.values()), name, context.machine, project, lambda *_: None
+    )
+    files = placement.files(section).values()
+    return frozenset(agent.id for file in files for agent in placement.reached_by(real(file))) - agents
 
 
 def _named(manifest: Manifest) -> list[tuple[Keys, str, list[str] | None]]:

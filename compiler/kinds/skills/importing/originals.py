@@ -53,7 +53,7 @@ def skill_places(workspace: Workspace, agents: Sequence[Agent]) -> list[SkillPla
         for folder, (name, ids) in readers.items()
         for path in sorted(folder.glob("[!.]*"))
         if os.path.lexists(path / SKILL_FILE) or not os.path.exists(path)
-        if not any(hop in managed or is_marked(hop) for hop in hops(path))
+        if path / SKILL_FILE not in managed and not any(hop in managed or is_marked(hop) for hop in hops(path))
     ]
 
 

@@ -1,0 +1,1 @@
+"""Subagents, commands and rules: three kinds with one implementation."""
