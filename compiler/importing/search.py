@@ -11,7 +11,7 @@ from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource, load_manifest
 from ...schema.manifest.agent_options import AgentOptions
 from ...schema.manifest.model import PROMPT_KINDS
-from ...schema.values import is_map, lookup
+from ...schema.values import KeyPath, is_map, lookup
 from ...targets.agents import AGENTS
 from ...targets.declared import agents_of
 from ...targets.formats.document import Document
@@ -56,6 +56,8 @@ class Search:
         self.agents = _agents(request, machine, existing, path, scope, search_path=options.home is None)
         self.owners = set(self.agents)
         """What `--prefer` can name: the agents, and other tools whose files were read."""
+        self.claimed: set[tuple[Path, KeyPath]] = set()
+        """Keys of real files that a kind has taken, and that `settings` therefore leaves."""
         self.text = ManifestText.read(path) if existing else new_manifest(path, scope, self.agents, request.gateway)
         self.source = existing or self.text.load()
         self.workspace = open_draft(self.source, machine)

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from agentform.compiler.kinds.settings.files import candidates
 from agentform.targets.spec.agent import Agent
 from agentform.targets.spec.machine import Machine
 
@@ -12,7 +14,7 @@ from agentform.targets.spec.machine import Machine
 class Sample:
     mark: str
     """A word that shows in what the agent reads, and nowhere else."""
-    manifest: dict
+    manifest: dict | Callable[[Agent], dict]
     places: Callable[[Agent, Machine], tuple[list, list]]
     """Where the agent looks for it: in the user's scope, and within a project. None in a scope: it has no such kind."""
     sources: dict = field(default_factory=dict)
@@ -84,6 +86,11 @@ SAMPLES = {
         {"rules": "./sources/rules"},
         prompt_folders("rules"),
         {"rules/tests.md": "---\npaths: [tests/**]\n---\nSay rulemark.\n"},
+    ),
+    "settings": Sample(
+        "settingmark",
+        lambda agent: {"settings": {agent.id: {agent.settings.imported[0].replace("*", "tone"): "settingmark"}}},
+        lambda agent, machine: [candidates(agent, machine, each) if agent.settings else [] for each in (None, Path())],
     ),
     "plugins": Sample(
         "pluginmark",

@@ -38,7 +38,8 @@ class Life:
         self.places = {kind: [box.folder / path for path in paths] for kind, paths in found.items() if paths}
         manifest = {"agents": [agent.id], "scope": scope}
         for kind in self.places:
-            manifest |= SAMPLES[kind].manifest
+            section = SAMPLES[kind].manifest
+            manifest |= section(agent) if callable(section) else section
             for name, text in SAMPLES[kind].sources.items():
                 box.write(box.folder / "sources" / name, text)
         box.manifest(manifest)

@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from ....schema.diagnostics import Location, Refusal, error
 from ....schema.manifest.model import Manifest
 from ....targets.formats.markdown import BLOCKS, MARKER_LINE, TEXT
-from ...engine.claims import Doc, Entry, Keys, Origin, Terms, Wanted
+from ...engine.claims import Doc, Entry, Origin, Terms, Wanted
 from ...workspace.host import real
 from ..filling import Filler
 from ..kind import Context, Gathered, Kind
 from .delivery import Delivery
 from .placement import Placement, candidates
 from .sections import Section
-from .texts import Part, read_markdown
+from .texts import Part, named_sources, read_markdown
+
+if TYPE_CHECKING:
+    from ...importing.importer import Importer
+    from ...importing.search import Search
 
 
 class InstructionBlocks(Kind):
@@ -30,7 +35,7 @@ class InstructionBlocks(Kind):
         filler = Filler.here(source, context.machine, context.profile)
         named = [
             (keys, path and filler.own_file(path, keys), ids)
-            for keys, given, ids in _named(source.manifest)
+            for keys, given, ids in named_sources(source.manifest)
             for path in [filler.local_path(given, keys)]
         ]
         if filler.problems:
@@ -58,28 +63,28 @@ class InstructionBlocks(Kind):
         ]
         return Wanted(claims, delivery.warnings, delivery.inputs)
 
+    def found(self, search: "Search") -> "Importer":
+        from .importer import InstructionImporter
+
+        return InstructionImporter(search)
+
     def sources(self, manifest: Manifest) -> Iterable[str | None]:
-        return [path for _, path, _ in _named(manifest)]
+        return [path for _, path, _ in named_sources(manifest)]
 
 
 def also_reached(context: Context, agents: frozenset[str]) -> frozenset[str]:
     """The other agents that read a file into which a section for these would go."""
     at, everyone = context.source.locate("agents"), frozenset(context.agents)
     section = Part("", "text", agents, at)
-    parts = [Part(path, "text", frozenset(ids or everyone), at) for _, path, ids in _named(context.source.manifest)]
+    parts = [
+        Part(path, "text", frozenset(ids or everyone), at) for _, path, ids in named_sources(context.source.manifest)
+    ]
     name, project = context.source.manifest.name or "instructions", context.workspace.places.project
     placement = Placement(
         [*parts, section], list(context.agents.values()), name, context.machine, project, lambda *_: None
     )
     files = placement.files(section).values()
     return frozenset(agent.id for file in files for agent in placement.reached_by(real(file))) - agents
-
-
-def _named(manifest: Manifest) -> list[tuple[Keys, str, list[str] | None]]:
-    """Each source's place in the manifest, its path, and its agents."""
-    if isinstance(given := manifest.instructions, str):
-        return [(("instructions",), given, None)]
-    return [(("instructions", index, "path"), each.path, each.agents) for index, each in enumerate(given or ())]
 
 
 def _as_part(section: Section, at: Location) -> Part:

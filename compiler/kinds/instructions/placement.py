@@ -11,6 +11,7 @@ from ....targets.formats.markdown import MarkdownSyntax
 from ....targets.formats.syntax import FormatError
 from ....targets.spec.agent import Agent
 from ....targets.spec.machine import Machine
+from ...workspace.git.layouts import home_name, is_in_chezmoi
 from ...workspace.host import Places, real
 from .imports import SIZE_LIMIT, mentions, named_file
 from .texts import Part
@@ -41,13 +42,13 @@ class Placement:
         self._candidates = {agent: candidates(agent, machine, project) for agent in agents}
         self._parts = {agent: [part for part in parts if agent.id in part.agents] for agent in agents}
         # Agents with little choice go first, so that the others can share their files.
-        self._ordered = sorted(
+        self.agents = sorted(
             agents, key=lambda each: (each.instructions.reads_all, len(self._candidates[each]), each.id)
         )
-        for agent in self._ordered:
+        for agent in self.agents:
             if self._parts[agent] and not self.read_by(agent):
                 self._make_file(agent)
-        for agent in self._ordered:
+        for agent in self.agents:
             self._step_aside(agent)
 
     def read_by(self, agent: Agent) -> list[Path]:
@@ -56,14 +57,14 @@ class Placement:
 
     def reading(self, path: Path | None) -> list[Agent]:
         """The agents that have this real file among their own."""
-        return [agent for agent in self._ordered if path in map(real, self.read_by(agent))]
+        return [agent for agent in self.agents if path in map(real, self.read_by(agent))]
 
     def reached_by(self, path: Path) -> list[Agent]:
         """Those, and the agents whose files import it."""
         readers = self.reading(path)
         return [
             agent
-            for agent in self._ordered
+            for agent in self.agents
             if agent in readers or any(path in self._imported(agent, each) for each in self.read_by(agent))
         ]
 
@@ -76,12 +77,13 @@ class Placement:
 
     def _choose(self, part: Part) -> dict[Agent, Path]:
         files: dict[Agent, Path] = {}
-        having = self.reading(part.source)
-        for agent in self._ordered:
+        having = [agent for agent in self.agents if any(self._is_copy(path, part) for path in self.read_by(agent))]
+        for agent in self.agents:
             if agent.id in part.agents and agent not in having and (read := self.read_by(agent)):
                 chosen = set(map(real, files.values()))
                 files[agent] = min(read, key=lambda path: (real(path) not in chosen, self._outsiders(path, part)))
                 self._warn_if_hiding(agent, files[agent])
+                self._warn_of_older_copy(files[agent], part)
         # A file that has imports of its own may go without the block, so it cannot be relied on.
         holders = {real(file) for agent, file in files.items() if not agent.instructions.follows_imports}
         return {
@@ -89,6 +91,19 @@ class Placement:
             for agent, path in files.items()
             if self._imported(agent, path).isdisjoint({part.source, *holders} - {real(path)})
         }
+
+    def _is_copy(self, path: Path, part: Part) -> bool:
+        """The file is the source, or what chezmoi makes of it, or the user's own text says just the same."""
+        if (source := part.source) is None:
+            return False
+        is_from_chezmoi = is_in_chezmoi(source) and tuple(map(home_name, source.parts[-2:])) == path.parts[-2:]
+        return real(path) == source or is_from_chezmoi or self.users_text(path).split() == part.text.split()
+
+    def _warn_of_older_copy(self, path: Path, part: Part) -> None:
+        lines = {line.strip() for line in part.text.split("\n")} - {""}
+        if part.source and 2 * len(lines & {line.strip() for line in self.users_text(path).split("\n")}) >= len(lines):
+            message = f"{self._places.name(path)} has much of {part.name} outside agentform's block, and so twice"
+            self._warn("older-copy", message, "Delete that text from it; the block has the current one.", part)
 
     def _outsiders(self, path: Path, part: Part) -> int:
         return sum(agent.id not in part.agents for agent in self.reading(real(path)))

@@ -8,8 +8,10 @@ from pathlib import Path
 from ....schema.diagnostics import Location, Refusal, error
 from ....schema.files import read_file, refuse_conflict_markers, text_before, to_text
 from ....schema.frozen import frozen
+from ....schema.manifest.model import Manifest
 from ....targets.formats.markdown import MARKER_LINE, MarkdownSyntax
 from ....targets.formats.syntax import FormatError, position
+from ...engine.claims import Keys
 from .imports import SIZE_LIMIT
 
 
@@ -22,6 +24,13 @@ class Part:
     agents: frozenset[str]
     named_at: Location
     source: Path | None = None
+
+
+def named_sources(manifest: Manifest) -> list[tuple[Keys, str, list[str] | None]]:
+    """Each source's place in the manifest, its path, and its agents."""
+    if isinstance(given := manifest.instructions, str):
+        return [(("instructions",), given, None)]
+    return [(("instructions", index, "path"), each.path, each.agents) for index, each in enumerate(given or ())]
 
 
 def read_markdown(path: Path, named_at: Location, without_block: str | None = None) -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""Keys of the agents' own settings files."""
