@@ -22,11 +22,18 @@ def scan(options: Options, folder: Path) -> tuple[Sequence[Plugin], Sequence[Dia
 
 
 def add(
-    options: Options, source: str, *, ref: str | None, path: str | None, name: str | None, agents: Sequence[str]
+    options: Options,
+    source: str,
+    *,
+    ref: str | None,
+    path: str | None,
+    plugin: str | None,
+    name: str | None,
+    agents: Sequence[str],
 ) -> tuple[Path, Plugin]:
-    text, plugin = DeclaredPlugins.open(options).add(source, ref=ref, path=path, name=name, agents=agents)
+    text, added = DeclaredPlugins.open(options).add(source, ref=ref, path=path, plugin=plugin, name=name, agents=agents)
     replace(text.path, text.original, text.encode())
-    return text.path, plugin
+    return text.path, added
 
 
 def remove(options: Options, name: str) -> tuple[Path, str]:

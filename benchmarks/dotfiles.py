@@ -18,10 +18,14 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from agentform.compiler.workspace.git.layouts import home_name, made_by_chezmoi
-from agentform.targets.formats.document import Document
+if TYPE_CHECKING:
+    from ..compiler.workspace.git.layouts import home_name, made_by_chezmoi
+    from ..targets.formats.document import Document
+else:
+    from agentform.compiler.workspace.git.layouts import home_name, made_by_chezmoi
+    from agentform.targets.formats.document import Document
 
 AGENTFORM = Path(sys.executable).with_name("agentform")
 FOLDERS = (".claude", ".codex", ".gemini", ".config/opencode", ".cursor", ".copilot", ".qwen", ".kiro", ".agents")
@@ -32,11 +36,12 @@ SETTINGS = (
     ".config/opencode/opencode.json",
     ".config/opencode/opencode.jsonc",
 )
-PROMPTS = {"agents": "subagents", "agent": "subagents", "rules": "rules"}
-PROMPTS |= dict.fromkeys(("commands", "command", "prompts"), "commands")
+PROMPTS = {"agents": "subagents", "agent": "subagents", "rules": "rules"} | dict.fromkeys(
+    ("commands", "command", "prompts"), "commands"
+)
 INSTRUCTIONS = ("CLAUDE.md", "AGENTS.md", "GEMINI.md", "QWEN.md")
 NEXT_TO_SETTINGS = ("hooks", "permissions", "permission")
-"""Counted apart, since a manifest has no kind for them."""
+"""Counted apart."""
 
 Thing = tuple[str, str, str]
 """Kind, agent's folder and name."""
@@ -122,8 +127,7 @@ def thing_of(path: str) -> Thing | None:
 def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
     """A list is one key."""
     if isinstance(value, dict):
-        members: Any = value
-        for key, member in members.items():
+        for key, member in cast(dict[str, Any], value).items():
             yield from leaves(member, (*path, key))
     else:
         yield path, json.dumps(value, sort_keys=True, default=str)

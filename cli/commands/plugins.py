@@ -17,13 +17,13 @@ from ..views.terminal import line, note, print_diagnostics, print_document
 if TYPE_CHECKING:
     from ...compiler.kinds.plugins.package import Plugin
 
-commands = Commands(help="Add, inspect, update and remove Agent Plugins packages.", no_args_is_help=True)
+commands = Commands(help="Add, inspect, update and remove plugins.", no_args_is_help=True)
 
 
 @commands.define("plugin scan ./plugins", "plugin scan ~/Downloads/review --json")
 def scan(
     options: Options,
-    folder: Annotated[Path, argument("DIR", "A plugin, or a folder with plugins under it.")],
+    folder: Annotated[Path, argument("DIR", "A plugin, a marketplace, or a folder with plugins under it.")],
     as_json: JsonOption = False,
 ) -> None:
     """Validate the plugins in a folder, and show what each would run.
@@ -36,6 +36,7 @@ def scan(
 
 @commands.define(
     "plugin add ./plugins/review",
+    "plugin add https://git.example.com/team/marketplace --plugin review",
     "plugin add https://git.example.com/team/plugins --ref v2 --path deploy --agent codex",
 )
 def add(
@@ -43,19 +44,20 @@ def add(
     source: Annotated[str, argument("SOURCE", "A folder, or a git URL.")],
     ref: Annotated[str | None, option("REF", "A branch, tag or commit.", "--ref")] = None,
     path: Annotated[str | None, option("DIR", "The plugin's folder inside SOURCE.")] = None,
+    plugin: Annotated[str | None, option("NAME", "The plugin to take, if SOURCE is a marketplace.", "--plugin")] = None,
     agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
     name: Annotated[str | None, option("NAME", "Instead of the plugin's own.", "--name")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Validate a plugin, and add it to the manifest."""
-    manifest, plugin = api.plugins.add(options, source, ref=ref, path=path, name=name, agents=agent or ())
-    _report([plugin], plugin.warnings, as_json=as_json)
-    note(("Added", "green"), f" {plugin.name} to {manifest.name}. {APPLY_NEXT}")
+    manifest, added = api.plugins.add(options, source, ref=ref, path=path, plugin=plugin, name=name, agents=agent or ())
+    _report([added], added.warnings, as_json=as_json)
+    note(("Added", "green"), f" {added.name} to {manifest.name}. {APPLY_NEXT}")
 
 
 @commands.define("plugin list", "plugin list --json", name="list")
 def list_plugins(options: Options, as_json: JsonOption = False) -> None:
-    """Show the manifest's plugins, with their servers and skills."""
+    """Show the manifest's plugins, with what each brings."""
     declared = api.plugins.DeclaredPlugins.open(options)
     found = declared.gather()
     _report(found.plugins, found.diagnostics, as_json)
@@ -109,9 +111,11 @@ def _report(plugins: Sequence["Plugin"], diagnostics: Sequence[Diagnostic], as_j
                 continue
             settings = [f"{key}={shlex.quote(text)}" for key, text in server["env"].items()]
             line(f"  server {server['name']} runs {shlex.join([server['command'], *server['args']])}")
-            line((f"    in {server['cwd']}, with {' '.join(settings)}", "dim"))
-        for skill in plugin["skills"]:
-            line(f"  skill {skill}")
+            place = f"in {server['cwd']}, " if server["cwd"] else ""
+            line((f"    {place}with {' '.join(settings)}", "dim"))
+        for noun in ("skill", "subagent", "command"):
+            for name in plugin[f"{noun}s"]:
+                line(f"  {noun} {name}")
     print_diagnostics(diagnostics)
     if any(each.severity == "error" for each in diagnostics):
         raise typer.Exit(1)

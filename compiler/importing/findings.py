@@ -106,5 +106,6 @@ class Findings:
     diagnostics: list[Diagnostic] = field(default_factory=list[Diagnostic])
 
     def as_json(self) -> dict[str, Value]:
-        facts = asdict(self) | {"sources": [folder for folders in self.sources.values() for folder in folders]}
+        facts = asdict(self)
+        facts["sources"] = [folder for folders in self.sources.values() for folder in folders]
         return {"agents": self.agents, **{f"{kind}s": taken for kind, taken in facts.pop("taken").items()}, **facts}

@@ -197,8 +197,9 @@ PROMPT_KINDS = ("subagents", "commands", "rules")
 
 
 class PluginSource(Source):
-    """An Agent Plugins package. A plain string stands for `path`."""
+    """A plugin, or a marketplace and one of its plugins. A plain string stands for `path`."""
 
+    plugin: Name | None = Field(None, description="Its name in the marketplace that `path` or `git` names.")
     name: ServerName | None = Field(None, description="The namespace of its servers. Default: the plugin's name.")
 
 
@@ -325,7 +326,7 @@ class Manifest(Section):
     servers: dict[ServerName, Server] = Field({}, description="MCP servers by name.")
     skills: Skills | None = Field(None, description="Skills: their sources, and how agents get them.")
     plugins: Annotated[list[PluginSource], BeforeValidator(as_list)] = Field(
-        [], description="Agent Plugins packages, whose servers and skills every agent gets."
+        [], description="Plugins, whose servers, skills, subagents and commands every agent gets."
     )
     instructions: _Instructions | None = Field(
         None, description="A Markdown file for each agent's instruction file, or a list of them."

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
@@ -95,4 +95,5 @@ CLAUDE_CODE = Agent(
         bookkeeping=("$schema", "feedbackSurveyState", "*Timestamp", "hasCompleted*", "last[A-Z]*", "oauthAccount"),
         consent=("skip*Prompt", "enabledMcpjsonServers", "enableAllProjectMcpServers"),
     ),
+    own_plugins=OwnPlugins(("servers", "skills", "subagents", "commands"), "enabledPlugins"),
 )

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, ReadingLimit, SettingsFile
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, ReadingLimit, SettingsFile
 from ..spec.dialect import Dialect, Forwarding, Switch, Timeout
 from ..spec.permissions import TOOL, Permissions, RulePlace
 from ..spec.prompts import (
@@ -77,5 +77,10 @@ CODEX = Agent(
         bookkeeping=("notice", "*nux", "*_acknowledged", "marketplaces.*.last_*", "desktop"),
         consent=("projects", "hooks.state"),
         whole_lists=("notify", "tui.status_line", "tui.terminal_title", "project_doc_fallback_filenames", "*.args"),
+    ),
+    own_plugins=OwnPlugins(
+        ("servers", "skills"),
+        "plugins",
+        lambda machine, name, market: machine.folder("CODEX_HOME", ".codex") / "plugins/cache" / market / name,
     ),
 )

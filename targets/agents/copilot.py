@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions
@@ -110,4 +110,5 @@ COPILOT = Agent(
         bookkeeping=("$schema", "*oggedInUser*", "firstLaunchAt", "asked*"),
         consent=("trustedFolders", "trusted_folders"),
     ),
+    own_plugins=OwnPlugins(("servers", "skills", "subagents", "commands"), "enabledPlugins"),
 )

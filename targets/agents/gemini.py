@@ -1,4 +1,4 @@
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
 from ..spec.dialect import Dialect, References, SecondPass, Timeout
 from ..spec.permissions import Permissions, RulePlace
 from ..spec.prompts import (
@@ -96,5 +96,9 @@ GEMINI = Agent(
         bookkeeping=("$schema", "*hasSeen*", "security.auth", "selectedAuthType", "*.warningAcknowledged"),
         whole_lists=("context.fileName", "ui.footer.items"),
         expands=True,
+    ),
+    own_plugins=OwnPlugins(
+        ("servers", "skills", "subagents", "commands"),
+        folder=lambda machine, name, _: machine.folder("GEMINI_CLI_HOME") / ".gemini/extensions" / name,
     ),
 )

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles, SettingsFile
+from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles, OwnPlugins, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
@@ -95,5 +95,9 @@ QWEN = Agent(
         bookkeeping=("$schema", "$version", "*hasSeen*", "security.auth", "ui.feedbackLastShownTimestamp"),
         whole_lists=("context.fileName",),
         expands=True,
+    ),
+    own_plugins=OwnPlugins(
+        ("servers", "skills", "subagents", "commands"),
+        folder=lambda machine, name, _: _folder(machine) / "extensions" / name,
     ),
 )

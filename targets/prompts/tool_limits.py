@@ -102,7 +102,7 @@ def in_reference_form(header: Mapping[str, Value], limit: ToolLimit, names: Tool
     """Never wider than the agent's own, so that the subagent can be given to others."""
     value = header.get(limit.key or "")
     if limit.is_permissions:
-        switches = header["tools"] if is_map(header.get("tools")) else {}
+        switches: dict[str, Value] = header["tools"] if is_map(header.get("tools")) else {}
         decisions = {name: "allow" if on else "deny" for name, on in switches.items()} | (
             value if is_map(value) else {}
         )

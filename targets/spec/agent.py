@@ -123,6 +123,18 @@ class SettingsFile:
     """Whether references to variables work anywhere in it, as they do in its servers."""
 
 
+@frozen
+class OwnPlugins:
+    """How to tell that an agent has installed a plugin itself."""
+
+    parts: tuple[str, ...]
+    """The kinds that it then takes from the plugin."""
+    key: str | None = None
+    """In its settings, a map from `PLUGIN@MARKETPLACE` to a switch."""
+    folder: Callable[[Machine, str, str], Path] | None = None
+    """By plugin and marketplace, a folder that must exist."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Agent:
     id: str
@@ -156,6 +168,7 @@ class Agent:
     tools: ToolNames = field(default_factory=ToolNames)
     prompts: Mapping[PromptKind, PromptFiles] = field(default_factory=dict[PromptKind, PromptFiles])
     settings: SettingsFile | None = None
+    own_plugins: OwnPlugins | None = None
 
 
 class McpAgent(Agent):

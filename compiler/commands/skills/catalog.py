@@ -33,7 +33,7 @@ class Catalog:
 
     @cached_property
     def discovery(self) -> Discovery:
-        plugins = gather_plugins(self.source, self.locator, self.workspace.machine)
+        plugins = gather_plugins(self.source, self.locator, self.workspace)
         discovered = discover_skills(self.source, self.locator, self.workspace.lock_section, bundled=plugins.skills)
         machine, project = self.workspace.machine, self.workspace.places.project
         agents = agents_of(self.source).values()

@@ -93,7 +93,7 @@ class InstructionImporter(Importer):
     @cached_property
     def _placement(self) -> Placement:
         name, workspace = self.source.manifest.name or "instructions", self.workspace
-        return Placement([], self.search.readers, name, workspace.machine, workspace.places.project, lambda *_: None)
+        return Placement([], self.search.readers, name, workspace.machine, workspace.places.project)
 
     @cached_property
     def _originals(self) -> list[_Original]:

@@ -80,9 +80,7 @@ def also_reached(context: Context, agents: frozenset[str]) -> frozenset[str]:
         Part(path, "text", frozenset(ids or everyone), at) for _, path, ids in named_sources(context.source.manifest)
     ]
     name, project = context.source.manifest.name or "instructions", context.workspace.places.project
-    placement = Placement(
-        [*parts, section], list(context.agents.values()), name, context.machine, project, lambda *_: None
-    )
+    placement = Placement([*parts, section], list(context.agents.values()), name, context.machine, project)
     files = placement.files(section).values()
     return frozenset(agent.id for file in files for agent in placement.reached_by(real(file))) - agents
 

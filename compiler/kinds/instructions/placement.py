@@ -32,7 +32,7 @@ class Placement:
         block: str,
         machine: Machine,
         project: Path | None,
-        warn: Callable[[str, str, str, Part], None],
+        warn: Callable[[str, str, str, Part], None] = lambda _code, _message, _remedy, _part: None,
     ) -> None:
         self._block, self._warn = block, warn
         self._places = Places(machine.home, project)
@@ -55,7 +55,7 @@ class Placement:
         found = [path for path in self._candidates[agent] if path in self._made or os.path.lexists(path)]
         return found if agent.instructions.reads_all else found[:1]
 
-    def reading(self, path: Path | None) -> list[Agent]:
+    def reading(self, path: Path) -> list[Agent]:
         """The agents that have this real file among their own."""
         return [agent for agent in self.agents if path in map(real, self.read_by(agent))]
 

@@ -16,7 +16,7 @@ from ....schema.manifest.problems import from_validation
 from ....schema.secrets import mask_text
 from ....schema.values import Value
 from ...workspace.host import real
-from .package import METADATA_NAME
+from .layouts import metadata_in
 
 _GIT_URL = re.compile(r"[a-z+]{2,20}://|[^/\\@\s]+@[^/\\:\s]+:")
 
@@ -28,6 +28,7 @@ def new_item(
     *,
     ref: str | None,
     path: str | None,
+    plugin: str | None,
     name: str | None,
     agents: Sequence[str],
 ) -> Value:
@@ -35,11 +36,13 @@ def new_item(
     folder = Path(os.path.expanduser(given))
     if _GIT_URL.match(given):
         fields = {"git": _escaped(given), "ref": ref, "path": path and _escaped(path)}
-    elif ref is not None or (given.rstrip("/").endswith(".git") and not os.path.lexists(folder / METADATA_NAME)):
+    elif ref is not None or (given.rstrip("/").endswith(".git") and not metadata_in(folder)):
         fields = {"git": _spelled(folder, source, home), "ref": ref, "path": path and _escaped(path)}
     else:
         fields = {"path": _spelled(folder / (path or ""), source, home)}
-    item = {key: value for key, value in {**fields, "name": name, "agents": list(agents)}.items() if value}
+    item = {
+        key: value for key, value in {**fields, "plugin": plugin, "name": name, "agents": list(agents)}.items() if value
+    }
     return item["path"] if list(item) == ["path"] else item
 
 
@@ -60,7 +63,9 @@ def with_item(source: ManifestSource, item: Value) -> ManifestSource:
 def find_entry(source: ManifestSource, names: Mapping[int, str], wanted: str) -> int:
     """`names` holds those of the plugins that could be read. Any other is known by its source, or its last part."""
     entries = source.manifest.plugins
-    labels = [names.get(index) or entry.name or _last_part(entry) for index, entry in enumerate(entries)]
+    labels = [
+        names.get(index) or entry.name or entry.plugin or _last_part(entry) for index, entry in enumerate(entries)
+    ]
     found = [index for index, entry in enumerate(entries) if wanted in (entry.path, entry.git)]
     found = [index for index, label in enumerate(labels) if label == wanted] or found
     if len(found) == 1:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,7 @@ MAX_JSON_BYTES = 1024 * 1024
 
 
 class Invalid(Exception):
-    """A violation of the specification. Whoever catches it decides how much of the plugin is lost."""
+    """A fault in a plugin. Whoever catches it decides how much of the plugin is lost."""
 
     def __init__(self, cause: str, remedy: str, location: Location) -> None:
         super().__init__(cause)
@@ -38,12 +39,17 @@ class JsonFile:
     path: Path
     text: str
     value: dict[str, Value]
+    entry: str | None = None
+    """The `name` of the list's item that `value` is, if it is not the whole file."""
 
     def locate(self, *keys: str) -> Location:
         """Where that member stands, or else the nearest one above it."""
         from ....targets.formats.document import Document
         from ....targets.formats.syntax import FormatError
 
+        if self.entry is not None:
+            named = re.search(rf'"name"\s*:\s*"{re.escape(self.entry)}"', self.text)
+            return Location(str(self.path), self.text.count("\n", 0, named.start()) + 1 if named else None)
         try:
             document = Document.parse(self.text.encode(errors="replace"), "json")
             found = (document.position(keys[:depth]) for depth in range(len(keys), 0, -1))
@@ -71,16 +77,16 @@ def require_inside(path: Path, root: Path, *, folder: bool = False) -> None:
         raise Invalid(f"{path.name} is not a {kind}", f"Make it a {kind}.", location)
 
 
-def read_json(path: Path, root: Path) -> JsonFile:
+def read_json(path: Path, root: Path, limit: int = MAX_JSON_BYTES) -> JsonFile:
     require_inside(path, root)
     whole = Location(str(path))
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_JSON_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as problem:
         raise Invalid(f"cannot read {path.name}: {problem.strerror}", "Check its permissions.", whole) from None
-    if len(data) > MAX_JSON_BYTES:
-        raise Invalid(f"{path.name} is larger than {MAX_JSON_BYTES >> 20} MiB", "Keep bulk data elsewhere.", whole)
+    if len(data) > limit:
+        raise Invalid(f"{path.name} is larger than {limit >> 20} MiB", "Keep bulk data elsewhere.", whole)
     try:
         text = data.decode(json.detect_encoding(data))
         value = json.loads(text, parse_constant=_refuse_constant)

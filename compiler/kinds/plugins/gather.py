@@ -1,28 +1,37 @@
-"""All of a manifest's plugins, as servers and skills for the plan."""
+"""All of a manifest's plugins, as servers, skills, subagents and commands for the plan."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Refusal, error
 from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import PluginSource
 from ....schema.secrets import quoted_name
-from ....targets.spec.machine import Machine
 from ...engine.claims import Keys
 from ...sources.locate import Located, Locator
+from ...workspace.host import real
+from ...workspace.workspace import Workspace
+from ..prompts.offered import Offered
 from ..servers.entries import DeclaredServer
-from ..skills.gather import Bundled
+from ..skills.bundled import Bundled
+from .marketplaces import Finder
+from .metadata import plain_name
+from .native import NativeInstalls
 from .package import Plugin, read_plugin
+from .placeholders import Placeholders, spelled
 
 
 @dataclass
 class Plugins:
     source: ManifestSource
+    workspace: Workspace
     by_index: dict[int, Plugin] = field(default_factory=dict[int, Plugin])
     """By their places in the manifest's list. Rejected ones are not here."""
     servers: list[DeclaredServer] = field(default_factory=list[DeclaredServer])
     skills: list[Bundled] = field(default_factory=list[Bundled])
+    prompts: dict[str, list[Offered]] = field(default_factory=lambda: {"subagents": [], "commands": []})
     data_folders: list[Path] = field(default_factory=list[Path])
     """Those that must exist before a server starts. Nothing ever removes them."""
     diagnostics: list[Diagnostic] = field(default_factory=list[Diagnostic])
@@ -37,6 +46,10 @@ class Plugins:
     def digest(self) -> str:
         return hashlib.sha256("".join(plugin.digest for plugin in self.plugins).encode()).hexdigest()
 
+    @cached_property
+    def _native(self) -> NativeInstalls:
+        return NativeInstalls(self.source, self.workspace)
+
     def add(self, index: int, entry: PluginSource, located: Located, plugin: Plugin) -> None:
         keys = ("plugins", index)
         agents = frozenset(entry.agents or self.source.manifest.agents)
@@ -46,9 +59,19 @@ class Plugins:
             self._clash(keys, message, "Remove one, or give it another `name` in the manifest.")
             return
         self.by_index[index] = plugin
-        self.skills += [
-            Bundled(folder, plugin.root, plugin.origin, located.fetched, agents) for folder in plugin.skills
-        ]
+        takers, remarks = self._native.share_out(plugin, agents, self.source.locate(*keys))
+        self.diagnostics += remarks
+        prose = self._for_prose(plugin)
+        fill = prose and prose.in_skill
+        for name, folder in plugin.skills.items() if takers["skills"] else ():
+            names = (name, plain_name(plugin.name, name))
+            self.skills.append(
+                Bundled(folder, plugin.bounds, plugin.origin, located.fetched, takers["skills"], *names, fill)
+            )
+        for kind, prompts in (("subagents", plugin.subagents), ("commands", plugin.commands)):
+            for each in prompts if takers[kind] else ():
+                text = prose.in_prose(each.text) if prose else each.text
+                self.prompts[kind].append(Offered(each.name, plugin.name, text, each.file, takers[kind], keys))
         for key, server in plugin.servers.items():
             label = f"server {quoted_name(key)} of plugin `{plugin.name}` ({plugin.origin})"
             in_manifest = server.name in self.source.manifest.servers
@@ -59,20 +82,35 @@ class Plugins:
                 self._holders[server.name] = label
                 if server.transport == "stdio" and self.source.manifest.scope == "project":
                     server = replace(server, varying=(("env", "PLUGIN_ROOT"),))  # A path of this machine.
-                self.servers.append(DeclaredServer(server, agents, keys))
+                self.servers.append(DeclaredServer(server, takers["servers"], keys))
         if any(server.transport == "stdio" for server in plugin.servers.values()):
             self.data_folders.append(plugin.data_folder)
+
+    def _for_prose(self, plugin: Plugin) -> Placeholders | None:
+        if plugin.placeholders is None:
+            return None
+        home, project = real(self.workspace.machine.home), self.workspace.places.project
+        root, data = (spelled(real(folder), home, project) for folder in (plugin.root, plugin.data_folder))
+        return replace(plugin.placeholders, root=root, data=data)
 
     def _clash(self, keys: Keys, message: str, remedy: str) -> None:
         self.diagnostics.append(error("plugin-clash", message, remedy, self.source.locate(*keys)))
 
 
-def gather_plugins(source: ManifestSource, locator: Locator, machine: Machine) -> Plugins:
-    found = Plugins(source)
+def gather_plugins(source: ManifestSource, locator: Locator, workspace: Workspace) -> Plugins:
+    found, finder = Plugins(source, workspace), Finder(locator)
     for index, entry in enumerate(source.manifest.plugins):
         try:
-            located = locator.folder(entry, ("plugins", index))
-            found.add(index, entry, located, read_plugin(located.folder, located.origin, machine, name=entry.name))
+            found.add(index, entry, *load_plugin(finder, index))
         except Refusal as refusal:
             found.diagnostics += refusal.diagnostics
     return found
+
+
+def load_plugin(finder: Finder, index: int) -> tuple[Located, Plugin]:
+    entry, machine = finder.locator.source.manifest.plugins[index], finder.locator.machine
+    located, offer = finder.find(entry, ("plugins", index))
+    repository = located.repository if located.folder == located.checkout else None
+    return located, read_plugin(
+        located.folder, located.origin, machine, name=entry.name, offer=offer, repository=repository
+    )

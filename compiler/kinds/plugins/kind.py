@@ -1,4 +1,4 @@
-"""Plugins as a kind. They claim nothing themselves, but give servers and skills."""
+"""Plugins as a kind. They claim nothing themselves, but give servers, skills, subagents and commands."""
 
 from collections.abc import Iterable
 
@@ -12,13 +12,14 @@ class PluginPackages(Kind):
     terms = Terms("plugins", "plugin")
     undelivered = frozenset(
         {"plugin-mcp-disabled", "plugin-skills-disabled", "plugin-server-skipped", "plugin-skill-skipped"}
+        | {"plugin-prompt-skipped", "plugin-left-out"}
     )
 
     def gather(self, context: Context) -> Gathered:
-        plugins = gather_plugins(context.source, context.locator, context.machine)
+        plugins = gather_plugins(context.source, context.locator, context.workspace)
         return Gathered(
             plugins.data_folders,
-            gives={"servers": plugins.servers, "skills": plugins.skills},
+            gives={"servers": plugins.servers, "skills": plugins.skills, **plugins.prompts},
             lock={"pins": context.locator.pins},
             inputs={"plugins": plugins.digest},
             diagnostics=plugins.diagnostics,

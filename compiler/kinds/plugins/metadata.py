@@ -55,6 +55,13 @@ def server_name(plugin: str, server: str) -> str:
     return _with_digest(f"{plugin}/{server}")
 
 
+def plain_name(*words: str) -> str:
+    """For a skill, a subagent or a command: lower-case letters, digits and single hyphens."""
+    text = "-".join(words)
+    name = _reduced(text)
+    return (name if text.isascii() and 0 < len(name) <= MAX_LENGTH else _with_digest(text)).lower()
+
+
 def folder_name(plugin: str) -> str:
     """A name that the manifest gives need not be fit for a folder."""
     return plugin if is_plugin_name(plugin) else _with_digest(plugin)

@@ -16,8 +16,9 @@ from ...workspace.store import digest
 from ...workspace.workspace import Workspace, choose_profile, open_manifest
 from ..servers.resolve import resolve
 from .entries import find_entry, new_item, with_item
-from .gather import Plugins, gather_plugins
-from .package import Plugin, read_plugin
+from .gather import Plugins, gather_plugins, load_plugin
+from .marketplaces import Finder
+from .package import Plugin
 
 
 @frozen
@@ -45,12 +46,21 @@ class DeclaredPlugins:
         return cls(source, workspace, choose_profile(source, options.profile, workspace.record.profile), text)
 
     def gather(self) -> Plugins:
-        return gather_plugins(self.source, self._locator(), self.workspace.machine)
+        return gather_plugins(self.source, self._locator(), self.workspace)
 
     def add(
-        self, given: str, *, ref: str | None, path: str | None, name: str | None, agents: Sequence[str]
+        self,
+        given: str,
+        *,
+        ref: str | None,
+        path: str | None,
+        plugin: str | None,
+        name: str | None,
+        agents: Sequence[str],
     ) -> tuple[ManifestText, Plugin]:
-        item = new_item(self.source, self.workspace.machine.home, given, ref=ref, path=path, name=name, agents=agents)
+        item = new_item(
+            self.source, self.workspace.machine.home, given, ref=ref, path=path, plugin=plugin, name=name, agents=agents
+        )
         extended, index = replace(self, source=with_item(self.source, item)), len(self.source.manifest.plugins)
         found = extended.gather()
         # Faults that the manifest already had are no reason to refuse this plugin.
@@ -59,7 +69,12 @@ class DeclaredPlugins:
         refuse_on_errors(replace(each, remedy=choose) if each.code == "inexpressible" else each for each in problems)
         if index not in found.by_index:
             raise Refusal(*dict.fromkeys(found.diagnostics))
-        return self.text.append_item("plugins", item), found.by_index[index]
+        if (added := found.by_index[index]).is_empty and added.placeholders is not None:
+            message = f"the plugin `{added.name}` has no server, skill, subagent or command that agentform can give"
+            raise Refusal(
+                *added.warnings, error("empty-plugin", message, "Install it in the agent that it is made for.")
+            )
+        return self.text.append_item("plugins", item), added
 
     def remove(self, name: str) -> tuple[ManifestText, Plugin | None]:
         """The plugin is None if it cannot be read."""
@@ -73,23 +88,22 @@ class DeclaredPlugins:
 
     def update(self, name: str | None) -> Update:
         entries, lock = self.source.manifest.plugins, self.workspace.lock_section
-        chosen = [index for index, entry in enumerate(entries) if entry.git is not None]
+        chosen = [index for index, entry in enumerate(entries) if entry.git or entry.plugin]
         if name is not None:
-            if (index := self._find(name, self.gather().by_index)) not in chosen:
-                message = f"plugin `{name}` is a local folder, and has no pin to move"
-                remedy = "`agentform apply` picks up its changes."
-                raise Refusal(error("not-fetched", message, remedy, self.source.locate("plugins", index)))
-            chosen = [index]
+            chosen = [self._find(name, self.gather().by_index)]
         # This locator meets only the chosen plugins, so only their pins move.
-        locator = self._locator(refresh=True)
+        finder = Finder(locator := self._locator(refresh=True))
         updated: list[tuple[Plugin, str | None, str]] = []
         warnings: list[Diagnostic] = []
         for index in chosen:
-            located = locator.folder(entries[index], ("plugins", index))
-            plugin = read_plugin(located.folder, located.origin, self.workspace.machine, name=entries[index].name)
+            located, plugin = load_plugin(finder, index)
             warnings += plugin.warnings
             if (key := located.pin) is not None:
                 updated.append((plugin, lock.pins[key].commit if key in lock.pins else None, locator.pins[key].commit))
+            elif name is not None:
+                message = f"plugin `{name}` is a local folder, and has no pin to move"
+                remedy = "`agentform apply` picks up its changes."
+                raise Refusal(error("not-fetched", message, remedy, self.source.locate("plugins", index)))
         plan = plan_bookkeeping(self.workspace, "plugin update", lock.replacing(pins={**lock.pins, **locator.pins}))
         return Update(replace(plan, diagnostics=(*plan.diagnostics, *warnings)), updated)
 

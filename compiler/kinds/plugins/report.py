@@ -4,13 +4,17 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ....schema.diagnostics import Diagnostic, Location, Refusal, error
-from ....schema.references import Text, literal
+from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
+from ....schema.references import Text
 from ....schema.secrets import mask_text, mask_value
 from ....schema.values import Value
 from ....targets.servers.server import ResolvedServer
 from ....targets.spec.machine import Machine
-from .package import METADATA_NAME, Plugin, read_plugin
+from ...workspace.host import real
+from .files import Invalid, losing
+from .layouts import METADATA_NAME, has_parts, metadata_in
+from .marketplaces import Offer, offers_in
+from .package import Plugin, read_plugin
 
 
 def scan(folder: Path, machine: Machine) -> tuple[list[Plugin], list[Diagnostic]]:
@@ -18,27 +22,53 @@ def scan(folder: Path, machine: Machine) -> tuple[list[Plugin], list[Diagnostic]
         raise Refusal(error("no-folder", "this is not a folder", "Mend the path.", Location(str(folder))))
     plugins: list[Plugin] = []
     diagnostics: list[Diagnostic] = []
-    for root in _roots(folder):
+    for root, offer in list(_roots(folder, diagnostics)) or [(folder, None)] * has_parts(folder):
         try:
-            plugins.append(plugin := read_plugin(root, str(root), machine))
+            plugins.append(plugin := read_plugin(root, str(root), machine, offer=offer))
             diagnostics += plugin.warnings
         except Refusal as refusal:
             diagnostics += refusal.diagnostics
     if not plugins and not diagnostics:
-        remedy = f"A plugin has a {METADATA_NAME} at its root. Hidden folders are not searched."
+        remedy = f"A plugin has a {METADATA_NAME} at its root, or in a folder such as .claude-plugin."
         raise Refusal(error("not-a-plugin", "there is no plugin in this folder", remedy, Location(str(folder))))
     return plugins, diagnostics
 
 
-def _roots(folder: Path) -> Iterator[Path]:
-    for place, folders, files in os.walk(folder):
-        if METADATA_NAME in files:
+def _roots(folder: Path, diagnostics: list[Diagnostic]) -> Iterator[tuple[Path, Offer | None]]:
+    offered: set[Path] = set()
+    for place, folders, _ in os.walk(folder):
+        for root, offer in _offered(real(Path(place)), diagnostics):
+            offered.add(root)
+            yield root, offer
+        if metadata_in(Path(place)):
             folders.clear()
-            yield Path(place)
+            if real(Path(place)) not in offered:
+                yield Path(place), None
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
         # A link may be a plugin, but is not searched: it could lead anywhere, or in a circle.
         links = (Path(place, name) for name in folders if os.path.islink(os.path.join(place, name)))
-        yield from (link for link in links if os.path.lexists(link / METADATA_NAME))
+        yield from ((link, None) for link in links if metadata_in(link) and real(link) not in offered)
+        folders[:] = (name for name in folders if real(Path(place, name)) not in offered)
+
+
+def _offered(folder: Path, diagnostics: list[Diagnostic]) -> Iterator[tuple[Path, Offer]]:
+    """If it is a marketplace, the plugins that it holds itself."""
+    try:
+        offers = offers_in(folder)
+    except Invalid as fault:
+        diagnostics.append(error("plugin-rejected", fault.cause, fault.remedy, fault.location))
+        return
+    elsewhere: list[str] = []
+    for name, offer in offers.items():
+        with losing(f"the plugin `{name}` cannot be had", "plugin-rejected", diagnostics):
+            if (root := offer.local_folder()) is None:
+                elsewhere.append(name)
+            else:
+                yield root, offer
+    if elsewhere:
+        message = f"this marketplace also lists plugins that are kept elsewhere, and not read: {', '.join(elsewhere)}"
+        remedy = "`agentform plugin add DIR --plugin NAME` fetches and shows one."
+        diagnostics.append(warning("plugin-not-fetched", message, remedy, Location(str(folder))))
 
 
 def describe_plugin(plugin: Plugin) -> dict[str, Value]:
@@ -50,7 +80,10 @@ def describe_plugin(plugin: Plugin) -> dict[str, Value]:
         "root": str(plugin.root),
         "data_folder": str(plugin.data_folder),
         "servers": [_server(server) for server in plugin.servers.values()],
-        "skills": [folder.name for folder in plugin.skills],
+        "skills": list(plugin.skills),
+        "subagents": [each.name for each in plugin.subagents],
+        "commands": [each.name for each in plugin.commands],
+        "left_out": plugin.left_out,
     }
 
 
@@ -69,4 +102,4 @@ def _server(server: ResolvedServer) -> dict[str, Value]:
 
 
 def _plain(text: Text) -> str:
-    return literal(text) or ""
+    return "".join(map(str, text))

@@ -1,4 +1,4 @@
-"""`mcp.json`. A fault at its top level disables MCP for the plugin; a fault in an entry skips that server."""
+"""The `mcp.json` of Agent Plugins. A fault at its top level disables all servers; one in an entry skips that one."""
 
 import ipaddress
 import os
@@ -11,7 +11,7 @@ from ....schema.diagnostics import Diagnostic, suggestion
 from ....schema.frozen import frozen
 from ....schema.references import Text
 from ....schema.secrets import quoted_name
-from ....schema.values import Value, is_list, is_map
+from ....schema.values import KeyPath, Value, is_list, is_map
 from ....targets.servers.server import ResolvedServer
 from ...workspace.host import real
 from .files import JsonFile, losing
@@ -54,39 +54,20 @@ def read_servers(file: JsonFile, plugin: Installation, warnings: list[Diagnostic
     for key, entry in entries.items():
         lost = f"server {quoted_name(key)} of plugin `{plugin.name}` is skipped"
         with losing(lost, "plugin-server-skipped", warnings):
-            servers[key] = _Entry(file, plugin, key).read(entry)
+            servers[key] = _Entry(file, plugin, ("mcpServers", key)).read(entry)
     return servers
 
 
-class _Entry:
-    def __init__(self, file: JsonFile, plugin: Installation, key: str) -> None:
-        self.file, self.plugin, self.key = file, plugin, key
-        self.name = server_name(plugin.name, key)
+class EntryReader:
+    """What reading one server takes in any format."""
+
+    def __init__(self, file: JsonFile, plugin: Installation, keys: KeyPath) -> None:
+        self.file, self.plugin, self.keys = file, plugin, keys
+        self.name = server_name(plugin.name, keys[-1])
         self.variables = {"PLUGIN_ROOT": str(plugin.root), "PLUGIN_DATA": str(plugin.data)}
 
-    def read(self, entry: Value) -> ResolvedServer:
-        if not is_map(entry):
-            self._fail("type", "it is not an object", "Make it an object with a `type`.")
-        kind = entry.get("type")
-        if not isinstance(kind, str) or kind not in _FIELDS:
-            self._fail("type", "`type` is missing or unknown", f"Use one of: {', '.join(_FIELDS)}.")
-        for field in entry:
-            if field not in _FIELDS[kind]:
-                self._fail(field, f"type {kind} has no field {quoted_name(field)}", suggestion(field, _FIELDS[kind]))
-        if kind != "stdio":
-            transport = "sse" if kind == "sse" else "http"
-            return ResolvedServer(self.name, transport, url=self._url(entry), headers=self._headers(entry))
-        return ResolvedServer(
-            self.name,
-            "stdio",
-            command=self._command(entry),
-            args=self._args(entry),
-            env=self._env(entry),
-            cwd=self._cwd(entry),
-        )
-
     def _fail(self, field: str, cause: str, remedy: str) -> NoReturn:
-        self.file.fail(("mcpServers", self.key, field), cause, remedy)
+        self.file.fail((*self.keys, field), cause, remedy)
 
     def _string(self, value: Value, field: str) -> str:
         if not isinstance(value, str):
@@ -99,6 +80,38 @@ class _Entry:
         if not is_map(members := entry.get(field, {})):
             self._fail(field, f"`{field}` is not an object", 'Write {"NAME": "value"}.')
         return {self._string(key, field): self._string(value, field) for key, value in members.items()}
+
+    def _header_strings(self, entry: dict[str, Value], field: str) -> dict[str, str]:
+        headers = self._strings(entry, field)
+        if not all(_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(text) for name, text in headers.items()):
+            self._fail(field, "a header holds a character that HTTP does not allow", "Remove that character.")
+        if len({name.lower() for name in headers}) < len(headers):
+            self._fail(field, "two headers differ only by case", "Keep one of them.")
+        return headers
+
+
+class _Entry(EntryReader):
+    def read(self, entry: Value) -> ResolvedServer:
+        if not is_map(entry):
+            self._fail("type", "it is not an object", "Make it an object with a `type`.")
+        kind = entry.get("type")
+        if not isinstance(kind, str) or kind not in _FIELDS:
+            self._fail("type", "`type` is missing or unknown", f"Use one of: {', '.join(_FIELDS)}.")
+        for field in entry:
+            if field not in _FIELDS[kind]:
+                self._fail(field, f"type {kind} has no field {quoted_name(field)}", suggestion(field, _FIELDS[kind]))
+        if kind != "stdio":
+            transport = "sse" if kind == "sse" else "http"
+            headers = {name: _literal(text) for name, text in self._header_strings(entry, "headers").items()}
+            return ResolvedServer(self.name, transport, url=self._url(entry), headers=headers)
+        return ResolvedServer(
+            self.name,
+            "stdio",
+            command=self._command(entry),
+            args=self._args(entry),
+            env=self._env(entry),
+            cwd=self._cwd(entry),
+        )
 
     def _expanded(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda match: self.variables[match[1]], text)
@@ -159,14 +172,6 @@ class _Entry:
         if parts.scheme == "http" and not _is_loopback(host):
             self._fail("url", "`url` uses plain HTTP beyond this machine", "Use https://.")
         return (url,)
-
-    def _headers(self, entry: dict[str, Value]) -> dict[str, Text]:
-        headers = self._strings(entry, "headers")
-        if not all(_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(text) for name, text in headers.items()):
-            self._fail("headers", "a header holds a character that HTTP does not allow", "Remove that character.")
-        if len({name.lower() for name in headers}) < len(headers):
-            self._fail("headers", "two headers differ only by case", "Keep one of them.")
-        return {name: _literal(text) for name, text in headers.items()}
 
 
 def _literal(text: str) -> Text:

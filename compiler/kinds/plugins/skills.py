@@ -1,4 +1,4 @@
-"""`skills/*/SKILL.md`. A plugin's skills must conform to Agent Skills, which a user's own need not."""
+"""A plugin's skills. Those of an Agent Plugins package must conform to Agent Skills, which others need not."""
 
 import os
 import re
@@ -10,8 +10,12 @@ from ....schema.files import refuse_conflict_markers
 from ....schema.loading.yaml_errors import YamlError
 from ....schema.loading.yaml_nodes import compose, entries, to_value
 from ....schema.values import Value, is_map
+from ...workspace.host import real
 from ...workspace.trees import read_tree
+from ..skills.frontmatter import Unusable, parse_frontmatter
 from .files import Invalid, losing, require_inside
+from .layouts import Declaration, listed, unreadable
+from .metadata import plain_name
 
 _FRONTMATTER = re.compile(r"(---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _MAX_LENGTHS = {"name": 64, "description": 1024, "compatibility": 500}
@@ -22,20 +26,56 @@ def find_skills(root: Path, plugin: str, warnings: list[Diagnostic]) -> list[Pat
     if not os.path.lexists(base := root / "skills"):
         return []
     require_inside(base, root, folder=True)
-    try:
-        folders = sorted(base.iterdir())
-    except OSError as problem:
-        raise _unreadable(base, problem) from None
     skills: list[Path] = []
-    for folder in folders:
+    for folder in listed(base):
         if os.path.lexists(folder / "SKILL.md"):
             with losing(f"skill `{folder.name}` of plugin `{plugin}` is skipped", "plugin-skill-skipped", warnings):
-                _check_skill(folder, root)
+                _check_frontmatter(folder / "SKILL.md", _read_skill(folder, root))
                 skills.append(folder)
     return skills
 
 
-def _check_skill(folder: Path, root: Path) -> None:
+def find_published_skills(
+    declared: Declaration, plugin: str, warnings: list[Diagnostic], *, shares_root: bool
+) -> dict[str, Path]:
+    """By name. Paths in the metadata add to `skills/`, unless the plugin `shares_root` with its whole marketplace."""
+    given, usual = list(declared.values("skills")), declared.root / "skills"
+    folders: list[Path] = []
+    lost = f"skills of plugin `{plugin}` are disabled"
+    for file, value in given:
+        with losing(lost, "plugin-skills-disabled", warnings):
+            folders += _skill_folders(declared.path(file, "skills", value), declared.bounds)
+    with losing(lost, "plugin-skills-disabled", warnings):
+        if os.path.lexists(usual) and not (given and shares_root):
+            folders += _skill_folders(usual, declared.bounds)
+        elif not given and os.path.lexists(declared.root / "SKILL.md"):
+            folders.append(declared.root)
+    skills: dict[str, Path] = {}
+    for folder in {real(folder): folder for folder in folders}.values():
+        label = plugin if folder == declared.root else folder.name
+        with losing(f"skill `{label}` of plugin `{plugin}` is skipped", "plugin-skill-skipped", warnings):
+            at = Location(str(folder / "SKILL.md"))
+            try:
+                name = parse_frontmatter(_read_skill(folder, declared.bounds).encode()).name
+            except Unusable as reason:
+                raise Invalid(f"its SKILL.md {reason}", reason.remedy, at) from None
+            name = name if name and name == plain_name(name) and name not in skills else plain_name(label)
+            if skills.setdefault(name, folder) != folder:
+                raise Invalid(f"the plugin has another skill named `{name}`", "Rename one.", at)
+    return skills
+
+
+def _skill_folders(place: Path, bounds: Path, depth: int = 3) -> list[Path]:
+    """It may be one skill, or hold them, in groups too."""
+    place = place.parent if place.name == "SKILL.md" else place
+    if os.path.lexists(place / "SKILL.md"):
+        return [place]
+    require_inside(place, bounds, folder=True)
+    inner = (each for each in listed(place) if depth and each.name[0] not in "._" and each.is_dir())
+    return [folder for each in inner for folder in _skill_folders(each, bounds, depth - 1)]
+
+
+def _read_skill(folder: Path, root: Path) -> str:
     file = folder / "SKILL.md"
     require_inside(folder, root, folder=True)
     require_inside(file, root)
@@ -43,15 +83,15 @@ def _check_skill(folder: Path, root: Path) -> None:
         # A view exposes the whole folder, so the only way to deny a link that escapes is to leave the skill out.
         read_tree(folder, within=root)
         refuse_conflict_markers(text := file.read_text(encoding="utf-8-sig"), file)
-        _check_frontmatter(file, text)
     except Refusal as refusal:
         if (first := refusal.diagnostics[0]).code == "conflict-markers":
             raise  # To skip the skill would take it from the agents in the middle of a merge.
         raise Invalid(first.message, first.remedy, first.location or Location(str(folder))) from None
     except OSError as problem:
-        raise _unreadable(folder, problem) from None
+        raise unreadable(folder, problem) from None
     except UnicodeDecodeError:
         raise Invalid("SKILL.md is not valid UTF-8", "Save it as UTF-8.", Location(str(file))) from None
+    return text
 
 
 def _check_frontmatter(file: Path, text: str) -> None:
@@ -75,7 +115,3 @@ def _check_frontmatter(file: Path, text: str) -> None:
         raise Invalid("`name` is not valid", "Use lowercase letters and digits, with single hyphens between.", top)
     if name != file.parent.name:
         raise Invalid("`name` differs from its folder's name", "Make them the same.", top)
-
-
-def _unreadable(path: Path, problem: OSError) -> Invalid:
-    return Invalid(f"cannot read {path.name}: {problem.strerror}", "Check its permissions.", Location(str(path)))

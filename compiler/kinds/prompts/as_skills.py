@@ -1,9 +1,10 @@
 """Commands for agents that have none: a skill that only the user starts."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from ....targets.agents import REFERENCE_AGENT
 from ....targets.prompts.translation import as_skill, skill_name
 from ....targets.skill_views import choose_folders, read_folders
 from ....targets.spec.agent import Agent
@@ -13,7 +14,6 @@ from ...workspace.host import real
 from ...workspace.trees import MARK_FILE
 from ..skills.skill import Skill
 from .delivery import Delivery
-from .folders import REFERENCE
 from .sources import Sourced
 
 _MARK = "Made by agentform from a command. Edit that instead.\n"
@@ -29,7 +29,7 @@ class SkillDelivery:
         skills: Sequence[Skill] = context.gathered_by("skills")
         self._skills = {skill.name: skill for skill in skills}
         self._roots = {skill.root for skill in skills}
-        self._choose = cache(lambda wanted: choose_folders(self._readers, wanted, lists_twice=frozenset(self._readers)))
+        self._choose = cache(partial(choose_folders, self._readers, lists_twice=frozenset(self._readers)))
         workspace = context.workspace
         self._ours = {
             real(workspace.places.path(view.path).parent) for view in workspace.owns.views if view.kind == "commands"
@@ -80,7 +80,7 @@ class SkillDelivery:
         for agent in each.agents.intersection(ids):
             for what in made.lost:
                 delivery.remarks.lost(each, agent, what)
-        delivery.write(each, place / "SKILL.md", made.page, REFERENCE.prompts["commands"], ids)
+        delivery.write(each, place / "SKILL.md", made.page, REFERENCE_AGENT.prompts["commands"], ids)
         beside = {path: text for a in readers if a.user_only_skills for path, text in a.user_only_skills.files.items()}
         # Without it, a source of skills or an import on another machine would take this for a hand-made skill.
         if delivery.workspace.tracking.top(folder) or any(folder.is_relative_to(root) for root in self._roots):

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, TextError, error
+from ....targets.agents import REFERENCE_AGENT
 from ....targets.prompts.files import Page, is_marked, parse, spell
 from ....targets.prompts.translation import file_name, render
 from ....targets.spec.agent import Agent
@@ -17,14 +18,15 @@ from ...workspace.git.layouts import is_in_chezmoi
 from ...workspace.host import real
 from ...workspace.links import is_link_at
 from ..kind import Context
-from .folders import REFERENCE, files_in, read_text
+from .folders import files_in, read_text
 from .remarks import Remarks
 from .sources import Sourced
 
 
 class Delivery:
     def __init__(self, context: Context, kind: PromptKind, terms: Terms, found: Sequence[Sourced]) -> None:
-        self.context, self.kind, self.terms, self.workspace = context, kind, terms, context.workspace
+        self.kind: PromptKind = kind
+        self.context, self.terms, self.workspace = context, terms, context.workspace
         self.remarks = Remarks(context.source, terms.noun)
         self.errors: list[Diagnostic] = []
         self.items: dict[Path, Item] = {}
@@ -32,8 +34,8 @@ class Delivery:
         self._real = cache(real)
         self.folders = cache(self._folders)
         self._holdings = cache(self._linked_into)
-        self._stow_twin = cache(lambda folder: self._dotfiles.stow_twin(folder))
-        self._chezmoi_source = cache(lambda folder: self._dotfiles.chezmoi_source(folder))
+        dotfiles = Dotfiles(self.workspace, self._roots)
+        self._stow_twin, self._chezmoi_source = cache(dotfiles.stow_twin), cache(dotfiles.chezmoi_source)
         policies = context.source.manifest.policies
         self._rules = {each.match: each.access for each in policies if each.match and each.access in ("deny", "ask")}
 
@@ -45,7 +47,7 @@ class Delivery:
         form = agent.prompts[self.kind]
         if self.has_source(each, agent) or self._is_put_there_by_others(each, agent):
             return
-        if form.reads_reference and (REFERENCE.id in each.agents or self.has_source(each, REFERENCE)):
+        if form.reads_reference and (REFERENCE_AGENT.id in each.agents or self.has_source(each, REFERENCE_AGENT)):
             return
         made = render(each.prompt, agent, form, self._rules)
         path, as_written = self._place(each, agent), each.text if agent is each.author else None
@@ -99,7 +101,7 @@ class Delivery:
                 return True
             if (links := self._holdings(folder, agent)) and real(each.file) in links:
                 if not form.follows_links and agent.id in each.agents:
-                    message = f"{agent.id} skips {{}} in {self.workspace.places.name(folder)}, as it follows no link to a file"
+                    message = f"{agent.id} skips {{}} in {self.workspace.places.name(folder)}, being a link"
                     self.remarks.add(each, "linked-file", message, "Link the whole folder instead of its files.")
                 return True
         return False
@@ -141,10 +143,6 @@ class Delivery:
         files = (file for _, file in files_in(folder, agent.prompts[self.kind]))
         inside = self._real(folder)
         return {real(file) for file in files if is_link_at(file) or not self._real(file.parent).is_relative_to(inside)}
-
-    @cached_property
-    def _dotfiles(self) -> Dotfiles:
-        return Dotfiles(self.workspace, self._roots)
 
 
 def _text_at(path: Path) -> str | None:

@@ -6,14 +6,12 @@ from pathlib import Path
 
 from ....schema.diagnostics import Location, Refusal, TextError, error
 from ....schema.files import read_file, refuse_conflict_markers, text_before, to_text
-from ....targets.agents import AGENTS
 from ....targets.formats.syntax import position
 from ....targets.prompts.files import Page, parse
 from ....targets.spec.prompts import PromptFiles
 from ...workspace.git.layouts import home_name, is_in_chezmoi
 from ...workspace.host import real
 
-REFERENCE = next(agent for agent in AGENTS.values() if agent.is_reference)
 _SIZE_LIMIT = 1024 * 1024
 _ABOUT_THE_FOLDER = ("readme.md", "agents.md", "license.md", "changelog.md")
 

@@ -13,6 +13,7 @@ from ....schema.manifest.model import PromptSource
 from ....schema.secrets import mask_text
 from ....schema.stored.ownership import OwnedView, Ownership
 from ....schema.values import Value
+from ....targets.agents import REFERENCE_AGENT
 from ....targets.prompts.files import Page, spell
 from ....targets.prompts.translation import Prompt, matching, render, slug
 from ....targets.spec.prompts import PromptKind
@@ -26,7 +27,7 @@ from ...importing.search import Search
 from ...report.wording import first_few
 from ...workspace.host import real
 from ..kind import Context
-from .folders import REFERENCE, files_in
+from .folders import files_in
 from .originals import Original, read_originals
 from .sources import Reading, Sourced
 
@@ -64,7 +65,7 @@ class PromptImporter(Importer):
             if len({each[0].prompt.body.strip() for each in versions}) > 1:
                 diverging.append(versions[0][0].prompt.name)
         if diverging:
-            message = f"git tracks differing texts of these {self.section}, so each agent keeps its own: {first_few(diverging, 8)}"
+            message = f"git tracks differing texts of {first_few(diverging, 8)}, so each agent keeps its own"
             remedy = (
                 "To have one text, `git rm` the others, and add their agents to the `agents` of the one that stays."
             )
@@ -118,7 +119,7 @@ class PromptImporter(Importer):
         groups: dict[tuple[Path, str], dict[tuple[str, ...], list[Version]]] = {}
         for version in self.chosen:
             first, audience = version[0], tuple(agent for agent in everyone if agent in _audience(version))
-            place = (first.root, first.agent.id) if first.root else (self._destination, REFERENCE.id)
+            place = (first.root, first.agent.id) if first.root else (self._destination, REFERENCE_AGENT.id)
             groups.setdefault(place, {}).setdefault(audience, []).append(version)
         for (root, author), by_audience in groups.items():
             labels = {audience: [_label(version) for version in versions] for audience, versions in by_audience.items()}
@@ -127,7 +128,7 @@ class PromptImporter(Importer):
                 held |= {name for name, _ in files_in(first, next(iter(by_audience.values()))[0][0].form)}
             path = self.keep_in_place(root) if first else self.written(root)
             for audience, versions in by_audience.items():
-                entry: dict[str, Value] = {"path": path, **({} if author == REFERENCE.id else {"form": author})}
+                entry: dict[str, Value] = {"path": path, **({} if author == REFERENCE_AGENT.id else {"form": author})}
                 entry |= {} if list(audience) == everyone else {"agents": list(audience)}
                 others = sorted(held - set(labels[audience]))
                 if len(others) >= len(versions):
@@ -146,7 +147,9 @@ class PromptImporter(Importer):
             header = {"name": prompt.name} if self.section == "subagents" else dict[str, Value]()
             header |= {**prompt.header, **({"extra": prompt.extra} if prompt.extra else {})}
             text = (
-                first.text if first.agent is REFERENCE and not prompt.extra else spell(Page(header, prompt.body), None)
+                first.text
+                if first.agent is REFERENCE_AGENT and not prompt.extra
+                else spell(Page(header, prompt.body), None)
             )
             files.append(OwnFile(self._destination / f"{_label(version)}.md", None, text.encode(), None))
         return files
@@ -186,7 +189,7 @@ class PromptImporter(Importer):
 
 def _versions(copies: list[Original]) -> list[Version]:
     versions: list[Version] = []
-    for each in sorted(copies, key=lambda each: (each.kept is None, each.agent is not REFERENCE)):
+    for each in sorted(copies, key=lambda each: (each.kept is None, each.agent is not REFERENCE_AGENT)):
         if version := next((version for version in versions if _can_join(each, version)), None):
             version.append(each)
         else:

@@ -76,7 +76,7 @@ class Prompts(Kind):
 
     def review(self, context: Context, desired: Desired, plan: Plan) -> Plan:
         """What an agent loses is said when the files change, and by `validate`."""
-        if any(change.terms.kind == self.kind for change in plan.nodes):
+        if any(change.terms == self.terms for change in plan.nodes):
             return plan
         return replace(plan, diagnostics=tuple(d for d in plan.diagnostics if d.code != f"{self.terms.noun}-loss"))
 

@@ -12,7 +12,7 @@ from ....schema.frozen import frozen
 from ....schema.manifest.model import PromptSource
 from ....schema.secrets import quoted_name
 from ....schema.values import Value, is_list, is_map
-from ....targets.agents import AGENTS
+from ....targets.agents import AGENTS, REFERENCE_AGENT
 from ....targets.prompts.files import Page, is_marked, line_of
 from ....targets.prompts.translation import Prompt, read_back, slug
 from ....targets.spec.agent import Agent
@@ -22,7 +22,7 @@ from ...engine.items import held_by_neighbours
 from ...workspace.git.layouts import is_in_chezmoi, made_by_chezmoi
 from ...workspace.host import real
 from ..kind import Context
-from .folders import REFERENCE, files_in, read_page, read_text
+from .folders import files_in, read_page, read_text
 from .offered import Offered
 
 
@@ -75,7 +75,8 @@ def to_prompt(kind: PromptKind, name: str, text: str, file: Path, author: Agent)
 
 class Reading:
     def __init__(self, context: Context, kind: PromptKind) -> None:
-        self.context, self.kind, self.noun = context, kind, kind.removesuffix("s")
+        self.kind: PromptKind = kind
+        self.context, self.noun = context, kind.removesuffix("s")
         self.found: list[Sourced] = []
         self.diagnostics: list[Diagnostic] = []
         self._by_name: dict[str, list[Sourced]] = {}
@@ -118,7 +119,7 @@ class Reading:
             more = entry.extra.get(prompt.name) or entry.extra.get(name, {})
             extra = _merged(prompt.extra, more)
             is_as_written = page.is_clean and author.id not in more and "extra" not in page.header
-            is_as_written &= self.kind != "subagents" or "name" in page.header or author is not REFERENCE
+            is_as_written &= self.kind != "subagents" or "name" in page.header or author is not REFERENCE_AGENT
             root = None if located.fetched else located.folder
             yield Sourced(
                 replace(prompt, extra=extra), file, author, text if is_as_written else None, agents, keys, root
@@ -136,7 +137,7 @@ class Reading:
 
     def _author(self, entry: PromptSource, keys: Keys) -> Agent:
         able = {agent.id: agent for agent in AGENTS.values() if self.kind in agent.prompts}
-        if (name := entry.form or REFERENCE.id) in able:
+        if (name := entry.form or REFERENCE_AGENT.id) in able:
             return able[name]
         message, at = f"{quoted_name(name)} has no files of {self.kind}", self.context.source.locate(*keys, "form")
         raise Refusal(error("unknown-agent", message, suggestion(name, able), at))
@@ -147,7 +148,7 @@ class Reading:
         wanted_by: dict[str, set[str]] = {}
         for each in offered:
             try:
-                read.append((each, *to_prompt(self.kind, each.name, each.text, each.file, REFERENCE)))
+                read.append((each, *to_prompt(self.kind, each.name, each.text, each.file, REFERENCE_AGENT)))
                 wanted_by.setdefault(slug(read[-1][1].name), set()).add(each.plugin)
             except Refusal as refusal:
                 self._fault(refusal, f"{each.plugin}/{each.name}", is_own=False)
@@ -158,7 +159,7 @@ class Reading:
                 prompt = replace(
                     prompt, name=name, header=dict(prompt.header) | dict.fromkeys({"name"} & {*prompt.header}, name)
                 )
-            self._add(Sourced(prompt, each.file, REFERENCE, None, each.agents, each.keys), is_own=False)
+            self._add(Sourced(prompt, each.file, REFERENCE_AGENT, None, each.agents, each.keys), is_own=False)
 
     def _add(self, new: Sourced, *, is_own: bool = True) -> None:
         """One name can have two texts, for different agents."""

@@ -19,8 +19,9 @@ from ....targets.skill_views import read_folders
 from ...engine.nodes import hops, is_marked
 from ...sources.locate import Located, Locator
 from ...workspace.git.layouts import home_name, is_in_chezmoi
-from ...workspace.host import Places, real
+from ...workspace.host import Places, data_folder, real
 from ...workspace.trees import MARK_FILE
+from .bundled import Bundled, named
 from .frontmatter import Frontmatter, Unusable, parse_frontmatter
 from .skill import Found, Provenance, Status
 from .walk import SKILL_FILE, SkillFolder, absent_submodules, hidden_skills, unreadable, walk_source
@@ -30,17 +31,6 @@ _FOLDER_NAME = r"[A-Za-z0-9][\w.-]{0,99}"
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 _LISTED = 5
 _MAX_READ = 8 * 1024 * 1024
-
-
-@frozen
-class Bundled:
-    """One skill folder that a plugin brings. No link in it may leave `root`."""
-
-    folder: Path
-    root: Path
-    origin: str
-    fetched: bool
-    agents: frozenset[str]
 
 
 @frozen
@@ -90,10 +80,7 @@ class _Search:
             except Refusal as refusal:
                 is_complete = False
                 self.problems += refusal.diagnostics
-        for each in bundled:
-            at, delivery = self.source.locate("plugins"), _delivery(self.section.mode, each.agents)
-            origin = Provenance(each.root, each.origin, each.fetched, each.agents, at, None, True, *delivery)
-            self._add(SkillFolder(each.folder, each.folder.name), origin)
+        self._add_bundled(bundled)
         if is_complete:
             self.problems += self._stray_views()
             self.problems += self._hidden_skills()
@@ -101,6 +88,27 @@ class _Search:
             for agent, narrowed in self.section.agents.items() if isinstance(self.section.agents, dict) else ():
                 self._check_globs(narrowed, ("skills", "agents", agent), self.labels)
         return Discovery(tuple(sorted(self.found, key=lambda found: found.name)), tuple(dict.fromkeys(self.problems)))
+
+    def _add_bundled(self, bundled: Sequence[Bundled]) -> None:
+        """A name stays with the manifest's own skill, or else with the first plugin that has it."""
+        if not bundled:
+            return
+        taken = {found.name.casefold(): found.folder for found in self.found if found.status == "active"}
+        store, at = real(data_folder(self.locator.machine) / "skills"), self.source.locate("plugins")
+        for given in bundled:
+            holder = taken.setdefault(given.name, given.folder)
+            is_free = holder == given.folder or real(holder) == real(given.folder)
+            try:
+                each = named(given, given.name if is_free else given.long_name, store)
+            except Refusal as refusal:
+                self.problems += refusal.diagnostics
+            except OSError as failure:
+                self.problems.append(unreadable(failure, given.folder))
+            else:
+                taken.setdefault(each.name, given.folder)
+                delivery = _delivery(self.section.mode, each.agents)
+                origin = Provenance(each.root, each.origin, each.fetched, each.agents, at, None, True, *delivery)
+                self._add(SkillFolder(each.folder, each.name), origin)
 
     def _stray_views(self) -> Iterator[Diagnostic]:
         """Someone who copies a view to start a skill from it copies its mark too."""
@@ -205,7 +213,7 @@ class _Search:
     def _add(self, candidate: SkillFolder, origin: Provenance, repository: str | None = None) -> None:
         """`repository` is given for a skill at a repository's top, whose folder has a name of chance."""
         folder = candidate.folder
-        name = repository or folder.name
+        name = candidate.relative if origin.bundled else repository or folder.name
         if home_name(name) != name and is_in_chezmoi(folder.parent):
             name = home_name(name)
         front = candidate.problem or _read(folder, name, origin)

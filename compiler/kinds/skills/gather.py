@@ -15,12 +15,11 @@ from ...workspace.host import real
 from ...workspace.links import is_link_at
 from ...workspace.progress import tracked
 from ...workspace.trees import read_tree
-from .discover import Bundled, discover_skills
+from .bundled import Bundled
+from .discover import discover_skills
 from .gate import run_gate, without_ignored
 from .skill import Found, Skill, SkillSet
 from .walk import SKILL_FILE, unreadable
-
-__all__ = ["Bundled", "gather_skills", "read_skill"]
 
 
 def gather_skills(

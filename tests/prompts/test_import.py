@@ -1,0 +1,88 @@
+"""`import --all` joins the copies of a subagent or command, and changes nothing that an agent has."""
+
+from ruamel.yaml import YAML
+
+from support import git, posix_only
+
+CLAUDE = "---\nname: scout\ndescription: Looks.\ntools: Read\n---\nLook at $0.\n"
+OPENCODE = "---\ndescription: Looks.\ntemperature: 0.1\n---\n\nLook at $0.\n"
+
+
+def imported(box, *options):
+    result = box.run("import", "--all", "--write", *options)
+    return result, YAML(typ="safe").load(box.folder / "agentform.yaml")
+
+
+def agents_files(box):
+    return {path: held for path, held in box.snapshot().items() if not path.startswith(str(box.folder))}
+
+
+def test_copies_become_one_source_with_their_differences_as_extra(box):
+    box.write(".claude/agents/scout.md", CLAUDE)
+    box.write(".config/opencode/agent/scout.md", OPENCODE)
+    box.write(".claude/commands/ship.md", "Ship $ARGUMENTS after !`make`.\n")
+    box.write(".gemini/commands/ship.toml", 'prompt = "Ship {{args}} after !{make}."\n')
+    before = agents_files(box)
+
+    _, manifest = imported(box)
+    box.apply()
+
+    assert manifest["subagents"] == [{"path": "./subagents", "agents": ["claude-code", "opencode"]}]
+    assert "temperature: 0.1" in box.read(box.folder / "subagents/scout.md")
+    assert agents_files(box) == before
+    box.write(box.folder / "commands/ship.md", "Sail.\n")
+    box.apply()
+    assert "Sail." in box.read(".gemini/commands/ship.toml")
+    box.run("destroy", "--yes")
+    assert agents_files(box) == before
+
+
+def test_differing_texts_wait_for_a_choice(box):
+    box.write(".claude/commands/ship.md", "Ship it.\n")
+    box.write(".config/opencode/commands/ship.md", "Sink it.\n")
+    before = agents_files(box)
+
+    result, manifest = imported(box)
+    assert "commands" not in manifest and "Sink it." in result.text and "--prefer" in result.text
+
+    imported(box, "--prefer", "claude-code")
+    box.apply()
+    assert box.read(".config/opencode/commands/ship.md") == "Ship it.\n"
+    box.run("destroy", "--yes")
+    assert agents_files(box) == before
+
+
+@posix_only
+def test_what_git_tracks_stays_and_becomes_the_source(box):
+    box.write(box.folder / "claude/agents/scout.md", CLAUDE)
+    box.write(box.folder / "opencode/agents/scout.md", OPENCODE)
+    box.write(box.folder / "opencode/agents/own.md", OPENCODE)
+    box.write(box.folder / "claude/CLAUDE.md", "Be brief.\n")
+    (box.home / ".config").mkdir()
+    (box.home / ".claude").symlink_to(box.folder / "claude")
+    (box.home / ".config/opencode").symlink_to(box.folder / "opencode")
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(box.folder, *command)
+
+    _, manifest = imported(box)
+    box.apply()
+
+    first, second = manifest["subagents"]
+    assert (first["path"], first["extra"]["scout"]["opencode"]["temperature"]) == ("./claude/agents", 0.1)
+    assert second == {"path": "./opencode/agents", "form": "opencode", "agents": ["opencode"], "include": ["own"]}
+    assert manifest["instructions"] == ["./claude/CLAUDE.md"]
+    git(box.folder, "diff", "--exit-code")
+    assert "Nothing to import" in imported(box)[0].text
+
+
+def test_copied_instructions_are_not_given_twice(box):
+    box.write(".claude/CLAUDE.md", "Be brief.\nBe kind.\n")
+    box.write(".codex/AGENTS.md", "Be brief.\nBe kind.\n")
+    before = agents_files(box)
+
+    assert imported(box)[1]["instructions"] == ["./instructions/claude-code.md"]
+    box.apply()
+    assert agents_files(box) == before
+
+    box.write(box.folder / "instructions/claude-code.md", "Be brief.\nBe kind.\nBe bold.\n")
+    assert "outside agentform's block" in box.apply().text
