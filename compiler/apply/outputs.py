@@ -45,6 +45,13 @@ def replace(path: Path, expected: bytes, new: bytes) -> None:
         raise Refusal(error("changed-meanwhile", message, "Run the command again.", Location(str(path))))
 
 
+def keep_copy(own_folder: Path, path: Path, data: bytes, *, runnable: bool) -> None:
+    """A file below our data folder whose path says what it holds, as in the store of git sources."""
+    with _writing(path):
+        disk.make_own_folder(own_folder)
+    _write(path, data, 0o755 if runnable else 0o644)
+
+
 def _write(path: Path, data: bytes, mode: int | None) -> None:
     with _writing(path):
         disk.make_folders(path.parent)

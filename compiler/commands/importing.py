@@ -63,7 +63,7 @@ def plan_import(options: Options, request: Request) -> Import:
         text = each.finish(text)
     files = [file for each in importers for file in each.copies()]
     if text.encode() != text.original:
-        findings.diagnostics += check_edit(source, text, search.workspace.machine)
+        findings.diagnostics += check_edit(source, text, search.workspace.machine, [file.path for file in files])
         files.append(OwnFile(text.path, None if search.is_new else text.original, text.encode(), None))
         findings.diagnostics += _put_in_place_by_chezmoi(text.path.parent, files)
     findings.diagnostics += search.warnings_for(newcomers)

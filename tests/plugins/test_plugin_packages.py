@@ -119,7 +119,7 @@ def test_nonconforming_skills_are_skipped_and_deeper_ones_unseen(box, root):
     for folder, text in (skills | {"e/f": "name: f\ndescription: d"}).items():
         box.write(root / "skills" / folder / "SKILL.md", f"---\n{text}\n---\n")
     plugin = read(root)
-    assert ([folder.name for folder in plugin.skills], codes(plugin)) == (["review-diff"], ["plugin-skill-skipped"] * 4)
+    assert (list(plugin.skills), codes(plugin)) == (["review-diff"], ["plugin-skill-skipped"] * 4)
 
 
 def test_server_names_suit_every_agent_and_stay_apart():

@@ -51,6 +51,7 @@ class Tape:
         }
         for place, name in places.items():
             text = text.replace(str(place), f"<{name}>")
+        text = re.sub(r"(?<=archive/)\d{4}-\d\d-\d\d", "<day>", text)
         # Most digests cover a path. Those of a lock are the same on every machine, and stay.
         if title != "agentform.lock":
             text = DIGEST.sub("<digest>", text)

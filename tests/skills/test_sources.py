@@ -77,7 +77,9 @@ def test_tombstones(box):
 
 
 def test_a_plugins_skill_needs_no_skills_section(box):
-    bundled = Bundled(write_skill(box.folder / "p/skills/a"), box.folder / "p", "p", False, frozenset({"codex"}))
+    bundled = Bundled(
+        write_skill(box.folder / "p/skills/a"), box.folder / "p", "p", False, frozenset({"codex"}), "a", "p-a"
+    )
     assert names(gather(box, None, bundled=[bundled])) == ["a"]
 
 

@@ -1,7 +1,9 @@
 """Judging an edit of the manifest before it is saved. Nothing is fetched, and nothing is started."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors, warning
 from ....schema.loading.loader import ManifestSource
@@ -14,10 +16,13 @@ from ...workspace.machines import machines_for
 from ..pipeline import diagnose
 
 
-def check_edit(before: ManifestSource, edited: ManifestText, machine: Machine) -> list[Diagnostic]:
+def check_edit(
+    before: ManifestSource, edited: ManifestText, machine: Machine, coming: Collection[Path] = ()
+) -> list[Diagnostic]:
     """Refuses an edit that brings an error, and returns the warnings that it brings.
 
-    Faults that the manifest already had pass, so that it can be mended one edit at a time.
+    Faults that the manifest already had pass, so that it can be mended one edit at a time. `coming` are
+    files that will be written together with it.
     """
     known = {(each.code, each.message) for each in _diagnose(before, machine)}
     overridden: list[Diagnostic] = []
@@ -27,6 +32,7 @@ def check_edit(before: ManifestSource, edited: ManifestText, machine: Machine) -
         found, overridden = _diagnose(after, machine), _overridden(before, after)
     except Refusal as refusal:
         found = refusal.diagnostics
+    found = [each for each in found if not any(each.message == f"there is no file {path}" for path in coming)]
     # A location in the manifest would point into a text that is not on disk.
     found = [replace(d, location=None) if d.location and d.location.file == str(edited.path) else d for d in found]
     news = [*dict.fromkeys(each for each in found if (each.code, each.message) not in known), *overridden]

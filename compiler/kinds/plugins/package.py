@@ -71,7 +71,7 @@ def read_plugin(
         _require_parts(root, origin)
     try:
         standard = read_json(root / METADATA_NAME, bounds) if root / METADATA_NAME in paths else None
-        if standard and "agent-plugins.org" not in str(standard.value.get("$schema")):
+        if standard and "claude" in str(standard.value.get("$schema", "claude")):  # An agent's own, at the top.
             standard = None
         warnings = check_metadata(standard) if standard else []
         files = [read_json(path, bounds) for path in paths[:1] if not (standard and path == standard.path)]

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from ....schema.diagnostics import Diagnostic
+from ....schema.frozen import frozen
 from ....schema.manifest.model import Manifest, PromptSource
 from ....schema.secrets import mask_text
 from ....targets.prompts.translation import as_section
@@ -26,6 +28,11 @@ from .sources import Reading, Sourced
 if TYPE_CHECKING:
     from ...importing.importer import Importer
     from ...importing.search import Search
+
+
+@frozen
+class _WantedPrompts(Wanted):
+    losses: Sequence[Diagnostic] = ()
 
 
 class Prompts(Kind):
@@ -68,7 +75,8 @@ class Prompts(Kind):
                     delivery.remarks.add(each, "no-such-kind", message, "Leave it out with the source's `agents`.")
         claims = list(delivery.items.values()) if context.needs_items else []
         names = [each.prompt.name for each in found]
-        return Wanted(claims, [*delivery.errors, *delivery.remarks.diagnostics()], resources=names)
+        said = [*delivery.errors, *delivery.remarks.diagnostics()]
+        return _WantedPrompts(claims, said, resources=names, losses=delivery.remarks.losses())
 
     def _served_otherwise(self, delivery: Delivery, found: Sequence[Sourced]) -> list[set[str]]:
         """For each, the agents that get it in some other way than as a file of this kind."""
@@ -76,9 +84,11 @@ class Prompts(Kind):
 
     def review(self, context: Context, desired: Desired, plan: Plan) -> Plan:
         """What an agent loses is said when the files change, and by `validate`."""
-        if any(change.terms == self.terms for change in plan.nodes):
-            return plan
-        return replace(plan, diagnostics=tuple(d for d in plan.diagnostics if d.code != f"{self.terms.noun}-loss"))
+        losses = self.lint(context, desired) if any(change.terms == self.terms for change in plan.nodes) else ()
+        return replace(plan, diagnostics=(*plan.diagnostics, *losses))
+
+    def lint(self, context: Context, desired: Desired) -> Iterable[Diagnostic]:
+        return cast(_WantedPrompts, desired.by_kind[self.kind]).losses
 
     def found(self, search: "Search") -> "Importer":
         from .importer import IMPORTERS

@@ -22,11 +22,14 @@ class Remarks:
         self._losses.setdefault(agent, {}).setdefault(what, []).append(each)
 
     def diagnostics(self) -> list[Diagnostic]:
-        found = [
+        return [
             warning(code, message.replace("{}", self._named(list(about))), remedy, self._source.locate(*first.keys))
             for (code, message, remedy), about in self._about.items()
             for first in [next(iter(about.values()))]
         ]
+
+    def losses(self) -> list[Diagnostic]:
+        found: list[Diagnostic] = []
         for agent, losses in self._losses.items():
             parts = [f"{what} ({first_few([each.prompt.name for each in of], 3)})" for what, of in losses.items()]
             message = f"{agent} does not get this of the {self._noun}s: {'; '.join(parts)}"

@@ -3,16 +3,13 @@
 import hashlib
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ....schema.diagnostics import Location, Refusal, error
 from ....schema.files import to_text
 from ....schema.frozen import frozen
-from ...apply import disk
+from ...apply import outputs
 from ...workspace.trees import content_digest, read_tree
 from .walk import SKILL_FILE
 
@@ -48,21 +45,9 @@ def named(skill: Bundled, name: str, store: Path) -> Bundled:
     tree = replace(tree, files={**tree.files, SKILL_FILE: content_digest(data)})
     # Named by its content, so that a change shows in the plan and the earlier copy is there for `rollback`.
     folder = store / hashlib.sha256(repr((tree.digest, sorted(tree.runnable))).encode()).hexdigest()[:16] / name
-    if not all(os.path.isfile(folder / file) for file in tree.files):
-        try:
-            disk.make_own_folder(store.parent)
-            store.mkdir(exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".new-", dir=store) as scratch:
-                for file in tree.files:
-                    staged = Path(scratch, "file")
-                    staged.write_bytes(data if file == SKILL_FILE else (skill.folder / file).read_bytes())
-                    shutil.copymode(skill.folder / file, staged)
-                    (folder / file).parent.mkdir(parents=True, exist_ok=True)
-                    os.replace(staged, folder / file)
-        except OSError as problem:
-            message = f"cannot store the skill `{name}`: {problem.strerror}"
-            remedy = "Check this folder's permissions and space."
-            raise Refusal(error("unwritable-folder", message, remedy, Location(str(store)))) from None
+    for file in (file for file in tree.files if not os.path.isfile(folder / file)):
+        content = data if file == SKILL_FILE else (skill.folder / file).read_bytes()
+        outputs.keep_copy(store.parent, folder / file, content, runnable=file in tree.runnable)
     return replace(skill, folder=folder, root=folder, fetched=True, name=name)
 
 

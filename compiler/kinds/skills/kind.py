@@ -79,7 +79,7 @@ class Skills(Kind):
             return wanted
         from .views import desired_views
 
-        views, remarks = desired_views(context.source, context.workspace, skills, self.terms)
+        views, remarks = desired_views(context.source, context.workspace, skills, self.terms, _commands(context))
         return replace(wanted, claims=views, diagnostics=[*left_out, *remarks])
 
     def review(self, context: Context, desired: Desired, plan: Plan) -> Plan:
@@ -112,6 +112,11 @@ class Skills(Kind):
 
 
 KIND = Skills()
+
+
+def _commands(context: Context) -> set[tuple[str, str]]:
+    """Each agent with the name of a command that it gets."""
+    return {(agent, each.prompt.name) for each in context.gathered_by("commands") for agent in each.agents}
 
 
 def _is_twin(path: Path, skill: Skill | None) -> bool:

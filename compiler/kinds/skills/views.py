@@ -35,14 +35,15 @@ _EMPTY = content_digest(b"")
 
 
 def desired_views(
-    source: ManifestSource, workspace: Workspace, skills: Sequence[Skill], terms: Terms
+    source: ManifestSource, workspace: Workspace, skills: Sequence[Skill], terms: Terms, commands: set[tuple[str, str]]
 ) -> tuple[list[Item], list[Diagnostic]]:
+    """An agent's own command of a skill's name takes the place of the derived one."""
     placer = _Placer(source, workspace, skills, terms)
     views = [view for skill in skills for view in placer.native(skill)]
     for kind in filter(DERIVED_SKILLS.__contains__, source.manifest.skills.derived if source.manifest.skills else ()):
         folder = derived_folder(kind, workspace.machine, workspace.places.project)
         wanted = [skill for skill in skills if kind in skill.agents or kind not in source.manifest.agents]
-        views += placer.derived(kind, folder, wanted)
+        views += placer.derived(kind, folder, [skill for skill in wanted if (kind, skill.name) not in commands])
     return views, placer.diagnostics()
 
 
