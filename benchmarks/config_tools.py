@@ -11,6 +11,8 @@ from measure import AGENTFORM, MEGABYTE, Cost, Home
 
 AGENTS = ("claude-code", "codex", "gemini", "opencode", "cursor", "vscode")
 
+PROMPT_KINDS = ("subagents", "commands", "rules")
+
 _CONFIGS = {
     ".codex/config.toml": '# My settings\nmodel_reasoning_effort = "high"\n',
     ".gemini/settings.json": '{"ui": {"theme": "Default"}}\n',
@@ -83,6 +85,35 @@ def rulesync(home: Home, servers: int, skills: int) -> Tool:
         [f"{each}/skills" for each in folders],
         "generates each config and a copy of each skill for each agent, and compares them with the files",
     )
+
+
+def with_prompts(tool: Tool, number: int) -> Tool:
+    """The same tool, with this many subagents, commands and rules each."""
+    is_ours, home = tool.name == "agentform", tool.home
+    limits = ("tools: Read, Grep", "claudecode: {tools: [Read, Grep]}")
+    scopes = ('paths: ["src/**"]', 'globs: ["src/**"]')
+    for n in range(number):
+        headers = {
+            "subagents": f"name: item-{n}\n{limits[not is_ours]}\n",
+            "commands": "",
+            "rules": f"{scopes[not is_ours]}\n",
+        }
+        for kind, keys in headers.items():
+            text = f"---\n{keys}description: Does task {n} well.\n---\n" + "Follow these steps.\n" * 40
+            home.write(f"{'' if is_ours else '.rulesync/'}{kind}/item-{n}.md", text)
+    if is_ours:
+        sources = "".join(f"{kind}: ./{kind}\n" for kind in PROMPT_KINDS)
+        home.write("agentform.yaml", (home.path / "agentform.yaml").read_text() + sources)
+        home.run("apply", "--yes")
+    else:
+        config = json.loads((home.path / "rulesync.jsonc").read_text())
+        home.write("rulesync.jsonc", json.dumps(config | {"features": [*config["features"], *PROMPT_KINDS]}))
+        home.write(".rulesync/rules/root.md", "---\nroot: true\n---\nBe brief.\n")
+    tool.run()
+    for folder in ("agents", "commands", "rules"):
+        if (found := len(list((home.path / ".claude" / folder).glob("item-*.md")))) != number:
+            sys.exit(f"{tool.name} put {found} of {number} files in .claude/{folder}.")
+    return tool
 
 
 def mcptoon(home: Home, servers: int, skills: int) -> Tool:

@@ -13,10 +13,15 @@ from installs import VERSIONS, node_command, python_program
 from measure import Budgets, go_offline, machine, verdict
 from peers_endurance import measure_endurance
 from peers_gateway import measure_gateway
-from peers_plan import measure_plan
+from peers_plan import measure_plan, measure_whole_setup
 
-SECTIONS = {"plan": measure_plan, "gateway": measure_gateway, "endurance": measure_endurance}
-_NODE_PEERS = {"plan": "rulesync", "gateway": "mcporter"}
+SECTIONS = {
+    "plan": measure_plan,
+    "setup": measure_whole_setup,
+    "gateway": measure_gateway,
+    "endurance": measure_endurance,
+}
+_NODE_PEERS = {"plan": "rulesync", "setup": "rulesync", "gateway": "mcporter"}
 
 
 def main() -> int:

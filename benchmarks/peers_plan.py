@@ -5,7 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from config_tools import AGENTS, Tool, agentform, mcptoon, rulesync
+from config_tools import AGENTS, Tool, agentform, mcptoon, rulesync, with_prompts
 from measure import Aim, Budgets, Cost, print_table, scratch_home, typical
 
 Size = tuple[int, int]
@@ -34,6 +34,41 @@ def measure_plan(quick: bool) -> Budgets:
         missed = sum(not _sees_hidden_edit(tools[size][0]) for size in COMPARED)
     _report(tools[COMPARED[0]], costs)
     return _ratios(costs) | _own_budgets(costs) | {"edits that keep size and file time, missed by plan": (missed, 0)}
+
+
+def measure_whole_setup(quick: bool) -> Budgets:
+    """As many subagents, commands and rules each as there are skills."""
+    sizes = ((FEW, 50), (5 * FEW, 250), (MANY, 500))
+    with ExitStack() as stack:
+        tools = {
+            size: [
+                with_prompts(set_up(stack.enter_context(scratch_home()), *size), size[1])
+                for set_up in ((agentform, rulesync) if size == sizes[0] else (agentform,))
+            ]
+            for size in sizes
+        }
+        costs = _take_turns(tools, QUICK_RUNS if quick else RUNS)
+    few, some, many = (costs["agentform", size] for size in sizes)
+    rows = {f"{name}, {_label(size)}": [cost.cpu_seconds, cost.peak_megabytes] for (name, size), cost in costs.items()}
+    print_table("With as many subagents, commands and rules", ["CPU, s", "Peak, MB"], {**rows})
+
+    def growth(first: float, second: float, third: float) -> float:
+        return ((third - second) / 5) / max((second - first) / 4, 1e-9)
+
+    return {
+        "whole setup: plan's CPU, as a share of rulesync's": (
+            few.cpu_seconds / costs["rulesync", sizes[0]].cpu_seconds,
+            SHARE_OF_RULESYNC,
+        ),
+        "whole setup: growth of CPU time (1 is linear)": (
+            growth(few.cpu_seconds, some.cpu_seconds, many.cpu_seconds),
+            NOISE,
+        ),
+        "whole setup: growth of memory (1 is linear)": (
+            growth(few.peak_megabytes, some.peak_megabytes, many.peak_megabytes),
+            NOISE,
+        ),
+    }
 
 
 def _take_turns(tools: dict[Size, list[Tool]], runs: int) -> dict[tuple[str, Size], Cost]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from agentform.compiler.kinds.settings.files import candidates
 from agentform.targets.agents import AGENTS
 from agentform.targets.spec.agent import Agent, McpAgent, with_mcp
 from agentform.targets.spec.dialect import Dialect, Timeout
@@ -74,6 +75,25 @@ def _instructions(agent: Agent) -> Sequence[str]:
     return cell(_short(files.user(LINUX))), cell(files.project)
 
 
+def _prompts(agent: Agent) -> Sequence[str]:
+    def cell(kind: Any, instead: str) -> str:
+        if (form := agent.prompts.get(kind)) is None:
+            return instead
+        return _code([*_short(form.folders(LINUX, None)[:1]), *filter(None, [form.project])])
+
+    has_instructions = agent.instructions.project or agent.instructions.user(LINUX)
+    return (
+        cell("subagents", "none"),
+        cell("commands", "as skills" if agent.user_skills(LINUX) else "none"),
+        cell("rules", "in instructions" if has_instructions else "none"),
+    )
+
+
+def _settings(agent: Agent) -> Sequence[str] | None:
+    user, project = (candidates(agent, LINUX, each)[:1] for each in (None, Path()))
+    return (_code(_short(user)), _code(path.as_posix() for path in project)) if agent.settings else None
+
+
 def _yes(condition: object) -> str:
     return "yes" if condition else "no"
 
@@ -128,6 +148,8 @@ TABLES = {
     "also_reads": (SCOPES, _also_reads),
     "skills": (SCOPES, _skills),
     "instructions": (SCOPES, _instructions),
+    "prompts": (("Subagents", "Commands", "Rules"), _prompts),
+    "settings": (SCOPES, _settings),
     "capabilities": (
         ("HTTP", "SSE", "`cwd`", "`timeout`", "`enabled: false`", "`${V}`", "`${V:-d}`", "Own rules"),
         _capabilities,

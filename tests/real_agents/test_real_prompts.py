@@ -85,4 +85,6 @@ def test_the_slower_agents_offer_the_subagent_once(agent_id, box, network):
     agent = MORE_AGENTS[agent_id](box, network)
     applied(agent, box)
 
-    assert agent.converse().text(0).count("Use it when: lost.") == 1
+    if agent_id == "cline":
+        agent.closing_calls, agent.unasked = (), ("--auto-approve=true", "--plan")
+    assert agent.converse(unasked=True).text(0).count("Use it when: lost.") == 1

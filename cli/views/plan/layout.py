@@ -43,7 +43,7 @@ def shown_rows(report: Report, *, verbose: bool) -> Iterator[Row]:
 
     def in_file(entry: EntryReport, agent: str) -> Change:
         route = routes.get((agent, entry["name"])) if explains and entry["kind"] == "server" else None
-        return entry_change(entry, route) if is_long else _briefly(entry, agent, route)
+        return entry_change(entry, route) if is_long or entry["kind"] == "setting" else _briefly(entry, agent, route)
 
     files: dict[Place, FileReport] = {}
     for file in report["files"]:

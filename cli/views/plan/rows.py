@@ -37,6 +37,14 @@ def diff_rows(change: FileReport | NodeReport) -> Iterator[Row]:
 
 
 def entry_change(entry: EntryReport, route: RouteReport | None = None) -> Change:
+    if entry["kind"] == "setting":
+        fields = entry["fields"]
+        values = [_value(field.get(side)) for field in fields for side in ("before", "after") if side in field]
+        if len(fields) < 2 and len(shown := " -> ".join(values)) <= _WIDE:
+            name = ".".join(entry["key"][:-1]) + "[]" if fields and "element" in fields[0] else ".".join(entry["key"])
+            return Change(
+                ENTRY_MARKS[entry["action"]], name, shown and f"= {shown}", entry_note(entry), is_routine=not fields
+            )
     reason: list[Row] = [("      ", (f"# route {route['route']}: {route['reason']}", "dim"))] if route else []
     return Change(
         ENTRY_MARKS[entry["action"]],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ....schema.diagnostics import Diagnostic
 from ....schema.references import EnvRef
-from ....schema.secrets import mask_text, mask_value
+from ....schema.secrets import mask_value
 from ....schema.values import Value, dotted, is_list, is_map
 from ....targets.spec.agent import Agent, SettingsFile
 from ...engine.claims import Doc, Keys, Leaf, Origin, Terms
@@ -62,7 +62,7 @@ class _Writer:
             return value
         parts = self.filler.text(value, keys)
         text = "".join(part if isinstance(part, str) else self._reference(part, keys) for part in parts)
-        if mask_value(value, name) != value or mask_text(text) != text:
+        if mask_value(text, name) != text:
             remedy = "Keep it in an environment variable, and write ${NAME} here."
             if not self.own.expands:
                 remedy = f"Export it in your shell instead: {self.agent.title} reads no variables in this file."
