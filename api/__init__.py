@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from . import auth as auth
     from . import editing as editing
     from . import health as health
+    from . import hooks as hooks
     from . import lock as lock
     from . import models as models
     from . import plugins as plugins

@@ -29,9 +29,12 @@ def add(
     path: str | None,
     plugin: str | None,
     name: str | None,
+    hooks: bool,
     agents: Sequence[str],
 ) -> tuple[Path, Plugin]:
-    text, added = DeclaredPlugins.open(options).add(source, ref=ref, path=path, plugin=plugin, name=name, agents=agents)
+    text, added = DeclaredPlugins.open(options).add(
+        source, ref=ref, path=path, plugin=plugin, name=name, hooks=hooks, agents=agents
+    )
     replace(text.path, text.original, text.encode())
     return text.path, added
 

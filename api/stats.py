@@ -4,10 +4,12 @@ from pathlib import Path
 
 from ..compiler.workspace.host import Options, cache_folder, find_manifest, this_machine
 from ..gateway.core.service import Json
+from ..gateway.front.hook.loops import resume as resume_conversations
 from ..gateway.monitoring.control_client import ask as ask
 from ..gateway.monitoring.control_client import gateway_cards as gateway_cards
 from ..gateway.monitoring.control_client import survey
 from ..gateway.monitoring.usage import read_usage, reset_usage
+from ..gateway.monitoring.usage_counts import OWN_TOOLS
 from ..gateway.monitoring.usage_report import usage_report
 
 
@@ -20,6 +22,12 @@ def scope(options: Options) -> tuple[Path, str | None]:
 def usage(options: Options) -> Json:
     cache, only = scope(options)
     return {"manifest": only, **usage_report(read_usage(cache, only), histograms=True)}
+
+
+def own_tool_trips(cache: Path, manifest: str | None) -> list[Json]:
+    """By agent, the trips of the breakers on its own tools."""
+    rows = {key: counts for key, counts in read_usage(cache, manifest).items() if key[3] == OWN_TOOLS}
+    return usage_report(rows, histograms=False)["servers"]
 
 
 def reset(options: Options) -> int:
@@ -36,4 +44,5 @@ async def resume(options: Options) -> tuple[int, list[Json], int]:
         for each in answers
         if each and each["resumed"]
     ]
+    resumed += [{"label": "an agent's own tools", "pid": None, "pauses": []}] * resume_conversations(*scope(options))
     return len(gateways), resumed, answers.count(None)

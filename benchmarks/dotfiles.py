@@ -74,7 +74,7 @@ class Home:
         for folder in FOLDERS:
             bare = Path(folder).name.lstrip(".")
             patterns = {"mirror": [folder], "stow": [f"*/{folder}"], "links": [bare, f".{bare}", f".config/{bare}"]}
-            for kept in (each for pattern in patterns[layout] for each in sorted(top.glob(pattern))):
+            for kept in (each for pattern in patterns[layout] for each in sorted(top.glob(pattern)) if each.is_dir()):
                 links = {self.path / folder / each.name: each for each in kept.iterdir()}
                 for link, target in ({self.path / folder: kept} if layout == "mirror" else links).items():
                     link.parent.mkdir(parents=True, exist_ok=True)

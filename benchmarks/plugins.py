@@ -34,7 +34,11 @@ def install(marketplace: Path, name: str) -> tuple[str, str]:
     with tempfile.TemporaryDirectory() as scratch:
         (home := Path(scratch)).joinpath("agentform.yaml").write_text(f"version: 1\nagents: {AGENTS}\n")
         skipped: set[str] = set()
-        for command in (["plugin", "add", str(marketplace), "--plugin", name], ["apply", "--yes"], ["check"]):
+        for command in (
+            ["plugin", "add", str(marketplace), "--plugin", name, "--hooks"],
+            ["apply", "--yes"],
+            ["check"],
+        ):
             code, report = run(home, *command)
             said = report["diagnostics"]
             if code:

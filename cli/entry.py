@@ -1,12 +1,12 @@
-"""The console script. An agent waits for `serve` and `wrap`, so they start without the command-line framework."""
+"""The console script. Agents wait for `serve`, `wrap` and `hook run`, so those start without the framework."""
 
 import gc
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..schema.diagnostics import Refusal
+if TYPE_CHECKING:
+    from pathlib import Path
 
 _LONG_RUNNING = (["serve"], ["wrap"], ["watch"], ["dashboard"])
 _WRAP_SWITCHES = ("--debug", "--no-echo", "--no-cycle", "--no-stagnation")
@@ -14,6 +14,10 @@ _WRAP_OPTIONS = ("--timeout", "--protocol", "--home")
 
 
 def main() -> None:
+    if sys.argv[1:3] == ["hook", "run"] and sys.argv[4:5] == ["--agent"]:
+        from ..gateway.front.hook.main import main as run_hook
+
+        return run_hook(sys.argv[3:], _applied_bundle)
     if runtime := _plain_runtime(sys.argv[1:]):
         return runtime()
     # Imports and plans make many objects and few cycles, so the collector would search them in vain; at exit too.
@@ -27,10 +31,18 @@ def main() -> None:
         gc.freeze()
 
 
+def _applied_bundle(options: dict[str, str], start: str) -> bytes | None:
+    from ..api.hooks import applied_bundle
+
+    return applied_bundle(options, start)
+
+
 def _plain_runtime(words: list[str]) -> Callable[[], None] | None:
     """None for anything but a faultless `serve` or `wrap`: the full command line words all help and errors."""
     if words[:1] not in (["serve"], ["wrap"]):
         return None
+    from contextlib import suppress
+
     from ..api.serving import (
         BREAKER_OPTIONS,
         agents_runtime,
@@ -39,6 +51,7 @@ def _plain_runtime(words: list[str]) -> Callable[[], None] | None:
         stdio_runtime,
         wrapping_bundle,
     )
+    from ..schema.diagnostics import Refusal
 
     with suppress(Refusal, ValueError, OSError):
         if words[0] == "serve":
@@ -63,5 +76,7 @@ def _plain_runtime(words: list[str]) -> Callable[[], None] | None:
     return None
 
 
-def _path(text: str | None) -> Path | None:
+def _path(text: str | None) -> "Path | None":
+    from pathlib import Path
+
     return None if text is None else Path(text)

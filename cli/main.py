@@ -32,6 +32,8 @@ _GROUPS = {
     "plugins": "plugin",
     "servers": "server",
     "tools": "tool",
+    "policies": "policy",
+    "hooks": "hook",
     "auth": "auth",
     "models": "models",
 }

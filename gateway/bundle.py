@@ -221,6 +221,8 @@ class Bundle:
     """On the progressive surface, by agent, where it is known: whether it takes tools that are added later."""
     disabled: list[str] = field(default_factory=list[str])
     """The servers that are turned off, for telling a model that asks for one."""
+    hooks: dict[str, Any] | None = None
+    """For `hook run`: the `agents`' dialects, `policies` about their own tools, `scripts`, and perhaps `breakers`."""
 
     def dump(self) -> bytes:
         """An upgrade changes no bundle, and an older runtime asks to be upgraded only where it would miss something."""

@@ -33,6 +33,7 @@ def import_(
         list[str] | None,
         option("AGENT", "Settle differences, and keep hand edits, in its favour. Repeatable, in order."),
     ] = None,
+    share: Annotated[bool, flag("--share", "Make each agent's own hooks and permission rules hold for all.")] = False,
     gateway: GatewayOption = False,
     write: Annotated[bool, flag("--write", "Write the manifest. Without it, only preview.")] = False,
     verbose: Annotated[bool, flag("--verbose", "Name everything, built-in tools too.", "-v")] = False,
@@ -50,10 +51,11 @@ def import_(
         file,
         agents or (),
         scope.value if scope else None,
-        None if everything else ["skill"] * skills,
+        None if everything else ["skill"] * skills + ["hook"] * share,
         prefer or (),
         only or (),
         gateway=gateway,
+        share=share,
     )
     if write and not as_json and can_ask():
         request = replace(request, picks=ask(api.writing.import_(options, Notices(), request, write=False)))
@@ -80,6 +82,7 @@ def import_(
     again += [str(word) for flag, value in given.items() if value for word in (flag, value)]
     again += [word for agent in agents or () for word in ("--from", agent)]
     again += [word for agent in request.prefer for word in ("--prefer", agent)]
+    again += ["--share"] * share
     again += ["--gateway"] * (gateway and not write)
     print_left(result, again, request.only, verbose=verbose)
     path = plan.workspace.manifest_path

@@ -10,7 +10,7 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Diagnostic
-from ..options import Commands, JsonOption, argument, option
+from ..options import Commands, JsonOption, argument, flag, option
 from ..views.editing import APPLY_NEXT
 from ..views.terminal import line, note, print_diagnostics, print_document
 
@@ -47,10 +47,13 @@ def add(
     plugin: Annotated[str | None, option("NAME", "The plugin to take, if SOURCE is a marketplace.", "--plugin")] = None,
     agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
     name: Annotated[str | None, option("NAME", "Instead of the plugin's own.", "--name")] = None,
+    hooks: Annotated[bool, flag("--hooks", "Let every agent run its hooks too.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Validate a plugin, and add it to the manifest."""
-    manifest, added = api.plugins.add(options, source, ref=ref, path=path, plugin=plugin, name=name, agents=agent or ())
+    manifest, added = api.plugins.add(
+        options, source, ref=ref, path=path, plugin=plugin, name=name, hooks=hooks, agents=agent or ()
+    )
     _report([added], added.warnings, as_json=as_json)
     note(("Added", "green"), f" {added.name} to {manifest.name}. {APPLY_NEXT}")
 
@@ -116,6 +119,8 @@ def _report(plugins: Sequence["Plugin"], diagnostics: Sequence[Diagnostic], as_j
         for noun in ("skill", "subagent", "command"):
             for name in plugin[f"{noun}s"]:
                 line(f"  {noun} {name}")
+        for hook in plugin["hooks"]:
+            line(f"  hook on {hook['event']} runs {hook['run']}")
     print_diagnostics(diagnostics)
     if any(each.severity == "error" for each in diagnostics):
         raise typer.Exit(1)

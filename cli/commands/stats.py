@@ -76,7 +76,11 @@ def resume(options: Options, as_json: JsonOption = False) -> None:
     else:
         for each in resumed:
             pauses = ", ".join(map(pause_name, each["pauses"]))
-            line(("Resumed: ", "green"), gateway_name(each["label"], each["pid"]), f": {pauses}" if pauses else "")
+            line(
+                ("Resumed: ", "green"),
+                gateway_name(each["label"], each["pid"]) if each["pid"] else each["label"],
+                f": {pauses}" if pauses else "",
+            )
         if not resumed and not silent:
             line(f"Nothing is paused: {count(running, 'gateway is', 'gateways are')} running.")
     if silent:

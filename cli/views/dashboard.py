@@ -10,7 +10,7 @@ from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.widgets import DataTable, Footer, Static
 
-from ...api.stats import ask, gateway_cards
+from ...api.stats import ask, gateway_cards, own_tool_trips
 from .stats import gateway_name, milliseconds, pause_name, tool_name
 from .terminal import Json, count
 
@@ -77,6 +77,7 @@ class Dashboard(App[None]):
         self._gateways: dict[Path, Json] = {}
         self._silent: set[Path] = set()
         self._followed: set[Path] = set()
+        self._own_tool_trips: list[Json] = []
         self.summary = Static(id="summary", markup=False)
         self.servers = Table("Servers", "Gateway", "Server", "State", "Calls", "Errors", "Trips", "Mean", "p95 ≤")
         self.calls = Table("Calls", "Time", "Gateway", "Tool", "Way", "Outcome", "Latency", "Trip")
@@ -112,6 +113,9 @@ class Dashboard(App[None]):
         for card in cards - self._followed:
             self.run_worker(self._follow(card))
         self._followed = cards
+        if (trips := own_tool_trips(self._cache, self._manifest)) != self._own_tool_trips:
+            self._own_tool_trips = trips
+            self._show_state()
 
     async def _follow(self, card: Path) -> None:
         """One worker for each gateway, so that a suspended one does not hold up the rest."""
@@ -148,6 +152,10 @@ class Dashboard(App[None]):
                 state = "unknown" if card in self._silent else status.get("state")
                 usage = _usage_cells(answer["usage"].get(server, {}))
                 rows.append((_plain(name), _plain(server), _coloured(state), *usage))
+        for each in self._own_tool_trips:
+            rows.append(
+                (_plain(each["server"].strip("()")), _plain("its own tools"), _plain("by hook"), *_usage_cells(each))
+            )
         self.summary.update(Text("\n").join(lines))
         self.servers.show(rows)
 

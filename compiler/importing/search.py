@@ -40,6 +40,8 @@ class Request:
     picks: Mapping[Resource, Definition] = field(default_factory=dict[Resource, Definition])
     gateway: bool = False
     """For a new manifest."""
+    share: bool = False
+    """Whether an agent's own hooks and rules are to hold for all."""
 
 
 class Search:

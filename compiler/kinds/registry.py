@@ -26,6 +26,7 @@ KINDS = {
     "subagents": Listing(lambda manifest: manifest.subagents or manifest.plugins, folder="prompts"),
     "commands": Listing(lambda manifest: manifest.commands or manifest.plugins, folder="prompts"),
     "rules": Listing(lambda manifest: manifest.rules, folder="prompts"),
+    "hooks": Listing(lambda _: True),
     "settings": Listing(lambda manifest: manifest.settings),
 }
 

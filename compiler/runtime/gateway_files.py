@@ -33,6 +33,7 @@ from ..workspace.store import digest
 from ..workspace.workspace import Workspace
 
 _SERVER, _SKILL, _RUNTIME = Terms("servers", "server"), Terms("skills", "skill"), Terms("gateway", "runtime")
+_HOOK = Terms("hooks", "hook")
 
 
 def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
@@ -56,10 +57,15 @@ def with_gateway(plan: Plan, bundle: Value, *, launched: bool) -> Plan:
     alias = plan.record.served.alias if launched and plan.record.served else None
     if launched:
         launcher = _launcher(workspace, folder / BUNDLE_FILE, _search_path(bundle, last))
-        recipe = digest(repr(launcher).encode())
+        has_hooks = is_map(lookup(bundle, ("hooks",)))
+        recipe = digest(repr(launcher).encode() + b"hooks" * has_hooks)
         is_intact = digest(script.before) == last.launcher
         # Rendering needs jinja2, which a plan with nothing to do should not pay for.
-        text = script.before if is_intact and last.recipe == recipe else os.fsencode(launcher.text(machine.os))
+        text = (
+            script.before
+            if is_intact and last.recipe == recipe
+            else os.fsencode(launcher.text(machine.os, hooks=has_hooks))
+        )
         script = replace(script, after=text)
         served = Served(
             bundle=bundle, search_path=launcher.search_path, launcher=digest(text), recipe=recipe, alias=alias
@@ -167,7 +173,37 @@ def _visible(bundle: Value) -> dict[tuple[Terms, str], dict[str, Value]]:
             "agents": skill["agents"],
             "text": str(digest(repr(skill).encode()))[:8],
         }
-    return visible | ({(_RUNTIME, "(settings)"): own} if visible and own else {})
+    if is_list(policies := own.get("policies")):
+        own["policies"] = [each for each in policies if lookup(each, ("match",))]
+    own = {key: value for key, value in own.items() if value != []}
+    return (
+        visible | ({(_RUNTIME, "(settings)"): own} if visible and own else {}) | _of_hooks(lookup(bundle, ("hooks",)))
+    )
+
+
+def _of_hooks(section: Value) -> dict[tuple[Terms, str], dict[str, Value]]:
+    if not is_map(section):
+        return {}
+    rows: dict[str, dict[str, Value]] = {}
+    for script in section.get("scripts", ()):
+        run = f"{script.get('program', '')} {script['line']}".strip()
+        shown = {key: value for key, value in script.items() if key not in ("name", "program", "line")}
+        rows[f"(hook {script['name']})"] = {"run": run, **shown}
+    rules = list(map(_in_words, section.get("policies", ())))
+    dialects = str(digest(json.dumps(section.get("agents"), sort_keys=True).encode()))[:8]
+    own = {
+        "policies": rules,
+        "breakers": section.get("breakers"),
+        "agents": f"{', '.join(section.get('agents', ()))} ({dialects})",
+    }
+    rows["(the agents' own tools)"] = {key: value for key, value in own.items() if value}
+    return {(_HOOK, name): row for name, row in rows.items()}
+
+
+def _in_words(policy: dict[str, Value]) -> str:
+    approval = {True: "approve", False: "do not approve", None: None}[policy.get("auto_approve")]
+    said = " and ".join(filter(None, (policy.get("access"), approval)))
+    return f"{said} {policy['subject']}: {policy['pattern']}" + "".join(f" ({a})" for a in policy.get("agents", ()))
 
 
 def _differences(actual: Value, wanted: Value, last: Value, undoing: bool) -> Iterator[EntryChange]:

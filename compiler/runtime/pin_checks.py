@@ -69,7 +69,7 @@ def idle_policies(source: ManifestSource, lock: LockSection, plugin_servers: Seq
     """Only where every server that a policy names is pinned is it known that no tool matches."""
     servers = [*source.manifest.servers, *plugin_servers]
     for index, policy in enumerate(source.manifest.policies):
-        server_glob, tool_glob = split_glob(policy.match)
+        server_glob, tool_glob = split_glob(policy.match or "")
         named = [name for name in servers if matches(server_glob, name)]
         if not named or tool_glob == "*" or any(name not in lock.servers for name in named):
             continue

@@ -13,6 +13,8 @@ MAX_NAME = 128
 OTHER = "(other)"
 DEFINITIONS = "definitions"
 """In place of a way, in the row that has no calls: the tool definitions that gateways kept from models."""
+OWN_TOOLS = "hook"
+"""The way of the rows that count trips on an agent's own tools."""
 BOUNDS_MS = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000)
 """The upper ends of the latency buckets. One more bucket takes the rest."""
 CHARACTERS_PER_TOKEN = 4

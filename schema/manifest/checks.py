@@ -43,6 +43,11 @@ def check_manifest(data: dict[str, Value], misspelt: Collection[Keys]) -> Iterat
     yield from _sources(("skills", "sources"), skills.get("sources"), agents, misspelt)
     for section in ("plugins", *PROMPT_KINDS):
         yield from _sources((section,), data.get(section), agents, misspelt)
+    for name, hook in _map(data.get("hooks")).items():
+        yield from _unlisted_agents(("hooks", name, "agents"), _map(hook).get("agents"), agents)
+    for index, policy in enumerate(listed if is_list(listed := data.get("policies")) else ()):
+        for key in ("agents", "accept_gap"):
+            yield from _unlisted_agents(("policies", index, key), as_list(_map(policy).get(key)), agents)
     yield from _unlisted_agents(("settings",), _map(data.get("settings")), agents)
     yield from _native_values(("settings",), data.get("settings"))
     for index, entry in enumerate(listed if is_list(listed := data.get("instructions")) else ()):

@@ -7,6 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from . import fields
 from .agent_options import AGENT_ID
+from .hooks import SUBJECTS
 from .model import PROMPT_KINDS, VERSION, Manifest
 from .safety import SIZE
 
@@ -146,6 +147,13 @@ def _describe_skills(sections: dict[str, Schema], agent_id: Schema) -> None:
 def _describe_safety(sections: dict[str, Schema]) -> None:
     for key in ("auto_approve", "destructive"):
         _switch(sections["Policy"]["properties"][key])
+    about = ("match", *SUBJECTS)
+    sections["Policy"]["oneOf"] = [{"required": [key], "properties": {key: {"not": _NULL}}} for key in about]
+    _one_or_list(sections["Policy"]["properties"]["accept_gap"])
+    _one_or_list(sections["Hook"]["properties"]["tools"], minItems=1)
+    _duration(sections["Hook"]["properties"]["timeout"])
+    _switch(sections["Breakers"]["properties"]["builtin_tools"])
+    _switch(sections["PluginSource"]["properties"]["hooks"])
     for guard in sections["Guards"]["properties"].values():
         guard |= {"enum": [*guard["enum"], False], "type": ["string", "boolean", "null"]}
     _replace(sections["Limit"]["properties"]["bytes"], type=["integer", "string"], **_whole(SIZE))

@@ -40,6 +40,7 @@ from .fields import (
     is_null,
     not_blank,
 )
+from .hooks import Hook
 from .oauth import OAuth
 from .probe import Probe
 from .safety import Breakers, Guards, Policy, off_word, whole_number
@@ -201,6 +202,7 @@ class PluginSource(Source):
 
     plugin: Name | None = Field(None, description="Its name in the marketplace that `path` or `git` names.")
     name: ServerName | None = Field(None, description="The namespace of its servers. Default: the plugin's name.")
+    hooks: Switch | None = Field(None, description="true lets every agent run its hooks.")
 
 
 _SkillAgents = Annotated[
@@ -335,12 +337,15 @@ class Manifest(Section):
     commands: _Prompts = Field([], description="Folders and git repositories that hold slash commands.")
     rules: _Prompts = Field([], description="The same for rules, which `paths` in a header limits to some files.")
     settings: dict[Name, NativeKeys] = Field({}, description="By agent id, keys of its own settings file.")
+    hooks: dict[Name, Hook] = Field({}, description="By name, commands that every agent runs at some event.")
     gateway: Gateway | None = Field(None, description="Puts the servers behind one entry; `{}` gives the defaults.")
     launcher: Literal["auto", "path"] = Field(
         "auto",
         description="path has tracked entries start agentform from PATH, so that Windows can share them.",
     )
-    policies: list[Policy] = Field([], description="Settings by server/tool glob. For each, the last match wins.")
+    policies: list[Policy] = Field(
+        [], description="Settings for tools, commands, files and addresses. For each, the last match wins."
+    )
     guards: Guards | None = Field(None, description="Checks on results; `{}` gives the defaults.")
     breakers: Breakers | None = Field(None, description="Circuit breakers against loops; `{}` gives the defaults.")
     model: PathLine | None = Field(None, description="A folder with the embedding model, if not the downloaded one.")

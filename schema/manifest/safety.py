@@ -7,7 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..values import Value, is_map
-from .fields import SWITCH_WORDS, Duration, Invalid, Section, Switch, ToolGlob, as_list, is_null
+from .fields import SWITCH_WORDS, Duration, Invalid, Name, Section, Some, SourceLine, Switch, ToolGlob, as_list, is_null
+from .hooks import SUBJECTS
 
 SIZE = r"([0-9]{1,12}) ?([KkMm]?)i?[Bb]?"
 
@@ -105,6 +106,7 @@ class Breakers(Switchable):
     echo: Echo | None = Field(None, description="The same call again and again.")
     cycle: Cycle | None = Field(None, description="A, B, A, B and longer periods.")
     stagnation: Stagnation | None = Field(None, description="Different calls with the same outcome.")
+    builtin_tools: Switch = Field(False, description="true also watches the agents' own shell, read and edit tools.")
 
     def each(self) -> dict[str, dict[str, Value] | Literal[False] | None]:
         """By breaker: its given settings, False if it is off, or None if it is not named."""
@@ -126,7 +128,15 @@ class Guards(Section):
 class Policy(Section):
     """Settings for the tools that match. For each setting, the last policy that gives it wins."""
 
-    match: ToolGlob = Field(description="A server/tool glob.", examples=['"github/delete_*"'])
+    match: ToolGlob | None = Field(None, description="A server/tool glob.", examples=['"github/delete_*"'])
+    shell: SourceLine | None = Field(None, description="Instead of `match`: a command, in which `*` is any text.")
+    read: SourceLine | None = Field(None, description="Instead of `match`: files to read, as in .gitignore.")
+    edit: SourceLine | None = Field(None, description="Instead of `match`: files to change, as in .gitignore.")
+    fetch: SourceLine | None = Field(None, description="Instead of `match`: a host, such as *.example.com.")
+    agents: Some[Name] | None = Field(None, description="With those four, the agents that it is for. Default: all.")
+    accept_gap: Annotated[list[Name], BeforeValidator(as_list)] = Field(
+        [], description="With those four, the agents that need not hold to it if they cannot."
+    )
     access: Literal["allow", "ask", "deny"] | None = Field(None, description="deny hides and refuses; ask asks you.")
     auto_approve: Switch | None = Field(None, description="true puts the tool on the agent's own list of approvals.")
     destructive: Switch | None = Field(None, description="Overrules the tool's annotations and name.")
@@ -139,6 +149,9 @@ class Policy(Section):
 
     foreign_keys: ClassVar = {
         "queries": "examples",
+        "bash": "shell",
+        "command": "shell",
+        "write": "edit",
         "tool": "match",
         "tools": "match",
         "action": "access",
@@ -148,6 +161,28 @@ class Policy(Section):
 
     @model_validator(mode="after")
     def _says_something(self) -> "Policy":
-        if self.model_fields_set == {"match"}:
-            raise Invalid("has only `match`", "Add a setting, such as `access: deny`.")
+        given = self.model_fields_set
+        if len(about := [key for key in ("match", *SUBJECTS) if key in given]) != 1:
+            message = f"has both `{about[0]}` and `{about[1]}`" if about else "needs `match`"
+            raise Invalid(
+                message,
+                "Give it one of `match`, `shell`, `read`, `edit` and `fetch`.",
+                "invalid-value" if about else "missing-key",
+            )
+        if given <= {*about, "agents", "accept_gap"}:
+            raise Invalid(f"has only `{about[0]}`", "Add a setting, such as `access: deny`.")
+        shared, own = {*about, "access", "auto_approve"}, {"agents", "accept_gap"}
+        if misplaced := sorted(given & own if self.match else given - shared - own):
+            raise Invalid(f"has `{misplaced[0]}`, which does not work with `{about[0]}`", "Remove it.")
+        if self.fetch and not re.fullmatch(r"[\w.*-]+", self.fetch):
+            raise Invalid("needs a host for `fetch`, with no scheme, port or path", "Write it like *.example.com.")
+        if self.shell and re.search(r"&&|[|;<>`]|\$\(", self.shell):
+            raise Invalid(
+                "has more than one command in `shell`, which nothing matches", "Write a policy for each command."
+            )
         return self
+
+    @property
+    def subject(self) -> str | None:
+        """None for a policy about servers' tools."""
+        return next((key for key in SUBJECTS if getattr(self, key) is not None), None)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
+from ..spec.hooks import USUAL_EVENTS, Hooks, OwnRules
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
 from ..spec.prompts import (
@@ -95,5 +96,14 @@ CLAUDE_CODE = Agent(
         bookkeeping=("$schema", "feedbackSurveyState", "*Timestamp", "hasCompleted*", "last[A-Z]*", "oauthAccount"),
         consent=("skip*Prompt", "enabledMcpjsonServers", "enableAllProjectMcpServers"),
     ),
-    own_plugins=OwnPlugins(("servers", "skills", "subagents", "commands"), "enabledPlugins"),
+    own_plugins=OwnPlugins(("servers", "skills", "subagents", "commands", "hooks"), "enabledPlugins"),
+    hooks=Hooks(
+        USUAL_EVENTS,
+        failure_event="PostToolUseFailure",
+        root_variable="CLAUDE_PROJECT_DIR",
+        decisions=("ask", "allow"),
+        tools={name: name for name in (*_TOOLS.split(), "PowerShell")},
+        consent="Accept its question about this folder.",
+    ),
+    own_rules=OwnRules("lists"),
 )

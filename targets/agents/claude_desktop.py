@@ -27,4 +27,5 @@ CLAUDE_DESKTOP = Agent(
         dialect=Dialect(types={"stdio": None}),
         implied={("args",): []},
     ),
+    has_own_tools=False,
 )

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, ReadingLimit, SettingsFile
 from ..spec.dialect import Dialect, Forwarding, Switch, Timeout
+from ..spec.hooks import USUAL_EVENTS, USUAL_REPLY, Hooks, OwnFile, OwnRules
 from ..spec.permissions import TOOL, Permissions, RulePlace
 from ..spec.prompts import (
     NAMED,
@@ -79,8 +80,22 @@ CODEX = Agent(
         whole_lists=("notify", "tui.status_line", "tui.terminal_title", "project_doc_fallback_filenames", "*.args"),
     ),
     own_plugins=OwnPlugins(
-        ("servers", "skills"),
+        ("servers", "skills", "hooks"),
         "plugins",
         lambda machine, name, market: machine.folder("CODEX_HOME", ".codex") / "plugins/cache" / market / name,
+    ),
+    hooks=Hooks(
+        USUAL_EVENTS,
+        file=OwnFile(lambda machine: machine.folder("CODEX_HOME", ".codex") / "hooks.json", ".codex/hooks.json"),
+        reply={key: USUAL_REPLY[key] for key in ("context", "note")},
+        trusts_by_position=True,
+        consent="After the apply, start Codex and trust it under /hooks.",
+    ),
+    own_rules=OwnRules(
+        "prefix-rules",
+        OwnFile(
+            lambda machine: machine.folder("CODEX_HOME", ".codex") / "rules/{name}.agentform.rules",
+            ".codex/rules/{name}.agentform.rules",
+        ),
     ),
 )

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
+from ..spec.hooks import Hooks, OwnFile
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions
 from ..spec.prompts import (
@@ -110,5 +111,50 @@ COPILOT = Agent(
         bookkeeping=("$schema", "*oggedInUser*", "firstLaunchAt", "asked*"),
         consent=("trustedFolders", "trusted_folders"),
     ),
-    own_plugins=OwnPlugins(("servers", "skills", "subagents", "commands"), "enabledPlugins"),
+    own_plugins=OwnPlugins(("servers", "skills", "subagents", "commands", "hooks"), "enabledPlugins"),
+    hooks=Hooks(
+        {
+            "session_start": "sessionStart",
+            "prompt": "userPromptSubmitted",
+            "before_tool": "preToolUse",
+            "after_tool": "postToolUse",
+            "turn_end": "agentStop",
+            "session_end": "sessionEnd",
+            "before_compact": "preCompact",
+            "subagent_end": "subagentStop",
+        },
+        file=OwnFile(
+            lambda machine: _folder(machine) / "hooks/{name}.agentform.json", ".github/hooks/{name}.agentform.json"
+        ),
+        shape="own-flat",
+        fixed={"version": 1},
+        timeout=("timeoutSec", 1),
+        decisions=("ask", "allow"),
+        reply={
+            "decision": "permissionDecision",
+            "reason": "permissionDecisionReason",
+            "context": "additionalContext",
+            "arguments": "modifiedArgs",
+        },
+        fields={
+            "sessionId": "session_id",
+            "toolName": "tool_name",
+            "toolArgs": "tool_input",
+            "toolResult": "tool_response",
+        },
+        arguments={"path": "file_path", "file_text": "content", "old_str": "old_string", "new_str": "new_string"},
+        tools={
+            "bash": "Bash",
+            "powershell": "Bash",
+            "view": "Read",
+            "grep": "Grep",
+            "edit": "Edit",
+            "apply_patch": "Edit",
+            "create": "Write",
+            "web_fetch": "WebFetch",
+        },
+        mcp="{server}-{tool}",
+        blocks_on_failure=True,
+        telltale="timestamp",
+    ),
 )

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Switch
+from ..spec.hooks import Hooks
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
 
@@ -48,4 +49,22 @@ CRUSH = Agent(
         reads_all=True,
     ),
     settings=SettingsFile(bookkeeping=("$schema", "recent_models"), whole_lists=("*.args",), expands=True),
+    hooks=Hooks(
+        {"before_tool": "PreToolUse"},
+        shape="flat",
+        root_variable="CRUSH_PROJECT_DIR",
+        decisions=("allow",),
+        reply={"decision": "decision", "reason": "reason", "context": "context", "arguments": "updated_input"},
+        tools={
+            "bash": "Bash",
+            "view": "Read",
+            "grep": "Grep",
+            "edit": "Edit",
+            "multiedit": "Edit",
+            "write": "Write",
+            "fetch": "WebFetch",
+            "download": "WebFetch",
+        },
+        mcp="mcp_{server}_{tool}",
+    ),
 )

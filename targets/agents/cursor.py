@@ -1,5 +1,6 @@
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References
+from ..spec.hooks import Hooks, OwnFile
 from ..spec.prompts import (
     DESCRIBED,
     NAMED,
@@ -53,5 +54,23 @@ CURSOR = Agent(
         user=lambda machine: [machine.home / ".cursor/cli-config.json"],
         project=(".cursor/cli.json",),
         bookkeeping=("version", "authInfo", "has[A-Z]*", "*Cache", "statsig*"),
+    ),
+    hooks=Hooks(
+        {
+            "session_start": "sessionStart",
+            "prompt": "beforeSubmitPrompt",
+            "before_tool": "preToolUse",
+            "after_tool": "postToolUse",
+            "session_end": "sessionEnd",
+            "before_compact": "preCompact",
+        },
+        file=OwnFile(lambda machine: machine.home / ".cursor/hooks.json", ".cursor/hooks.json"),
+        shape="flat",
+        fixed={"version": 1},
+        root_variable="CURSOR_PROJECT_DIR",
+        reply={"context": "additional_context", "arguments": "updated_input"},
+        fields={"conversation_id": "session_id", "tool_output": "tool_response"},
+        tools={"Shell": "Bash", "Read": "Read", "Grep": "Grep", "Write": "Write", "Delete": "Edit"},
+        telltale="cursor_version",
     ),
 )

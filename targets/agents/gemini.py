@@ -1,5 +1,6 @@
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
 from ..spec.dialect import Dialect, References, SecondPass, Timeout
+from ..spec.hooks import USUAL_REPLY, Hooks, OwnFile, OwnRules
 from ..spec.permissions import Permissions, RulePlace
 from ..spec.prompts import (
     DESCRIBED,
@@ -98,7 +99,29 @@ GEMINI = Agent(
         expands=True,
     ),
     own_plugins=OwnPlugins(
-        ("servers", "skills", "subagents", "commands"),
+        ("servers", "skills", "subagents", "commands", "hooks"),
         folder=lambda machine, name, _: machine.folder("GEMINI_CLI_HOME") / ".gemini/extensions" / name,
+    ),
+    hooks=Hooks(
+        {
+            "session_start": "SessionStart",
+            "prompt": "BeforeAgent",
+            "before_tool": "BeforeTool",
+            "after_tool": "AfterTool",
+            "turn_end": "AfterAgent",
+            "session_end": "SessionEnd",
+            "before_compact": "PreCompress",
+        },
+        timeout=("timeout", 1000),
+        root_variable="GEMINI_PROJECT_DIR",
+        decisions=("ask",),
+        reply={**USUAL_REPLY, "decision": "decision", "reason": "reason", "arguments": "hookSpecificOutput.tool_input"},
+        arguments={"dir_path": "path"},
+        blocks_on_failure=True,
+        consent="Accept its question about this folder.",
+    ),
+    own_rules=OwnRules(
+        "policy-file",
+        OwnFile(lambda machine: machine.folder("GEMINI_CLI_HOME") / ".gemini/policies/{name}.agentform.toml", None),
     ),
 )

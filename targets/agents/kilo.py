@@ -1,6 +1,7 @@
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Switch, Timeout
-from .opencode import PERMISSIONS, SETTINGS, TOOLS, prompts_in
+from ..spec.hooks import OwnRules
+from .opencode import PERMISSIONS, SETTINGS, TOOLS, hooks_in, prompts_in
 
 _SKILLS = (".kilo/skills", ".agents/skills", ".claude/skills")
 
@@ -40,4 +41,6 @@ KILO = Agent(
     tools=TOOLS,
     prompts=prompts_in(lambda machine: machine.xdg_config / "kilo", ".kilo"),
     settings=SETTINGS,
+    hooks=hooks_in(lambda machine: machine.xdg_config / "kilo", ".kilo"),
+    own_rules=OwnRules("map"),
 )

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, Folder, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Switch, Timeout
+from ..spec.hooks import USUAL_EVENTS, Hooks, OwnFile, OwnRules
 from ..spec.machine import Machine
 from ..spec.permissions import TOOL, Permissions, RulePlace
 from ..spec.prompts import (
@@ -75,6 +76,23 @@ def prompts_in(user: Callable[[Machine], Path], project: str) -> dict[PromptKind
     }
 
 
+def hooks_in(user: Callable[[Machine], Path], project: str) -> Hooks:
+    return Hooks(
+        {event: event for event in USUAL_EVENTS if event != "session_end"},
+        file=OwnFile(
+            lambda machine: user(machine) / "plugins/{name}.agentform.js", f"{project}/plugins/{{name}}.agentform.js"
+        ),
+        shape="script",
+        reply={"context": "context", "arguments": "arguments"},
+        arguments={
+            "filePath": "file_path",
+            "oldString": "old_string",
+            "newString": "new_string",
+            "patchText": "command",
+        },
+    )
+
+
 OPENCODE = Agent(
     id="opencode",
     title="OpenCode",
@@ -112,4 +130,6 @@ OPENCODE = Agent(
     tools=TOOLS,
     prompts=prompts_in(lambda machine: machine.xdg_config / "opencode", ".opencode"),
     settings=SETTINGS,
+    hooks=hooks_in(lambda machine: machine.xdg_config / "opencode", ".opencode"),
+    own_rules=OwnRules("map"),
 )

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles, OwnPlugins, SettingsFile
 from ..spec.dialect import Dialect, References, Timeout
+from ..spec.hooks import USUAL_EVENTS, USUAL_REPLY, Hooks
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
 from ..spec.prompts import (
@@ -97,7 +98,15 @@ QWEN = Agent(
         expands=True,
     ),
     own_plugins=OwnPlugins(
-        ("servers", "skills", "subagents", "commands"),
+        ("servers", "skills", "subagents", "commands", "hooks"),
         folder=lambda machine, name, _: _folder(machine) / "extensions" / name,
+    ),
+    hooks=Hooks(
+        USUAL_EVENTS,
+        failure_event="PostToolUseFailure",
+        root_variable="QWEN_PROJECT_DIR",
+        decisions=("ask",),
+        reply={key: path for key, path in USUAL_REPLY.items() if key != "arguments"},
+        arguments={"directory": "workdir", "absolute_path": "file_path"},
     ),
 )

@@ -55,7 +55,7 @@ __all__ = [
 ]
 
 RUNTIME_FILE = inspect.getfile(Bundle)
-_NO_SETTINGS = ("version", "manifest", "name", "private_variables", "servers", "agents", "tokens", "home")
+_NO_SETTINGS = ("version", "manifest", "name", "private_variables", "servers", "agents", "tokens", "home", "hooks")
 
 
 def compile_bundle(
@@ -152,7 +152,7 @@ class Launcher:
     relocations: Mapping[str, str]
     """The variables that moved agentform's state or cache."""
 
-    def text(self, system: OperatingSystem) -> str:
+    def text(self, system: OperatingSystem, *, hooks: bool = False) -> str:
         if system == "windows":
             folders = [ntpath.dirname(self.python), *self.search_path.split(";"), rf"{self.home}\.local\bin"]
             places = dict.fromkeys(folder.rstrip("\\") for folder in folders if folder)
@@ -160,7 +160,9 @@ class Launcher:
             is_ascii = "".join([*places, self.runtime, self.bundle, self.cache, self.manifest]).isascii()
             text = render("launch.cmd.j2", launcher=self, escape=_for_batch, places=places, is_ascii=is_ascii)
             return text.replace("\n", "\r\n")
-        return render("launch.sh.j2", launcher=self, quote=shlex.quote, scripts=os.path.dirname(self.python))
+        return render(
+            "launch.sh.j2", launcher=self, quote=shlex.quote, scripts=os.path.dirname(self.python), hooks=hooks
+        )
 
 
 def _for_batch(text: str) -> str:
@@ -195,7 +197,9 @@ class Safety:
 
 
 def _policy(policy: Policy) -> dict[str, Value]:
-    settings = policy.model_dump(exclude={"limit", "breakers"}, exclude_none=True)
+    if policy.match is None:
+        return {"match": ""}  # It is about an agent's own tools, and keeps the places of the others.
+    settings = policy.model_dump(exclude={"limit", "breakers", "accept_gap"}, exclude_none=True)
     if policy.limit is not None:
         given = policy.limit.given_settings()
         settings["limit"] = given is not False and DEFAULT_LIMIT | given

@@ -9,6 +9,7 @@ from ...schema.frozen import frozen
 from ...schema.stored.ownership import Format
 from ...schema.values import KeyPath, Value
 from .dialect import Dialect
+from .hooks import Hooks, OwnRules
 from .machine import Machine
 from .permissions import Permissions
 from .prompts import PromptFiles, PromptKind, UserOnly
@@ -169,6 +170,10 @@ class Agent:
     prompts: Mapping[PromptKind, PromptFiles] = field(default_factory=dict[PromptKind, PromptFiles])
     settings: SettingsFile | None = None
     own_plugins: OwnPlugins | None = None
+    has_own_tools: bool = True
+    """False for one that can neither run commands nor touch files, but through servers."""
+    hooks: Hooks | None = None
+    own_rules: OwnRules | None = None
 
 
 class McpAgent(Agent):

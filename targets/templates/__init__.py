@@ -19,6 +19,11 @@ def render(template: str, **values: object) -> str:
     return environment.get_template(template).render(yaml_text=_yaml_text, **values)
 
 
+def with_one_value(template: str, name: str, value: str) -> str:
+    """For a text that every plan needs, which should not pay for importing jinja2."""
+    return (Path(__file__).parent / template).read_text(encoding="utf-8").replace(f"{{{{ {name} }}}}", value)
+
+
 def _yaml_text(text: str) -> str:
     is_plain = re.fullmatch(r"[A-Za-z][\w.-]+", text) and not re.fullmatch(_YAML_WORDS, text.lower())
     return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())

@@ -45,6 +45,15 @@ def prompt_folders(kind, instead=lambda agent, machine: ([], [])):
     return places
 
 
+def hook_files(agent, machine):
+    def files(project):
+        if agent.hooks.file is None:
+            return candidates(agent, machine, project)
+        return [agent.hooks.file.path(machine, project, "agentform")]
+
+    return (files(None), files(Path())) if agent.hooks else ([], [])
+
+
 def skill(name, body):
     return f"---\nname: {name}\ndescription: Helps.\n---\n{body}\n"
 
@@ -91,6 +100,13 @@ SAMPLES = {
         "settingmark",
         lambda agent: {"settings": {agent.id: {agent.settings.imported[0].replace("*", "tone"): "settingmark"}}},
         lambda agent, machine: [candidates(agent, machine, each) if agent.settings else [] for each in (None, Path())],
+    ),
+    "hooks": Sample(
+        "before_tool",
+        {"hooks": {"log": {"event": "before_tool", "run": "true"}}},
+        hook_files,
+        can_be_edited=False,
+        can_be_imported=False,
     ),
     "plugins": Sample(
         "pluginmark",

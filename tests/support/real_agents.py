@@ -39,6 +39,9 @@ class RealAgent:
     def prepare(self, *project_servers):
         """Write the settings of a user who trusts the sandbox's folder and has approved these servers in it."""
 
+    def trust_hooks(self):
+        """Give whatever consent a new hook needs."""
+
     def connected(self, cwd=None):
         """Have the agent start its servers, and give the names of those that it reached."""
         raise NotImplementedError
@@ -191,6 +194,19 @@ class Codex(RealAgent):
             statuses = self._ask(server, "mcpServerStatus/list", {"threadId": thread["id"]})["data"]
         print(statuses)
         return {status["name"] for status in statuses if status["tools"]}
+
+    def trust_hooks(self):
+        """As the user does under /hooks."""
+        with self.network.session(self._command_line(["app-server"]), **self._options(None)) as server:
+            self._ask(server, "initialize", {"clientInfo": {"name": "agentform-tests", "version": "1"}})
+            hooks = self._ask(server, "hooks/list", {"cwds": [str(self.box.folder)]})["data"][0]["hooks"]
+        new = [each for each in hooks if each["trustStatus"] == "untrusted"]
+        records = (
+            f"\n[hooks.state.{json.dumps(each['key'])}]\ntrusted_hash = {json.dumps(each['currentHash'])}\n"
+            for each in new
+        )
+        self.box.write(".codex/config.toml", (self.box.read(".codex/config.toml") + "".join(records)).encode())
+        return new
 
     def prompt(self):
         """All the text that the model would be given."""

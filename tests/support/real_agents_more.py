@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from agentform.targets.agents import AGENTS
 
-from .real_agents import OpenCode, RealAgent
+from .mock_model_steps import Edit, Read, Shell, Write
+from .real_agents import Gemini, OpenCode, RealAgent
 
 
 def _pinned(agent_id, package):
@@ -14,6 +15,7 @@ def _pinned(agent_id, package):
 class Copilot(RealAgent):
     id, package, version, command = _pinned("copilot", "@github/copilot")
     tool_pattern = "{server}-{tool}"
+    unasked = ("--allow-all",)
     quiet: ClassVar = {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
 
     def prepare(self, *project_servers):
@@ -31,10 +33,22 @@ class Copilot(RealAgent):
     def _saying(self, text):
         return ["-p", text]
 
+    def _own(self, step):
+        match step:
+            case Shell(command):
+                return [("bash", {"command": command, "description": "A command"})]
+            case Read(path):
+                return [("view", {"path": str(path)})]
+            case Write(path, text):
+                return [("create", {"path": str(path), "file_text": text})]
+            case Edit(path, old, new):
+                return [("edit", {"path": str(path), "old_str": old, "new_str": new})]
+
 
 class Qwen(RealAgent):
     id, package, version, command = _pinned("qwen", "@qwen-code/qwen-code")
     tool_pattern = "mcp__{server}__{tool}"
+    unasked = ("--approval-mode=yolo",)
     quiet: ClassVar = {"QWEN_TELEMETRY_ENABLED": "false"}
 
     def prepare(self, *project_servers):
@@ -49,6 +63,9 @@ class Qwen(RealAgent):
 
     def _saying(self, text):
         return [f"--prompt={text}"]
+
+    def _own(self, step):
+        return [("edit" if name == "replace" else name, arguments) for name, arguments in Gemini._own(self, step)]
 
 
 class Kilo(OpenCode):

@@ -45,8 +45,12 @@ def _refuse_escaping_rules(before: ManifestSource, after: ManifestSource) -> Non
     old, new = set(before.manifest.servers), set(after.manifest.servers)
     for gone, added in product(old - new, new - old):
         for index, policy in enumerate(after.manifest.policies):
-            servers, at = policy.match.rpartition("/")[0], after.locate("policies", index)
-            if at.file != str(after.path) and part_matches(servers, gone) != part_matches(servers, added):
+            servers, at = (policy.match or "").rpartition("/")[0], after.locate("policies", index)
+            if (
+                policy.match
+                and at.file != str(after.path)
+                and part_matches(servers, gone) != part_matches(servers, added)
+            ):
                 message = f"a policy in {at.file} matches only one of the two names"
                 raise Refusal(error("rename-changes-rules", message, "Change that policy first.", at))
 

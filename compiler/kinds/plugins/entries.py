@@ -30,6 +30,7 @@ def new_item(
     path: str | None,
     plugin: str | None,
     name: str | None,
+    hooks: bool,
     agents: Sequence[str],
 ) -> Value:
     """What to write for a folder or repository as it was typed, from any working folder."""
@@ -41,7 +42,9 @@ def new_item(
     else:
         fields = {"path": _spelled(folder / (path or ""), source, home)}
     item = {
-        key: value for key, value in {**fields, "plugin": plugin, "name": name, "agents": list(agents)}.items() if value
+        key: value
+        for key, value in {**fields, "plugin": plugin, "name": name, "hooks": hooks, "agents": list(agents)}.items()
+        if value
     }
     return item["path"] if list(item) == ["path"] else item
 

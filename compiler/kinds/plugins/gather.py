@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from ....schema.diagnostics import Diagnostic, Refusal, error
+from ....schema.diagnostics import Diagnostic, Refusal, error, warning
 from ....schema.loading.loader import ManifestSource
 from ....schema.manifest.model import PluginSource
 from ....schema.secrets import quoted_name
@@ -13,6 +13,7 @@ from ...engine.claims import Keys
 from ...sources.locate import Located, Locator
 from ...workspace.host import real
 from ...workspace.workspace import Workspace
+from ..hooks.scripts import Script
 from ..prompts.offered import Offered
 from ..servers.entries import DeclaredServer
 from ..skills.bundled import Bundled
@@ -32,6 +33,7 @@ class Plugins:
     servers: list[DeclaredServer] = field(default_factory=list[DeclaredServer])
     skills: list[Bundled] = field(default_factory=list[Bundled])
     prompts: dict[str, list[Offered]] = field(default_factory=lambda: {"subagents": [], "commands": []})
+    hooks: list[Script] = field(default_factory=list[Script])
     data_folders: list[Path] = field(default_factory=list[Path])
     """Those that must exist before a server starts. Nothing ever removes them."""
     diagnostics: list[Diagnostic] = field(default_factory=list[Diagnostic])
@@ -72,6 +74,12 @@ class Plugins:
             for each in prompts if takers[kind] else ():
                 text = prose.in_prose(each.text) if prose else each.text
                 self.prompts[kind].append(Offered(each.name, plugin.name, text, each.file, takers[kind], keys))
+        if plugin.hooks and takers["hooks"] and entry.hooks is None:
+            message = f"the plugin `{plugin.name}` has hooks, which run only if you say so"
+            remedy = "`agentform plugin list` shows them. Give its entry `hooks: true`, or `hooks: false`."
+            self.diagnostics.append(warning("plugin-hooks-off", message, remedy, self.source.locate(*keys)))
+        for row in plugin.hooks if entry.hooks and takers["hooks"] else ():
+            self.hooks.append(Script(keys, row | {"agents": sorted(takers["hooks"])}))
         for key, server in plugin.servers.items():
             label = f"server {quoted_name(key)} of plugin `{plugin.name}` ({plugin.origin})"
             in_manifest = server.name in self.source.manifest.servers
@@ -83,7 +91,7 @@ class Plugins:
                 if server.transport == "stdio" and self.source.manifest.scope == "project":
                     server = replace(server, varying=(("env", "PLUGIN_ROOT"),))  # A path of this machine.
                 self.servers.append(DeclaredServer(server, takers["servers"], keys))
-        if any(server.transport == "stdio" for server in plugin.servers.values()):
+        if entry.hooks or any(server.transport == "stdio" for server in plugin.servers.values()):
             self.data_folders.append(plugin.data_folder)
 
     def _for_prose(self, plugin: Plugin) -> Placeholders | None:

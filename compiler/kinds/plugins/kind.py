@@ -12,14 +12,14 @@ class PluginPackages(Kind):
     terms = Terms("plugins", "plugin")
     undelivered = frozenset(
         {"plugin-mcp-disabled", "plugin-skills-disabled", "plugin-server-skipped", "plugin-skill-skipped"}
-        | {"plugin-prompt-skipped", "plugin-left-out"}
+        | {"plugin-prompt-skipped", "plugin-left-out", "plugin-hooks-off", "plugin-hooks-disabled"}
     )
 
     def gather(self, context: Context) -> Gathered:
         plugins = gather_plugins(context.source, context.locator, context.workspace)
         return Gathered(
             plugins.data_folders,
-            gives={"servers": plugins.servers, "skills": plugins.skills, **plugins.prompts},
+            gives={"servers": plugins.servers, "skills": plugins.skills, "hooks": plugins.hooks, **plugins.prompts},
             lock={"pins": context.locator.pins},
             inputs={"plugins": plugins.digest},
             diagnostics=plugins.diagnostics,

@@ -26,7 +26,6 @@ AGENTS_METADATA = (
 SERVER_FILES = (".mcp.json", "mcp.json")
 
 _UNDELIVERED = {
-    "hooks": (("hooks",), ("hooks/hooks.json", "hooks.json")),
     "LSP servers": (("lspServers",), (".lsp.json",)),
     "ChatGPT apps": (("apps",), (".app.json",)),
     "output styles": (("outputStyles",), ("output-styles",)),

@@ -15,7 +15,7 @@ from ..kind import Context
 from ..settings.files import settings_doc
 from .package import Plugin
 
-PARTS = ("servers", "skills", "subagents", "commands")
+PARTS = ("servers", "skills", "subagents", "commands", "hooks")
 
 
 class NativeInstalls:

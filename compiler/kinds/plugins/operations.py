@@ -56,10 +56,19 @@ class DeclaredPlugins:
         path: str | None,
         plugin: str | None,
         name: str | None,
+        hooks: bool,
         agents: Sequence[str],
     ) -> tuple[ManifestText, Plugin]:
         item = new_item(
-            self.source, self.workspace.machine.home, given, ref=ref, path=path, plugin=plugin, name=name, agents=agents
+            self.source,
+            self.workspace.machine.home,
+            given,
+            ref=ref,
+            path=path,
+            plugin=plugin,
+            name=name,
+            hooks=hooks,
+            agents=agents,
         )
         extended, index = replace(self, source=with_item(self.source, item)), len(self.source.manifest.plugins)
         found = extended.gather()
@@ -70,7 +79,9 @@ class DeclaredPlugins:
         if index not in found.by_index:
             raise Refusal(*dict.fromkeys(found.diagnostics))
         if (added := found.by_index[index]).is_empty and added.placeholders is not None:
-            message = f"the plugin `{added.name}` has no server, skill, subagent or command that agentform can give"
+            message = (
+                f"the plugin `{added.name}` has no server, skill, subagent, command or hook that agentform can give"
+            )
             raise Refusal(
                 *added.warnings, error("empty-plugin", message, "Install it in the agent that it is made for.")
             )

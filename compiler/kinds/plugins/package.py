@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, error, warning
 from ....schema.frozen import frozen
-from ....schema.values import is_map
+from ....schema.values import Value, is_map
 from ....targets.servers.server import ResolvedServer
 from ....targets.spec.machine import Machine
 from ...workspace.host import data_folder, real
@@ -16,8 +16,9 @@ from .layouts import METADATA_NAME, Declaration, has_parts, metadata_in
 from .marketplaces import CATALOGS, Offer
 from .metadata import check_metadata, folder_name, server_name
 from .placeholders import Placeholders
-from .prompts import Prompt, find_prompts
-from .published_servers import read_published_servers, server_entries
+from .published.hooks import read_hooks
+from .published.prompts import Prompt, find_prompts
+from .published.servers import read_published_servers, server_entries
 from .servers import Installation, read_servers
 from .skills import find_published_skills, find_skills
 
@@ -41,6 +42,7 @@ class Plugin:
     skills: dict[str, Path]
     subagents: list[Prompt]
     commands: list[Prompt]
+    hooks: list[dict[str, Value]]
     left_out: list[str]
     """What it has that agentform gives to no agent."""
     placeholders: Placeholders | None
@@ -51,7 +53,7 @@ class Plugin:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.servers or self.skills or self.subagents or self.commands)
+        return not (self.servers or self.skills or self.subagents or self.commands or self.hooks)
 
 
 def read_plugin(
@@ -98,6 +100,7 @@ def read_plugin(
         servers = read_published_servers(entries, installation, placeholders, warnings, left_out)
         skills = find_published_skills(declared, name, warnings, shares_root=bool(offer and root == offer.folder))
     subagents, commands = find_prompts(declared, name, warnings) if is_published else ([], [])
+    hooks = list(read_hooks(declared, installation, warnings, left_out)) if is_published else []
     if left_out:
         message = f"agentform gives no agent this of plugin `{name}`: {'; '.join(left_out)}"
         remedy = "An agent gets it by installing the plugin itself, and agentform then leaves that agent's part to it."
@@ -116,6 +119,7 @@ def read_plugin(
         skills=skills,
         subagents=subagents,
         commands=commands,
+        hooks=hooks,
         left_out=left_out,
         placeholders=placeholders,
         warnings=list(dict.fromkeys(warnings)),

@@ -83,6 +83,7 @@ def describe_plugin(plugin: Plugin) -> dict[str, Value]:
         "skills": list(plugin.skills),
         "subagents": [each.name for each in plugin.subagents],
         "commands": [each.name for each in plugin.commands],
+        "hooks": [{"event": each["event"], "run": mask_text(each["line"])} for each in plugin.hooks],
         "left_out": plugin.left_out,
     }
 

@@ -1,28 +1,26 @@
 """From the manifest to the servers' entries that each file should hold, on one machine and under one profile."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from ....schema.diagnostics import Diagnostic, warning
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
-from ....schema.manifest.fields import GATEWAY_NAME
 from ....schema.manifest.model import Server, When
 from ....schema.references import EnvRef
 from ....targets.declared import agent_problems, agents_of
 from ....targets.runtime.bundling import PROJECT_VARIABLE, Bundle
-from ....targets.runtime.entries import Launch
 from ....targets.servers.server import ResolvedServer
 from ....targets.spec.agent import McpAgent, with_mcp
 from ....targets.spec.machine import Machine
 from ...workspace.git.layouts import Layout
-from ...workspace.host import MANIFEST_NAME, model_folder
+from ...workspace.host import model_folder
 from ...workspace.variables import Variables
 from ..filling import Filler, own_paths
+from ..launching import launch_for
 from .entries import DeclaredServer, Target
 from .fields import ServerFiller
 from .routing import Routed, Router
@@ -84,7 +82,12 @@ class _Resolver:
                 extra = replace(extra, server=replace(extra.server, varying=(("env", "PLUGIN_ROOT"),)))
             if servers.setdefault(name := extra.server.name, extra) is not extra:
                 self.here.fail(extra.keys, "duplicate-server", f"two servers are named `{name}`", "Rename one of them.")
-        router = Router(self.source, self.machine, cache(self._launch), targets)
+        router = Router(
+            self.source,
+            self.machine,
+            cache(partial(launch_for, self.source, self.machine, self.paths, self.layout)),
+            targets,
+        )
         router.place(list(servers.values()))
         for name in (name for name, agent in agents.items() if agent.mcp is None):
             if any(each.agents is None or name in each.agents for each in servers.values()):
@@ -103,19 +106,6 @@ class _Resolver:
             bundle,
             router.uses_runtime,
             router.alias,
-        )
-
-    def _launch(self, file: Path) -> Launch:
-        """How the entries of this file start the runtime."""
-        manifest, name = self.manifest, self.source.path.name
-        launch = Launch(manifest.scope, self.machine.os, self.paths["launcher"], name, name == MANIFEST_NAME)
-        if self.in_project or self.layout is None or not self.layout.reaches_git(file):
-            return launch
-        # Not the manifest's default name, which is its folder's and differs between clones.
-        given = manifest.name or (manifest.gateway.name if manifest.gateway else GATEWAY_NAME)
-        from_path = manifest.launcher == "path" or self.machine.os == "windows"
-        return replace(
-            launch, name=re.sub(r"[^a-z0-9]+", "-", given.lower()).strip("-") or GATEWAY_NAME, from_path=from_path
         )
 
     def _model(self) -> str:

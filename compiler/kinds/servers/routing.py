@@ -79,7 +79,7 @@ class Router:
             self._place_gateway(group)
         names = {*self.source.manifest.servers, *(each.server.name for each in servers)}
         matched = {index for name in names for index, _, _ in policies_of(self.safety.policies, name)}
-        for index in sorted(set(range(len(self.safety.policies))) - matched):
+        for index in sorted({index for index, each in enumerate(self.safety.policies) if each["match"]} - matched):
             remedy = suggestion(self.safety.policies[index]["match"].partition("/")[0], names)
             at = self.source.locate("policies", index, "match")
             self.problems.append(warning("unmatched-policy", "this policy matches no server", remedy, at))

@@ -13,6 +13,7 @@ from ....schema.manifest.checks import leaves as scalars
 from ....schema.secrets import mask_text, mask_value
 from ....schema.values import ABSENT, KeyPath, Value, dotted, each_text, element_of, is_element, is_list, lookup, same
 from ....targets.formats.edits import Put
+from ....targets.runtime.hook_entries import is_ours
 from ....targets.spec.agent import Agent, SettingsFile
 from ...editing.manifest_text import ManifestText
 from ...engine.claims import Doc
@@ -133,7 +134,7 @@ class SettingImporter(Importer):
                 self._leave(setting, "it records what you trust on this machine", is_expected=True)
             elif is_under(path, own.bookkeeping) or not is_under(path, own.imported):
                 self._leave(setting, "it is the program's own, not a choice about its agent", is_expected=True)
-            elif "agentform" in json.dumps(setting.value, default=str) and path[0] == "hooks":
+            elif path[0] == "hooks" and is_ours(setting.value):
                 self._leave(setting, "agentform wrote it", is_expected=True)
             else:
                 yield setting

@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from ...bundle import Bundle, Rules
 from ...core.service import Json, is_array
 from ...core.tools import ToolError
 from .call_history import Answer, Attempt
 from .decisions import Breakers, Settings, Verdict
+from .progress import last_edit
 
 _EMBEDDING_PATIENCE = 10
 
@@ -26,10 +28,14 @@ class BreakerSet:
         self._on_event, self._clock = on_event, clock
         self._breakers = Breakers()
         self._paused_tool: str | None = None
+        self._last_edit: object = None
         self._latest: tuple[Bundle, Rules, Settings] | None = None
 
     def before(self, key: str, definition: Json, arguments: object, bundle: Bundle, rules: Rules) -> Attempt:
         """Raises Tripped. `key` is `server/tool`."""
+        if bundle.hooks and "cache" in bundle.hooks and self._breakers.paused is None:
+            edit = last_edit(Path(bundle.hooks["cache"]), bundle.manifest)
+            self._breakers, self._last_edit = self._breakers if edit == self._last_edit else Breakers(), edit
         attempt = Attempt.of(key, definition, arguments)
         if verdict := self._breakers.before(attempt, self._settings_for(bundle, rules), self._clock()):
             raise self._tripped(verdict, key)

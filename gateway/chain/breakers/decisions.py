@@ -42,7 +42,9 @@ class Verdict(NamedTuple):
 
 
 class Breakers:
-    def __init__(self) -> None:
+    def __init__(self, *, can_mark_repeats: bool = True) -> None:
+        self._can_mark_repeats = can_mark_repeats
+        """An agent's own tools refuse an argument that they do not know."""
         self.paused: str | None = None
         """Why, while it is paused. It names tools only."""
         self.stagnation = StagnationWatch()
@@ -123,11 +125,14 @@ class Breakers:
         wait = max(math.ceil(self._steps[-1].ended + own["reset_after"] - now), 1)
         other = "Any other call" if breaker == "echo" else "Any call outside this cycle"
         polling = "" if fate == "was not called" else " If you are polling, call again later: a change gets through."
+        marking = (
+            f' To repeat it on purpose, add "{REPEAT_KEY}": {number} to its arguments, and count up for each further '
+            "repeat; the tool does not see that."
+        ) * self._can_mark_repeats
         return _stop(
             breaker,
-            f"{opening} Use what you have, try another way, or tell the user what is in the way.{polling} To repeat "
-            f'it on purpose, add "{REPEAT_KEY}": {number} to its arguments, and count up for each further repeat; '
-            f"the tool does not see that. {other} also lifts this stop, and so does waiting {wait} s.",
+            f"{opening} Use what you have, try another way, or tell the user what is in the way.{polling}{marking} "
+            f"{other} {'also ' * self._can_mark_repeats}lifts this stop, and so does waiting {wait} s.",
         )
 
     def _used_repeats(self, attempt: Attempt) -> set[str]:

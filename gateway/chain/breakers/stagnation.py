@@ -1,7 +1,7 @@
 """Counts results that bring nothing new: in a row from one tool, and as repeats among other calls."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...core.service import Json
 from .call_history import Answer, Attempt
@@ -63,6 +63,12 @@ class StagnationWatch:
         if times >= many:
             return f"{sample.tool} has now given this result to these arguments {times} times."
         return f"The last {trail.equal} calls of {sample.tool} all got the same answer."
+
+    def forget_texts(self) -> None:
+        """Before it is stored, since they may hold secrets. Results then count as alike only if they are equal."""
+        for trail in self._trails.values():
+            trail.last = replace(trail.last, arguments="", program=None, text="", is_whole=False)
+            trail.text_before_last = ""
 
     def _times_seen(self, sample: Sample, started: float, now: float, reset_after: float) -> int:
         """This call with this result, since the call last gave another one."""

@@ -139,6 +139,11 @@ def _is_alike(old: Sample, new: Sample) -> bool:
     return len(new.text) >= _LONG_TEXT and _is_rehash(old, new)
 
 
+def without_noise(text: str) -> str:
+    """Without the times and ids that differ on every run. A long text is left as it is."""
+    return _steady(text, has_failed=False) if len(text) <= MAX_TEXT else text
+
+
 def _steady(text: str, has_failed: bool) -> str:
     """A bare id is a trace in a failure, and elsewhere the answer itself, such as a commit."""
     steady = _VOLATILE.sub(lambda m: m[0] if m["state"] or (m["id"] and not has_failed) else "#", text.lower())

@@ -5,15 +5,15 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ....schema.diagnostics import Diagnostic, Location, Refusal, TextError
-from ....schema.files import read_file, to_text
-from ....schema.frozen import frozen
-from ....schema.values import Value, is_map
-from ....targets.agents import AGENTS
-from ....targets.prompts.files import parse
-from ....targets.prompts.placeholders import in_reference_form
-from .files import MAX_JSON_BYTES, Invalid, JsonFile, losing, require_inside
-from .layouts import Declaration
+from .....schema.diagnostics import Diagnostic, Location, Refusal, TextError
+from .....schema.files import read_file, to_text
+from .....schema.frozen import frozen
+from .....schema.values import Value, is_map
+from .....targets.agents import AGENTS
+from .....targets.prompts.files import parse
+from .....targets.prompts.placeholders import in_reference_form
+from ..files import MAX_JSON_BYTES, Invalid, JsonFile, losing, require_inside
+from ..layouts import Declaration
 
 
 @frozen

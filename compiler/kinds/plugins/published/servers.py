@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterator
 from typing import NoReturn
 
-from ....gateway.bundle import PROJECT_VARIABLE
-from ....schema.diagnostics import Diagnostic
-from ....schema.references import EnvRef, Text, join_text, literal
-from ....schema.secrets import quoted_name
-from ....schema.values import KeyPath, Value, is_list, is_map
-from ....targets.servers.server import ResolvedServer
-from .files import JsonFile, losing, read_json
-from .layouts import SERVER_FILES, Declaration
-from .placeholders import Placeholders
-from .servers import EntryReader, Installation
+from .....gateway.bundle import PROJECT_VARIABLE
+from .....schema.diagnostics import Diagnostic
+from .....schema.references import EnvRef, Text, join_text, literal
+from .....schema.secrets import quoted_name
+from .....schema.values import KeyPath, Value, is_list, is_map
+from .....targets.servers.server import ResolvedServer
+from ..files import JsonFile, losing, read_json
+from ..layouts import SERVER_FILES, Declaration
+from ..placeholders import Placeholders
+from ..servers import EntryReader, Installation
 
 _TRANSPORTS = {
     **dict.fromkeys(("stdio", "local"), "stdio"),

@@ -1,0 +1,1 @@
+"""The parts of a plugin that is in some agent's own layout."""
