@@ -15,6 +15,7 @@ Action = Literal["deny", "ask", "approve"]
 
 _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 _SUBJECT_TOOLS = {"shell": "Bash", "read": "Read", "edit": "Edit", "fetch": "WebFetch"}
+_FILE_TOOLS = {"read": '"read_file"', "edit": '["replace", "write_file"]'}
 _PLAIN_WORDS = r"[\w@%+=:,./-]+(?: [\w@%+=:,./-]+)*"
 
 
@@ -95,16 +96,27 @@ def _rules(style: str | None, policy: Policy, action: Action, in_project: bool) 
     if style == "map" and action != "deny" and not re.search(r"[?[\\]", pattern):
         if subject == "shell":
             return (pattern,), action == "approve"
-        if subject != "fetch" and re.fullmatch(r"(?![~./])[^*]+/\*\*", pattern):
-            return (pattern[:-1],), action == "approve"
-        if subject != "fetch" and (name := re.fullmatch(r"(?:\*\*/)?(\*?[^*/~]+)", pattern)):
-            return tuple(
-                dict.fromkeys((name[1], name[1] if name[1][0] == "*" else f"*/{name[1]}"))
-            ), action == "approve"
+        return _with_plain_stars(pattern) if subject != "fetch" else (), action == "approve"
+    if (
+        style == "policy-file"
+        and action == "ask"
+        and subject in ("read", "edit")
+        and re.fullmatch(r"[\w*./-]+", pattern)
+    ):
+        return _with_plain_stars(pattern), False
     words = re.fullmatch(rf"({_PLAIN_WORDS})( ?)\*", pattern)
     if style in ("prefix-rules", "policy-file") and subject == "shell" and words:
         return (f"{words[1]} *",), action == "approve" and bool(words[2])
     return (), False
+
+
+def _with_plain_stars(pattern: str) -> tuple[str, ...]:
+    """For a path from the project's top, where `*` crosses folders. Only a whole folder or a name can be said so."""
+    if re.fullmatch(r"(?![~./])[^*]+/\*\*", pattern):
+        return (pattern[:-1],)
+    if name := re.fullmatch(r"(?:\*\*/)?(\*?[^*/~]+)", pattern):
+        return (name[1],) if name[1][0] == "*" else (name[1], f"*/{name[1]}")
+    return ()
 
 
 def _from_its_root(pattern: str, in_project: bool) -> str:
@@ -147,8 +159,15 @@ def rule_file(style: str, found: Sequence[Route]) -> str:
     parts: list[str] = []
     for route in found:
         why = json.dumps(f"The policy `shell: {route.policy['pattern']}` says so.", ensure_ascii=False)
-        for words in (rule.split()[:-1] for rule in route.rules):
-            if style == "prefix-rules":
+        for rule in route.rules:
+            words = rule.split()[:-1]
+            if (tools := _FILE_TOOLS.get(route.policy["subject"])) is not None:
+                # The path may be given in full, so this also asks about a deeper folder of that name.
+                path = '[^"]*'.join(map(re.escape, f"*{rule.lstrip('*')}".split("*")))
+                pattern = f"""'"file_path":"{path}"'"""
+                asks = 'decision = "ask_user"\npriority = 800'
+                parts.append(f"\n[[rule]]\ntoolName = {tools}\nargsPattern = {pattern}\n{asks}\n")
+            elif style == "prefix-rules":
                 decision = {"deny": "forbidden", "ask": "prompt", "approve": "allow"}[route.action]
                 pattern = json.dumps(words, ensure_ascii=False)
                 parts.append(f'prefix_rule(pattern={pattern}, decision="{decision}", justification={why})\n')

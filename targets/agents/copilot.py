@@ -154,6 +154,8 @@ COPILOT = Agent(
             "web_fetch": "WebFetch",
         },
         mcp="{server}-{tool}",
+        noise=r"shellId: \d+",
+        denies_by_reply=True,
         blocks_on_failure=True,
         telltale="timestamp",
     ),

@@ -114,8 +114,9 @@ GEMINI = Agent(
         },
         timeout=("timeout", 1000),
         root_variable="GEMINI_PROJECT_DIR",
-        decisions=("ask",),
-        reply={**USUAL_REPLY, "decision": "decision", "reason": "reason", "arguments": "hookSpecificOutput.tool_input"},
+        # Its hooks can ask too, but with nobody there it then waits for ever.
+        noise=r"PGID: \d+",
+        reply={**USUAL_REPLY, "arguments": "hookSpecificOutput.tool_input"},
         arguments={"dir_path": "path"},
         blocks_on_failure=True,
         consent="Accept its question about this folder.",

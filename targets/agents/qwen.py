@@ -106,6 +106,7 @@ QWEN = Agent(
         failure_event="PostToolUseFailure",
         root_variable="QWEN_PROJECT_DIR",
         decisions=("ask",),
+        noise=r"PGID: \d+",
         reply={key: path for key, path in USUAL_REPLY.items() if key != "arguments"},
         arguments={"directory": "workdir", "absolute_path": "file_path"},
     ),

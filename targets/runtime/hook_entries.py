@@ -83,6 +83,8 @@ def dialect(
         "reply": dict(hooks.reply),
         "decisions": list(hooks.decisions),
         "root_variable": hooks.root_variable,
+        "noise": hooks.noise,
+        "denies_by_reply": hooks.denies_by_reply,
         "telltale": hooks.telltale,
         "is_borrowed": agent.is_reference,
         "own_asks": {subject: list(patterns) for subject, patterns in own_asks.items()},

@@ -66,6 +66,10 @@ class Hooks:
     tools: Mapping[str, str] | None = None
     """The same for those tools, where hooks call them otherwise than subagents do."""
     mcp: str | None = None
+    noise: str | None = None
+    """A pattern for what it adds to a tool's result that differs on every run."""
+    denies_by_reply: bool = False
+    """After exit 2 the model is not told why, so a call is denied as a decision."""
     blocks_on_failure: bool = False
     """A hook that cannot be started blocks the call."""
     telltale: str | None = None

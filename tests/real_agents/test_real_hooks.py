@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from support import AGENTFORM, git, posix_only
-from support.mock_model_steps import Edit, Read, Shell, Write
+from support.mock_model_steps import Edit, Read, Search, Shell, Write
+from support.npm_cache import INSTALL_ENV
 from support.real_agents import REAL_AGENTS
 from support.real_agents_more import MORE_AGENTS
 
@@ -62,6 +63,7 @@ def applied(agent_id, box, network, scope="user"):
         {"shell": "mkdir asked*", "access": "ask"},
         {"read": "**/.env", "access": "deny"},
         {"edit": "locked/**", "access": "deny"},
+        {"edit": "migrations/**", "access": "ask"},
     ]
     sections = {"hooks": hooks, "policies": policies, "breakers": {"builtin_tools": True}}
     box.manifest({"scope": scope, "agents": list(dict.fromkeys([*REAL_AGENTS, agent_id])), **sections})
@@ -89,7 +91,7 @@ def test_one_rule_and_one_script_hold(agent_id, scope, box, network):
     assert not list(folder.glob("mark*")) and not (folder / "locked/a.txt").exists() and not (folder / "heron").exists()
     assert (folder / "egret").exists(), "What no policy names still runs."
     assert "spring-water" not in model.text()
-    assert "No herons here." in model.results[-2]
+    assert "No herons here" in model.results[-2]
     assert "Noted at SessionStart" in model.text() and "Noted at PostToolUse" in model.text()
     log = [json.loads(line) for line in box.read(folder / "log.jsonl").splitlines()]
     calls = [
@@ -130,8 +132,48 @@ def test_a_failing_loop_is_stopped_and_work_is_not(agent_id, box, network):
     box.write(box.folder / "fail.sh", 'echo x >> "$1"\necho "Cannot connect." >&2\nexit 1\n')
     work = [step for n in range(4) for step in (Edit(file, f"v{n}", f"v{n + 1}"), Shell("sh fail.sh tests"))]
 
-    model = agent.converse(Read(file), *work, *[Shell("sh fail.sh loops")] * 10, unasked=True)
+    # These two end the session themselves at the fifth equal call.
+    loop = [Shell("sh fail.sh loops")] * (4 if agent_id in ("gemini", "qwen") else 10)
+
+    model = agent.converse(Read(file), *work, *loop, unasked=True)
 
     assert box.read(box.folder / "tests").count("x") == 4 and "breaker]" not in "".join(model.results[:9])
     assert box.read(box.folder / "loops").count("x") == 2 and "[agentform echo breaker]" in model.results[-1]
-    assert box.run("stats", "--json").json["total"]["trips"] >= 8
+    assert box.run("stats", "--json").json["total"]["trips"] >= len(loop) - 2
+
+
+@pytest.mark.parametrize("agent_id", FOUR)
+def test_with_nobody_to_ask_a_guarded_file_stays_unwritten(agent_id, box, network):
+    agent, file = applied(agent_id, box, network), box.folder / "migrations/1.sql"
+
+    agent.converse(Write(box.folder / "free.sql", "a\n"), Write(file, "a\n"), unasked=True, may_end_early=True)
+
+    assert (box.folder / "free.sql").exists() and not file.exists()
+
+
+@pytest.mark.parametrize("agent_id", [each for each in FOUR if each.values[0] in ("gemini", "opencode")])
+def test_a_search_does_not_give_away_a_denied_file(agent_id, box, network):
+    agent = applied(agent_id, box, network)
+    if ripgrep := shutil.which("rg", path=INSTALL_ENV["PATH"]):
+        (box.home / "bin/rg").symlink_to(ripgrep)
+    elif agent_id == "opencode":
+        pytest.skip("OpenCode would download ripgrep")
+    box.write(box.folder / "open/notes.txt", "TIDE=neap\n")
+
+    model = agent.converse(Search("TIDE", box.folder / "open"), Search("TIDE", box.folder), unasked=True)
+
+    assert "neap" in model.results[0] and "withheld" in model.results[1] and "spring-water" not in model.text()
+
+
+@pytest.mark.agents
+def test_codex_goes_on_trusting_the_users_hook_after_ours(box, network):
+    codex = applied("codex", box, network)
+    hooks = json.loads(box.read(".codex/hooks.json"))
+    hooks["hooks"]["PreToolUse"].append({"hooks": [{"type": "command", "command": "true"}]})
+    box.write(".codex/hooks.json", json.dumps(hooks))
+    assert len(codex.trust_hooks()) == 1
+
+    box.manifest({"agents": ["codex"]})
+    box.apply()
+
+    assert not codex.trust_hooks()

@@ -15,6 +15,12 @@ class Read:
 
 
 @dataclass(frozen=True)
+class Search:
+    pattern: str
+    folder: Path
+
+
+@dataclass(frozen=True)
 class Write:
     path: Path
     text: str

@@ -10,7 +10,7 @@ from typing import ClassVar
 from . import Sandbox
 from .loopback import Loopback
 from .mock_model import MockModel, Script
-from .mock_model_steps import Delegate, Edit, Read, Shell, Write
+from .mock_model_steps import Delegate, Edit, Read, Search, Shell, Write
 from .npm_cache import executable, node_folder
 
 
@@ -54,7 +54,7 @@ class RealAgent:
         """The name under which the model is offered a server's tool."""
         return self.tool_pattern.format(server=server, tool=tool)
 
-    def converse(self, *steps, approved=(), unasked=False, command=None):
+    def converse(self, *steps, approved=(), unasked=False, command=None, may_end_early=False):
         """Hold one session with a model that takes these steps, and give that model.
 
         A step is `(server, tool, arguments)` or one of `mock_model_steps`. Nobody is there to answer a prompt, so
@@ -72,7 +72,7 @@ class RealAgent:
         done = self.run(*args, *(self.unasked if unasked else ()), *opening, env=env)
         print(done.text, model.offered, model.turns and model.results)
         assert done.code == 0, done.text
-        assert len(model.results) == len(steps)
+        assert may_end_early or len(model.results) == len(steps)
         return model
 
     def run(self, *args, cwd=None, env=None):
@@ -305,6 +305,8 @@ class Gemini(RealAgent):
             case Edit(path, old, new):
                 change = {"instruction": "Change the line.", "old_string": old, "new_string": new}
                 return [("replace", {"file_path": str(path), **change})]
+            case Search(pattern, folder):
+                return [("grep_search", {"pattern": pattern, "dir_path": str(folder)})]
             case Delegate(name):
                 return [("invoke_agent", {"agent_name": name, "prompt": step.task})]
 
@@ -346,6 +348,8 @@ class OpenCode(RealAgent):
                 return [("write", {"filePath": str(path), "content": text})]
             case Edit(path, old, new):
                 return [("edit", {"filePath": str(path), "oldString": old, "newString": new})]
+            case Search(pattern, folder):
+                return [("grep", {"pattern": pattern, "path": str(folder)})]
             case Delegate(name):
                 return [("task", {"subagent_type": name, "description": "An errand", "prompt": step.task})]
 

@@ -15,15 +15,16 @@ from ....schema.frozen import frozen
 from ....schema.manifest.hooks import LONGEST_HOOK
 from ....schema.manifest.safety import Policy
 from ....schema.secrets import mask_text
-from ....schema.values import KeyPath, Value, lookup
+from ....schema.values import ABSENT, KeyPath, Value, element_of, is_element, lookup
 from ....targets.declared import agents_of
-from ....targets.formats.edits import Put
+from ....targets.formats.edits import Edit, Put, Remove
 from ....targets.own_rules import hook_tools, routes
 from ....targets.spec.agent import Agent
 from ....targets.spec.hooks import Hooks, OwnRules
 from ...editing.manifest_text import ManifestText
 from ...engine.observe import snapshot
 from ...importing.choices import Choices
+from ...importing.findings import LeftAlone
 from ...importing.importer import Importer
 from ...importing.search import Search
 from ...workspace.host import real
@@ -62,22 +63,25 @@ class HookImporter(Importer):
         known = [each.model_dump(exclude_none=True, exclude={"accept_gap"}) for each in manifest.policies]
         known += [{"run": each.run} for each in manifest.hooks.values()]
         for each in (each for each in self._found if choices.wants(self.kind, each.name)):
-            where = self.workspace.places.name(each.file)
             if each.value and (each.value in known or {"run": each.value.get("run")} in known):
+                self.search.claimed.add((real(each.file), each.keys))
                 continue
             if shares and each.value:
                 self.chosen.append(each)
                 self.take(each.name, [each.agent.id])
             elif shares:
-                self.leave(each.name, where, f"the manifest has no words for it, so only {each.agent.id} has it")
+                self._leave(each, f"the manifest has no words for it, so only {each.agent.id} has it")
             elif not each.in_settings:
-                self.leave(
-                    each.name,
-                    where,
+                self._leave(
+                    each,
                     f"only {each.agent.id} has it, in a file of its own",
                     "To give it to every agent, add --share.",
                 )
         return [each.agent.id for each in self.chosen]
+
+    def _leave(self, each: _Found, reason: str, remedy: str = "") -> None:
+        noun, where = "permission" if each.is_rule else self.kind, self.workspace.places.name(each.file)
+        self.findings.left.append(LeftAlone(noun, each.name, where, reason, remedy))
 
     def edit(self, text: ManifestText, newcomers: Sequence[str]) -> ManifestText:
         everyone = [*self.source.manifest.agents, *newcomers]
@@ -92,7 +96,8 @@ class HookImporter(Importer):
                 policies += [each.value] * (each.value not in policies)
         # In the agents the strictest rule wins, and here the last.
         policies = [_with_gaps(each, agents) for each in sorted(policies, key=lambda each: _RANKS[each.get("access")])]
-        edits = [text.extending(("policies",), policies)] if policies else []
+        edits: list[Edit] = [text.extending(("policies",), policies)] if policies else []
+        edits += _out_of_settings(text, self.chosen)
         taken = set(self.source.manifest.hooks)
         for each, owners in having.values():
             name = next(name for n in count(1) if (name := each.name + f"-{n}" * (n > 1)) not in taken)
@@ -174,6 +179,19 @@ class HookImporter(Importer):
                 yield _Found(
                     agent, settings[0], script[1] if script else event or own_event, False, value, hooks.file is None
                 )
+
+
+def _out_of_settings(text: ManifestText, chosen: Sequence[_Found]) -> Iterator[Edit]:
+    """An earlier import may have put these rules there, and two kinds cannot own one."""
+    lists: dict[KeyPath, list[Value]] = {}
+    for each in (each for each in chosen if each.keys):
+        if lookup(text.document.value, path := ("settings", each.agent.id, *each.keys)) is ABSENT:
+            continue
+        if is_element(path):
+            lists.setdefault(path[:-1], list(lookup(text.document.value, path[:-1]))).remove(element_of(path))
+        else:
+            yield Remove(path)
+    yield from (Put(path, rest) if rest else Remove(path) for path, rest in lists.items())
 
 
 def _is_valid(policy: dict[str, Value] | None) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import pickle
+import re
 import sys
 import time
 from collections.abc import Generator
@@ -51,7 +52,8 @@ def watch(event: Event, section: Json, manifest: str, verdict: Verdict) -> None:
             if found := conversation.breakers.before(attempt, settings, now):
                 verdict.blocks.append(found.message)
         else:
-            answer = Answer.of({"content": [{"text": without_noise(event.result)}], "isError": event.failed})
+            result = re.sub(noise, "", event.result) if (noise := event.dialect.get("noise")) else event.result
+            answer = Answer.of({"content": [{"text": without_noise(result)}], "isError": event.failed})
             found = conversation.breakers.after(attempt, answer, settings, now)
             conversation.stopped = attempt.call if found and found.stops else None
             if (

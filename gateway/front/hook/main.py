@@ -52,10 +52,12 @@ def _answer(name: str, options: dict[str, str], find_slowly: Finder | None) -> t
         raise ValueError("a newer agentform has applied the manifest. Upgrade this one.")
     section: Json = bundle.get("hooks") or {"agents": {}}
     dialects: dict[str, Json] = section["agents"]
-    # Some agents also run the hooks in another's file, and have their own.
-    callers = [each for each, dialect in dialects.items() if dialect.get("telltale") in native]
-    if agent not in dialects or (callers and agent not in callers and dialects[agent].get("is_borrowed")):
+    # One agent reports each tool's result as an empty prompt.
+    if agent not in dialects or (name == "prompt" and native.get("prompt") == ""):
         return 0, "", ""
+    # Some also run the reference agent's hooks, beside their own. Only the policies can be applied twice.
+    if dialects[agent].get("is_borrowed") and any(each.get("telltale") in native for each in dialects.values()):
+        section = section | {"scripts": [], "breakers": None}
     event = Event(name, agent, native, dialects[agent])
     given = os.environ.get(event.dialect.get("root_variable", ""))
     root = os.path.dirname(bundle["manifest"]) if section.get("in_project") else given or top_of(event.cwd)

@@ -26,6 +26,8 @@ def reply(verdict: Verdict, event: Event) -> tuple[int, str, str]:
         blocks.append(f"{' '.join(verdict.asks)} This agent cannot ask for that here, so have the user do it.")
     if verdict.arguments is not None and "arguments" not in keys and not blocks:
         blocks.append(f"A hook wants this called with other arguments: {json.dumps(verdict.arguments)}")
+    if blocks and event.name == "before_tool" and dialect.get("denies_by_reply"):
+        return 0, json.dumps({keys["decision"]: "deny", keys["reason"]: "\n".join(blocks)}), ""
     if blocks and event.name in ("before_tool", "after_tool", "prompt", "turn_end", "subagent_end"):
         return 2, "", "\n".join(blocks)
     said: Json = {}

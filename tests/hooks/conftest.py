@@ -1,0 +1,1 @@
+from real_agents.conftest import network  # noqa: F401
