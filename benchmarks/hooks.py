@@ -57,7 +57,7 @@ def main() -> int:
             if "," not in name:
                 budgets[f"{name}, {label}: times Python's CPU"] = (cost.cpu_seconds / python, TIMES_PYTHON)
                 budgets[f"{name}, {label}: peak MB"] = (cost.peak_megabytes, PEAK_MEGABYTES)
-    print_table("A call", ["CPU, ms", "Times Python", "Peak, MB"], rows)
+    print_table("A call", ["CPU, ms", "x Python", "Peak, MB"], rows)
     return verdict(budgets)
 
 

@@ -8,6 +8,7 @@ from agentform.compiler.kinds.settings.files import candidates
 from agentform.targets.agents import AGENTS
 from agentform.targets.spec.agent import Agent, McpAgent, with_mcp
 from agentform.targets.spec.dialect import Dialect, Timeout
+from agentform.targets.spec.hooks import USUAL_EVENTS
 from agentform.targets.spec.machine import Machine
 
 from .markdown import table
@@ -94,6 +95,14 @@ def _settings(agent: Agent) -> Sequence[str] | None:
     return (_code(_short(user)), _code(path.as_posix() for path in project)) if agent.settings else None
 
 
+def _hooks(agent: Agent) -> Sequence[str] | None:
+    if (hooks := agent.hooks) is None:
+        return None
+    file = hooks.file and hooks.file.path(LINUX, None, "NAME")
+    lacking = _code(event for event in USUAL_EVENTS if event not in hooks.events)
+    return _code(_short([file])) if file else "Its settings", lacking, _yes(agent.own_rules)
+
+
 def _yes(condition: object) -> str:
     return "yes" if condition else "no"
 
@@ -150,6 +159,7 @@ TABLES = {
     "instructions": (SCOPES, _instructions),
     "prompts": (("Subagents", "Commands", "Rules"), _prompts),
     "settings": (SCOPES, _settings),
+    "hooks": (("File", "Events that it lacks", "Own rules are written"), _hooks),
     "capabilities": (
         ("HTTP", "SSE", "`cwd`", "`timeout`", "`enabled: false`", "`${V}`", "`${V:-d}`", "Own rules"),
         _capabilities,
