@@ -50,6 +50,23 @@ def check(options: Options, *, repo: bool, base: str | None, diff: bool) -> tupl
     return planned, {**describe(planned, diff=diff, lines=True), "budget": budget}
 
 
+def status(options: Options) -> tuple[dict[str, Any], Sequence[Diagnostic]]:
+    from ..compiler.commands.holdings import holdings
+    from ..compiler.commands.planner import plan_with_context
+    from ..compiler.kinds.registry import KINDS
+
+    context, planned = plan_with_context(options)
+    cells: dict[tuple[str, str], dict[str, Any]] = {}
+    for each in holdings(context, planned):
+        cells.setdefault((each.kind, each.name), {})[each.agent] = {"state": each.state, "route": each.route or None}
+    order = [*KINDS, "policies"]
+    rows = [{"kind": kind, "name": name, "agents": cells[kind, name]} for kind, name in cells]
+    counts = planned.summary()
+    in_sync = not any(counts[action] for action in ("create", "update", "delete", "conflict"))
+    resources = sorted(rows, key=lambda row: order.index(str(row["kind"])))
+    return {"agents": list(context.agents), "in_sync": in_sync, "resources": resources}, planned.diagnostics
+
+
 def history(options: Options) -> tuple[dict[str, Any], list[Diagnostic]]:
     workspace = open_history(options)
     return describe_history(workspace), workspace.notices()

@@ -19,6 +19,7 @@ _MODULES = {
     "authoring": ("init", "validate", "schema"),
     "importing": ("import",),
     "plans": ("plan", "check", "history", "apply", "rollback", "destroy"),
+    "status": ("status", "verify"),
     "watch": ("watch",),
     "serving": ("serve", "wrap"),
     "lock": ("lock",),

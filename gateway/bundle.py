@@ -26,6 +26,8 @@ TEMPLATE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 """In a server's `templates`, `${NAME}` and `${NAME:-default}` are filled in at launch; `$${` is `${`."""
 PROJECT_VARIABLE = "AGENTFORM_PROJECT"
 """`${path.project}` in a user's manifest. Unless the agent sets it, it is the folder that the runtime starts in."""
+WITNESS_VARIABLE = "AGENTFORM_WITNESS"
+"""Under `verify`, a file in which the hook notes each event. Only the scripts of a session's start run then."""
 OWN_SERVER = "agentform"
 
 _AGENT_LIMIT = 64

@@ -17,8 +17,10 @@ from .spec.agent import Agent, InstructionFiles, Mcp, with_mcp
 from .spec.machine import Machine
 
 _BY_EXTENSION: dict[str, Format] = {".jsonc": "jsonc", ".toml": "toml", ".yaml": "yaml", ".yml": "yaml"}
-# The references of a patch are code, which works in no other format.
-DIALECTS = {agent.id: agent.mcp for agent in with_mcp(AGENTS.values()) if agent.mcp.format != "dsh"}
+# The references of a patch are code, which works in no other format; nor does a list of named entries.
+DIALECTS = {
+    agent.id: agent.mcp for agent in with_mcp(AGENTS.values()) if not agent.mcp.format.endswith(("dsh", "named"))
+}
 
 
 def agents_of(source: ManifestSource) -> dict[str, Agent]:

@@ -26,7 +26,7 @@ GENERIC = ("compiler/engine", "compiler/apply")
 KIND_WORDS = re.compile(r"(?<![a-z])(servers?|skills?|instructions?|plugins?|mcp)(?![a-z])")
 WRITING_CALLS = {"write_text", "write_bytes", "mkdir", "unlink", "rmdir", "rename", "rmtree", "symlink_to", "chmod"}
 MOST_ENTRIES = 16
-LISTS = ("targets/agents", "cli/commands")
+LISTS = ("targets/agents", "cli/commands", "api")
 
 
 def within(module, *places):
@@ -111,7 +111,8 @@ def test_below_the_command_line_only_apply_writes():
         if isinstance(node, ast.Call) and getattr(node.func, "attr", None) in WRITING_CALLS
     }
     assert writers
-    allowed = ("compiler/apply", "compiler/sources/git_cache", "api/models")  # Downloads go into our own folders.
+    # Downloads and scratch files go into our own folders.
+    allowed = ("compiler/apply", "compiler/sources/git_cache", "api/models", "api/verifying/sessions")
     require_none(place for place, module in writers.items() if not within(module, *allowed))
 
 

@@ -9,6 +9,7 @@ from ..engine.claims import Desired
 from ..engine.compare import compare
 from ..engine.plan import Forcing, Plan
 from ..engine.sites import observe
+from ..kinds.kind import Context
 from ..kinds.registry import kinds_of, terms_of
 from ..runtime.gateway_files import bundle_value, with_gateway
 from ..workspace.archive import Archive
@@ -28,6 +29,17 @@ def plan_apply(
     base: str | None = None,
 ) -> Plan:
     """`keep` names agents that have left the manifest, and are to keep what they have."""
+    return plan_with_context(options, force=force, overwrite=overwrite, keep=keep, base=base)[1]
+
+
+def plan_with_context(
+    options: Options,
+    *,
+    force: bool = False,
+    overwrite: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    base: str | None = None,
+) -> tuple[Context, Plan]:
     context, forcing = open_context(options), Forcing(force, tuple(overwrite))
     workspace = context.workspace
     context = gather(replace(context, layout=workspace.layout, needs_items=True, forcing=forcing, gate=True, base=base))
@@ -42,7 +54,7 @@ def plan_apply(
     plan = with_tracked(context, _with_runtime(plan, desired))
     for kind in kinds_of(context.source.manifest).values():
         plan = kind.review(context, desired, plan)
-    return replace(
+    return context, replace(
         plan,
         keep=tuple(keep),
         diagnostics=(*desired.diagnostics, *leaving.losses(plan), *plan.diagnostics, *ignored_own_files(plan)),

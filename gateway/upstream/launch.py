@@ -59,6 +59,8 @@ async def prepare_launch(spec: ServerSpec, bundle: Bundle) -> ServerLaunch:
     if PROJECT_VARIABLE in repr([spec.templates, spec.env_from]) and not os.path.isdir(os.getenv(PROJECT_VARIABLE, "")):
         os.environ[PROJECT_VARIABLE] = os.getcwd()
     values = {name: os.environ.get(name, "") for name in references}
+    # Some agents pass the reference itself on, where the variable is not set or not approved.
+    values |= {name: "" for name, value in values.items() if value in (f"${{{name}}}", f"${{env:{name}}}")}
     # Checked before any command runs, since one may prompt for a passphrase.
     _require_variables(spec, values)
     fetched: dict[str, str] = {}

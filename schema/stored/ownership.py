@@ -7,7 +7,7 @@ from pydantic import Field
 from ..values import KeyPath, Value, is_map
 from .format import Since, Stored
 
-Format = Literal["json", "json-comments", "jsonc", "toml", "yaml", "markdown", "dsh"]
+Format = Literal["json", "json-comments", "jsonc", "toml", "yaml", "markdown", "dsh", "toml-named", "yaml-named"]
 """`json` is strict, `json-comments` allows comments, and `jsonc` trailing commas as well."""
 
 _LEAF = "(rule)"

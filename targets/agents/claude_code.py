@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
+from ..spec.asking import GREETING, Asking
 from ..spec.dialect import Dialect, References, Timeout
 from ..spec.hooks import USUAL_EVENTS, Hooks, OwnRules
 from ..spec.machine import Machine
@@ -28,6 +29,13 @@ def _folder(machine: Machine) -> Path:
 
 def _prompts(name: str) -> PromptFiles:
     return PromptFiles(lambda machine: _folder(machine) / name, f".claude/{name}", nests=True, is_reference=True)
+
+
+_STAND_IN = """{"apiKeyHelper": "", "env": {
+    "ANTHROPIC_BASE_URL": "<url>", "ANTHROPIC_API_KEY": "<key>", "ANTHROPIC_AUTH_TOKEN": "",
+    "ANTHROPIC_CUSTOM_HEADERS": "",
+    "CLAUDE_CODE_USE_BEDROCK": "", "CLAUDE_CODE_USE_VERTEX": "", "CLAUDE_CODE_USE_FOUNDRY": ""
+}}"""
 
 
 CLAUDE_CODE = Agent(
@@ -106,4 +114,23 @@ CLAUDE_CODE = Agent(
         consent="Accept its question about this folder.",
     ),
     own_rules=OwnRules("lists"),
+    asking=Asking(
+        (
+            "-p",
+            GREETING,
+            "--output-format=stream-json",
+            "--verbose",
+            "--no-session-persistence",
+            "--settings=<folder>/model.json",
+        ),
+        env={
+            "ANTHROPIC_BASE_URL": "<url>",
+            "ANTHROPIC_API_KEY": "<key>",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        },
+        files={"model.json": _STAND_IN},
+        server="mcp__<name>__",
+        lists={"commands": r'"slash_commands":\[[^\]]*"<name>"'},
+    ),
 )

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, ReadingLimit, SettingsFile
+from ..spec.asking import GREETING, Asking
 from ..spec.dialect import Dialect, Forwarding, Switch, Timeout
 from ..spec.hooks import USUAL_EVENTS, USUAL_REPLY, Hooks, OwnFile, OwnRules
 from ..spec.permissions import TOOL, Permissions, RulePlace
@@ -97,5 +98,19 @@ CODEX = Agent(
             lambda machine: machine.folder("CODEX_HOME", ".codex") / "rules/{name}.agentform.rules",
             ".codex/rules/{name}.agentform.rules",
         ),
+    ),
+    asking=Asking(
+        (
+            *("exec", "--skip-git-repo-check", "--ephemeral", '--config=model_provider="agentform"'),
+            '--config=model_providers.agentform={name="stand-in",base_url="<url>/v1",env_key="AGENTFORM_MODEL_KEY"}',
+            *(
+                "--config=analytics.enabled=false",
+                "--config=features.shell_snapshot=false",
+                "--config=notify=[]",
+                GREETING,
+            ),
+        ),
+        env={"AGENTFORM_MODEL_KEY": "<key>"},
+        requiring="--config=mcp_servers.<name>.required=true",
     ),
 )

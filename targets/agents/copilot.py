@@ -2,6 +2,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
+from ..spec.asking import GREETING, Asking
 from ..spec.dialect import Dialect, References, Timeout
 from ..spec.hooks import Hooks, OwnFile
 from ..spec.machine import Machine
@@ -158,5 +159,17 @@ COPILOT = Agent(
         denies_by_reply=True,
         blocks_on_failure=True,
         telltale="timestamp",
+    ),
+    asking=Asking(
+        ("--model=stand-in", "-p", GREETING),
+        env={
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": "<url>",
+            "COPILOT_PROVIDER_API_KEY": "<key>",
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+        },
+        server=r"name <name>-",
+        keeps_conversation=True,
     ),
 )

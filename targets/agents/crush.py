@@ -22,7 +22,7 @@ CRUSH = Agent(
     id="crush",
     title="Crush",
     rank=18,
-    evidence=Evidence("source"),
+    evidence=Evidence("run", "0.46.1"),
     commands=("crush",),
     traces=lambda machine: [_folder(machine)],
     mcp=Mcp(
@@ -35,7 +35,10 @@ CRUSH = Agent(
             types={"stdio": "stdio", "http": "http", "sse": "sse"},
             switch=Switch("disabled", on=False),
             # Each string is a shell's here-document, which runs `$(...)` and backticks, inside a default too.
-            references=References(form="${NAME}", expanded=r"\$\{\w+\}|[$`]|\\(?:[\\$\"\r\n]|\Z)"),
+            # Older releases pass `args` on as they are.
+            references=References(
+                form="${NAME}", expanded=r"\$\{\w+\}|[$`]|\\(?:[\\$\"\r\n]|\Z)", unreliable=("args",)
+            ),
             inherits_all=True,
         ),
         implied={("args",): [], ("disabled",): False},

@@ -30,7 +30,9 @@ CURSOR = Agent(
         ),
         implied={("type",): "stdio", ("args",): []},
     ),
-    user_skills=lambda machine: [machine.home / folder / "skills" for folder in (".cursor", ".claude", ".codex")],
+    user_skills=lambda machine: [
+        machine.home / folder / "skills" for folder in (".cursor", ".agents", ".claude", ".codex")
+    ],
     project_skills=(".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills"),
     instructions=InstructionFiles(project=("AGENTS.md",)),
     user_only_skills=NOT_FOR_THE_MODEL,

@@ -18,7 +18,7 @@ DSH = Agent(
     id="dsh",
     title="DeepSeek Harness",
     rank=19,
-    evidence=Evidence("docs"),
+    evidence=Evidence("run", "0.2.1rc2"),
     commands=("dsh",),
     traces=lambda machine: [_folder(machine)],
     mcp=Mcp(
@@ -34,6 +34,7 @@ DSH = Agent(
             # The format presents `!!js process.env.NAME` in this form, and writes it back as code.
             references=References(
                 form="${env:NAME}",
+                fails_if_unset=True,
                 form_with_default="${env:NAME:-DEFAULT}",
                 expanded=r"\$\{env:[A-Za-z_][A-Za-z0-9_]*(?::-[^}]*)?\}",
             ),

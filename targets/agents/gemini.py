@@ -1,4 +1,5 @@
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
+from ..spec.asking import GREETING, Asking
 from ..spec.dialect import Dialect, References, SecondPass, Timeout
 from ..spec.hooks import USUAL_REPLY, Hooks, OwnFile, OwnRules
 from ..spec.permissions import Permissions, RulePlace
@@ -20,6 +21,12 @@ _DISCARDS = """
     LD_DEBUG LD_LIBRARY_PATH LD_PRELOAD LD_PROFILE NODE_CLI_FLAGS NODE_OPTIONS NODE_PATH PERL5DB PERL5LIB PERL5OPT
     PYTHONPATH PYTHONSTARTUP RUBYLIB RUBYOPT
 """
+
+_STAND_IN = """{
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}
+}"""
+
 
 GEMINI = Agent(
     id="gemini",
@@ -124,5 +131,19 @@ GEMINI = Agent(
     own_rules=OwnRules(
         "policy-file",
         OwnFile(lambda machine: machine.folder("GEMINI_CLI_HOME") / ".gemini/policies/{name}.agentform.toml", None),
+    ),
+    asking=Asking(
+        # With nobody to ask, it offers only the tools that are allowed.
+        ("--model=gemini-2.5-pro", "--allowed-tools=mcp_*", f"--prompt={GREETING}"),
+        env={
+            "GOOGLE_GEMINI_BASE_URL": "<url>",
+            "GEMINI_API_KEY": "<key>",
+            "GEMINI_TELEMETRY_ENABLED": "false",
+            "GEMINI_CLI_SYSTEM_SETTINGS_PATH": "<folder>/model.json",
+        },
+        files={"model.json": _STAND_IN},
+        trusting={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        server="name mcp_<name>_",
+        keeps_conversation=True,
     ),
 )

@@ -1,7 +1,7 @@
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
 from ..spec.dialect import Dialect, References, Switch, Timeout
 from ..spec.hooks import OwnRules
-from .opencode import PERMISSIONS, SETTINGS, TOOLS, hooks_in, prompts_in
+from .opencode import PERMISSIONS, SETTINGS, TOOLS, asking_as, hooks_in, prompts_in
 
 _SKILLS = (".kilo/skills", ".agents/skills", ".claude/skills")
 
@@ -43,4 +43,5 @@ KILO = Agent(
     settings=SETTINGS,
     hooks=hooks_in(lambda machine: machine.xdg_config / "kilo", ".kilo"),
     own_rules=OwnRules("map"),
+    asking=asking_as("KILO"),
 )

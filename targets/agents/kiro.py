@@ -1,5 +1,8 @@
+from pathlib import Path
+
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, SettingsFile
 from ..spec.dialect import Dialect, References, Switch
+from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
 from ..spec.prompts import (
     NAMED,
@@ -9,18 +12,23 @@ from ..spec.prompts import (
 )
 from ..spec.tools import ToolNames
 
+
+def _folder(machine: Machine) -> Path:
+    return machine.folder("KIRO_HOME", ".kiro")
+
+
 KIRO = Agent(
     id="kiro",
     title="Kiro",
     rank=16,
     evidence=Evidence("docs"),
     commands=("kiro", "kiro-cli"),
-    traces=lambda machine: [machine.home / ".kiro"],
+    traces=lambda machine: [_folder(machine)],
     is_desktop_app=True,
     mcp=Mcp(
         format="json",
         key=("mcpServers",),
-        user_files=lambda machine: [machine.home / ".kiro/settings/mcp.json"],
+        user_files=lambda machine: [_folder(machine) / "settings/mcp.json"],
         project_files=(".kiro/settings/mcp.json",),
         dialect=Dialect(
             types={"stdio": None, "http": None},
@@ -30,11 +38,11 @@ KIRO = Agent(
         implied={("args",): [], ("disabled",): False},
         permissions=Permissions(places={"deny": RulePlace(("disabledTools",)), "approve": RulePlace(("autoApprove",))}),
     ),
-    user_skills=lambda machine: [machine.home / ".kiro/skills"],
+    user_skills=lambda machine: [_folder(machine) / "skills"],
     project_skills=(".kiro/skills",),
     follows_links=False,
     instructions=InstructionFiles(
-        user=lambda machine: [machine.home / ".kiro/steering/AGENTS.md"], project=("AGENTS.md",)
+        user=lambda machine: [_folder(machine) / "steering/AGENTS.md"], project=("AGENTS.md",)
     ),
     tools=ToolNames(
         dict.fromkeys(("Read", "Grep", "Glob"), "read")
@@ -43,13 +51,13 @@ KIRO = Agent(
     ),
     prompts={
         "subagents": PromptFiles(
-            lambda machine: machine.home / ".kiro/agents", ".kiro/agents", keys=NAMED, limit=ToolLimit("tools")
+            lambda machine: _folder(machine) / "agents", ".kiro/agents", keys=NAMED, limit=ToolLimit("tools")
         ),
         "rules": PromptFiles(
-            lambda machine: machine.home / ".kiro/steering",
+            lambda machine: _folder(machine) / "steering",
             ".kiro/steering",
             scoping=Scoping("fileMatchPattern", scoped={"inclusion": "fileMatch"}),
         ),
     },
-    settings=SettingsFile(user=lambda machine: [machine.home / ".kiro/settings/cli.json"], project=()),
+    settings=SettingsFile(user=lambda machine: [_folder(machine) / "settings/cli.json"], project=()),
 )

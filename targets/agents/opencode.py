@@ -2,6 +2,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, Folder, InstructionFiles, Mcp, SettingsFile
+from ..spec.asking import GREETING, Asking, Listing
 from ..spec.dialect import Dialect, References, Switch, Timeout
 from ..spec.hooks import USUAL_EVENTS, Hooks, OwnFile, OwnRules
 from ..spec.machine import Machine
@@ -93,6 +94,21 @@ def hooks_in(user: Callable[[Machine], Path], project: str) -> Hooks:
     )
 
 
+def asking_as(prefix: str) -> Asking:
+    provider = (
+        '{"npm": "@ai-sdk/anthropic", "options": {"baseURL": "<url>/v1", "apiKey": "<key>"}, "models": {"m": {}}}'
+    )
+    only = '"enabled_providers": ["stand-in"], "small_model": "stand-in/m", "share": "disabled"'
+    env = {"CONFIG_CONTENT": f'{{{only}, "provider": {{"stand-in": {provider}}}}}', "DB": ":memory:"}
+    env |= {"DISABLE_AUTOUPDATE": "1", "DISABLE_MODELS_FETCH": "1", "DISABLE_DEFAULT_PLUGINS": "1"}
+    return Asking(
+        ("run", "--model=stand-in/m", "--title=verify", "--print-logs", "--log-level=WARN", GREETING),
+        env={f"{prefix}_{name}": value for name, value in env.items()},
+        server=r"name <name>_",
+        listing=Listing(("debug", "config"), command=r'^    "<name>": \{\n(?:      .*\n)*?      "template"'),
+    )
+
+
 OPENCODE = Agent(
     id="opencode",
     title="OpenCode",
@@ -132,4 +148,5 @@ OPENCODE = Agent(
     settings=SETTINGS,
     hooks=hooks_in(lambda machine: machine.xdg_config / "opencode", ".opencode"),
     own_rules=OwnRules("map"),
+    asking=asking_as("OPENCODE"),
 )

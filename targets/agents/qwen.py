@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OtherFiles, OwnPlugins, SettingsFile
+from ..spec.asking import GREETING, Asking
 from ..spec.dialect import Dialect, References, Timeout
 from ..spec.hooks import USUAL_EVENTS, USUAL_REPLY, Hooks
 from ..spec.machine import Machine
@@ -109,5 +110,23 @@ QWEN = Agent(
         noise=r"PGID: \d+",
         reply={key: path for key, path in USUAL_REPLY.items() if key != "arguments"},
         arguments={"directory": "workdir", "absolute_path": "file_path"},
+    ),
+    asking=Asking(
+        (
+            "--auth-type=anthropic",
+            "--model=stand-in",
+            "--chat-recording=false",
+            "--output-format=stream-json",
+            f"--prompt={GREETING}",
+        ),
+        env={
+            "ANTHROPIC_BASE_URL": "<url>",
+            "ANTHROPIC_API_KEY": "<key>",
+            "ANTHROPIC_MODEL": "stand-in",
+            "QWEN_TELEMETRY_ENABLED": "false",
+            "QWEN_USAGE_STATISTICS_ENABLED": "false",
+        },
+        server="mcp__<name>__",
+        lists={"commands": r'"slash_commands":\[[^\]]*"<name>"', "subagents": r'"agents":\[[^\]]*"<name>"'},
     ),
 )

@@ -32,7 +32,9 @@ VSCODE = Agent(
     user_skills=lambda machine: [machine.home / folder / "skills" for folder in (".copilot", ".agents", ".claude")],
     project_skills=(".github/skills", ".agents/skills", ".claude/skills"),
     instructions=InstructionFiles(
-        project=("AGENTS.md", ".github/copilot-instructions.md", "CLAUDE.md"), reads_all=True
+        user=lambda machine: [machine.home / ".claude/CLAUDE.md"],
+        project=("AGENTS.md", ".github/copilot-instructions.md", "CLAUDE.md"),
+        reads_all=True,
     ),
     user_only_skills=NOT_FOR_THE_MODEL,
     tools=TOOLS,

@@ -17,9 +17,13 @@ from .syntax import FormatError, Layered, Listing, Syntax, position, with_paste_
 MEGABYTE = 1024 * 1024
 
 
+_NAMED: dict[Format, tuple[Format, str]] = {"toml-named": ("toml", "mcp_servers"), "yaml-named": ("yaml", "mcpServers")}
+"""The format underneath, and the key of the list."""
+
+
 def size_limit(format: Format) -> int:
     """TOML, YAML and Markdown are parsed in Python, and no agent keeps bulk data in them."""
-    return (8 if format in ("toml", "yaml", "markdown", "dsh") else 256) * MEGABYTE
+    return (8 if not format.startswith("json") else 256) * MEGABYTE
 
 
 def _parse(text: str, format: Format) -> Syntax:
@@ -31,6 +35,11 @@ def _parse(text: str, format: Format) -> Syntax:
         from .yaml.syntax import YamlSyntax
 
         return YamlSyntax(text)
+    if format in _NAMED:
+        from .named import NamedSyntax
+
+        plain, key = _NAMED[format]
+        return NamedSyntax(Document(plain, b"", _parse(text, plain)), key, vanishes=plain == "toml")
     if format == "markdown":
         from .markdown import MarkdownSyntax
 
@@ -68,7 +77,7 @@ class Document:
         try:
             return cls(format, bom, _parse(text, format))
         except FormatError as problem:
-            raise (problem if format in ("yaml", "dsh") else with_paste_named(problem, text)) from None
+            raise (problem if format in ("yaml", "yaml-named", "dsh") else with_paste_named(problem, text)) from None
 
     @property
     def value(self) -> dict[str, Value]:

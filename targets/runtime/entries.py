@@ -142,7 +142,8 @@ def _entry(
     if wrapped is not None:
         selection += [f"--server={name}"] if name.startswith("-") else ["--server", name]
     command, args = _command_line(agent, launch, selection)
-    env: dict[str, Text] = {variable: (EnvRef(variable),) for variable in _forwarded(agent, launch, servers)}
+    default = "" if (references := agent.mcp.dialect.references) and references.fails_if_unset else None
+    env: dict[str, Text] = {name: (EnvRef(name, default),) for name in _forwarded(agent, launch, servers)}
     if launch.scope == "user" and agent.mcp.dialect.project_root and any(server.names_project for server in servers):
         env[PROJECT_VARIABLE] = (PROJECT_MARK,)
     entry = ResolvedServer(

@@ -76,7 +76,7 @@ class Speller:
 
     def _reference(self, reference: EnvRef, field: Field) -> str:
         references = self._dialect.references
-        if references is None or not self.expands_in(field):
+        if references is None or not self.expands_in(field) or field[0] in references.unreliable:
             self._refuse_reference(field)
             return ""
         if references.user_scope_only and self._scope == "project":
@@ -163,7 +163,7 @@ class _Entry:
             self._refuse_transport()
             return
         if (kind := dialect.types[server.transport]) is not None:
-            self.fields["type",] = kind
+            self.fields[self.dialect.type_key,] = kind
         if server.transport == "stdio":
             self._command_line()
             self._cwd()
@@ -305,7 +305,7 @@ class _Entry:
             return [self._native(item, (*field, index)) for index, item in enumerate(value)]
         if is_map(value):
             return {key: self._native(item, (*field, key)) for key, item in value.items()}
-        if value is None and self.agent.mcp.format == "toml":
+        if value is None and self.agent.mcp.format.startswith("toml"):
             self.problems.append(Problem(field, "its file is TOML, which has no null", "Remove it or give a value."))
         return value
 

@@ -172,10 +172,10 @@ def defeating_keys(agent: McpAgent, entry: dict[str, Value], fields: Mapping[Key
     found = [path for path in suspects if _has_effect(agent, path, lookup(entry, path))]
     if dialect.switch is not None and entry.get(dialect.switch.key) is (not dialect.switch.on):
         found.append((dialect.switch.key,))
-    if any(dialect.types.values()) and entry.get("type") is not None:
-        says_stdio = entry["type"] == (dialect.types.get("stdio") or "stdio")
+    if any(dialect.types.values()) and entry.get(dialect.type_key) is not None:
+        says_stdio = entry[dialect.type_key] == (dialect.types.get("stdio") or "stdio")
         if says_stdio != stdio:
-            found.append(("type",))
+            found.append((dialect.type_key,))
     return [path for path in found if not any(own[: len(path)] == path for own in fields)]
 
 

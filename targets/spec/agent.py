@@ -8,6 +8,7 @@ from typing import Literal, TypeGuard
 from ...schema.frozen import frozen
 from ...schema.stored.ownership import Format
 from ...schema.values import KeyPath, Value
+from .asking import Asking
 from .dialect import Dialect
 from .hooks import Hooks, OwnRules
 from .machine import Machine
@@ -87,6 +88,8 @@ class Mcp:
     dialect: Dialect
     implied: Mapping[KeyPath, Value] = field(default_factory=dict[KeyPath, Value])
     """Entry fields whose absence means this value."""
+    required: Mapping[str, Value] = field(default_factory=dict[str, Value])
+    """Keys without which it refuses the file, each with a value for where the user has given none."""
     excluded_list: KeyPath | None = None
     """A list elsewhere in the file; the servers that it names do not start."""
     allowed_list: KeyPath | None = None
@@ -174,6 +177,7 @@ class Agent:
     """False for one that can neither run commands nor touch files, but through servers."""
     hooks: Hooks | None = None
     own_rules: OwnRules | None = None
+    asking: Asking | None = None
 
 
 class McpAgent(Agent):

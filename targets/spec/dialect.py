@@ -37,6 +37,10 @@ class References:
     """A project's file may hold none."""
     listed_only: bool = False
     """Only the variables that the entry lists are replaced. The pattern's last matched group is the name."""
+    unreliable: tuple[Place, ...] = ()
+    """Of those, the ones where only some releases read a reference."""
+    fails_if_unset: bool = False
+    """A reference without a default to a variable that is not set stops the whole entry."""
     second_pass: SecondPass | None = None
     withheld: tuple[str, ...] = ()
     """Variables, in upper case, whose value no reference delivers."""
@@ -87,6 +91,7 @@ class Dialect:
     _: KW_ONLY
     types: Mapping[Transport, str | None]
     """The transports that the agent has, each with its `type`, or None where that key is not written."""
+    type_key: str = "type"
     name: str | None = None
     """A key that repeats the server's name."""
     command: str = "command"

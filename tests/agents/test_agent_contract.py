@@ -14,6 +14,7 @@ from agentform.targets.servers.respelling import defeating_keys
 from agentform.targets.spec.machine import Machine
 from support.real_agents import REAL_AGENTS
 from support.real_agents_more import MORE_AGENTS
+from support.real_agents_started import STARTED_AGENTS
 from support.rendering import entry, fields, problems
 
 pytestmark = pytest.mark.parametrize("agent", AGENTS)
@@ -94,7 +95,11 @@ def test_a_project_entry_is_the_same_on_every_system(agent):
 
 def test_a_version_is_recorded_exactly_if_the_program_was_run(agent):
     evidence = AGENTS[agent].evidence
-    assert (evidence.kind == "run") == (evidence.version is not None) == (agent in REAL_AGENTS | MORE_AGENTS)
+    assert (
+        (evidence.kind == "run")
+        == (evidence.version is not None)
+        == (agent in REAL_AGENTS | MORE_AGENTS | STARTED_AGENTS)
+    )
     if agent in REAL_AGENTS:
         assert evidence.version == REAL_AGENTS[agent].version
 

@@ -7,6 +7,8 @@ import shlex
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from agentform.targets.agents import AGENTS
+
 from . import Sandbox
 from .loopback import Loopback
 from .mock_model import MockModel, Script
@@ -99,8 +101,15 @@ class RealAgent:
     def _typing(self, name, *arguments):
         return self._saying(" ".join([f"/{name}", *arguments]))
 
+    @property
+    def declared(self):
+        return AGENTS[self.id]
+
+    def program(self):
+        return executable(self.id, self.package, self.version, self.command)
+
     def _command_line(self, args):
-        return [executable(self.id, self.package, self.version, self.command), *args]
+        return [self.program(), *args]
 
     def _options(self, cwd, env=None):
         scratch = self.box.home / ".cache" / "tmp"

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from ....schema.frozen import frozen
 from ....schema.manifest.model import Manifest
 from ....targets.formats.markdown import MARKER_LINE, MarkdownSyntax
 from ....targets.formats.syntax import FormatError, position
+from ....targets.spec.agent import Agent
 from ...engine.claims import Keys
+from ..filling import Filler
+from ..kind import Context
 from .imports import SIZE_LIMIT
 
 
@@ -31,6 +35,15 @@ def named_sources(manifest: Manifest) -> list[tuple[Keys, str, list[str] | None]
     if isinstance(given := manifest.instructions, str):
         return [(("instructions",), given, None)]
     return [(("instructions", index, "path"), each.path, each.agents) for index, each in enumerate(given or ())]
+
+
+def sources_for(context: Context, agent: Agent) -> Iterator[tuple[str, str]]:
+    """The name and text of each file that the manifest gives this agent. The plan has found them readable."""
+    source = context.source
+    filler, block = Filler.here(source, context.machine, context.profile), source.manifest.name or "instructions"
+    for keys, given, agents in named_sources(source.manifest):
+        if agent.id in (agents or [agent.id]) and (path := filler.local_path(given, keys)):
+            yield given.removeprefix("./"), read_markdown(path, source.locate(*keys), block)[0]
 
 
 def read_markdown(path: Path, named_at: Location, without_block: str | None = None) -> tuple[str, str]:

@@ -90,7 +90,7 @@ class ServerSense(Sense):
         if not is_runtime_entry(self.agent, actual):
             return None
         dialect = self.agent.mcp.dialect
-        ours = {dialect.command, dialect.args, "type", *(field[0] for field in fields)}
+        ours = {dialect.command, dialect.args, dialect.type_key, *(field[0] for field in fields)}
         return {str(key): item for key, item in actual.items() if key in ours}
 
     def remarks(self, path: KeyPath, defeating: Sequence[KeyPath], file: Snapshot) -> list[Diagnostic]:

@@ -18,13 +18,14 @@ from ....targets.declared import agents_of
 from ....targets.runtime.bundling import Bundle
 from ....targets.servers.respelling import unnested
 from ....targets.spec.agent import McpAgent, with_mcp
-from ...engine.claims import Desired, Sense, Wanted
+from ...engine.claims import Desired, Leaf, Origin, Sense, Wanted
+from ...engine.observe import snapshot
 from ...engine.plan import Plan, Unmanaged
 from ...engine.sites import Observed
 from ...workspace.host import real
 from ...workspace.workspace import Workspace
 from ..kind import Context, Gathered, Kind
-from .entries import SERVER, ServerSense
+from .entries import SERVER, ServerSense, Target
 from .remarks.behind_gateway import native_twins, stranded_rules
 from .remarks.only_copies import guard_pasted_secrets
 from .remarks.other_readers import other_readers
@@ -64,7 +65,7 @@ class Servers(Kind):
 
             bundle = with_pins(bundle, source, context.workspace)
         return _WantedServers(
-            [claim for target in found.targets for claim in target.claims],
+            [claim for target in found.targets for claim in (*_required(context, target), *target.claims)],
             found.diagnostics,
             found.inputs,
             docs=[target.doc for target in found.targets],
@@ -140,6 +141,21 @@ class Servers(Kind):
 
 
 KIND = Servers()
+
+
+def _required(context: Context, target: Target) -> Iterator[Leaf]:
+    if not (target.claims and (required := target.agent.mcp.required)):
+        return
+    owned = {
+        entry.path for file in context.workspace.owns.files if target.agent.id in file.agents for entry in file.entries
+    }
+    with suppress(Refusal):  # Observing the file says what is wrong with it.
+        given = snapshot(real(target.path), target.format).document.value
+        for key, value in required.items():
+            if key not in given or ((key,) in owned and given[key] == value):
+                yield Leaf(
+                    target.doc, (key,), value, Origin(replace(SERVER, noun="setting"), keys=("agents", target.agent.id))
+                )
 
 
 def _entries(agent: McpAgent, document: Value) -> Iterator[KeyPath]:

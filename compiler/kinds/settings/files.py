@@ -45,7 +45,7 @@ def leaves(settings: Mapping[str, Value], own: SettingsFile, doc: Doc) -> Iterat
     """A list is owned element by element, unless that would lose part of its meaning."""
     for path, value in flatten(settings).items():
         keys = list(map(element, value)) if is_list(value) else []
-        is_tables = doc.format == "toml" and bool(keys) and any(map(is_map, value))
+        is_tables = doc.format.startswith("toml") and bool(keys) and any(map(is_map, value))
         if keys and len(set(keys)) == len(keys) and not is_tables and not is_under(path, own.whole_lists):
             yield from (((*path, key), True) for key in keys)
         else:

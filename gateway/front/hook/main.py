@@ -58,6 +58,10 @@ def _answer(name: str, options: dict[str, str], find_slowly: Finder | None) -> t
     # Some also run the reference agent's hooks, beside their own. Only the policies can be applied twice.
     if dialects[agent].get("is_borrowed") and any(each.get("telltale") in native for each in dialects.values()):
         section = section | {"scripts": [], "breakers": None}
+    if witness := os.environ.get("AGENTFORM_WITNESS"):
+        with open(witness, "a", encoding="utf-8") as file:
+            file.write(f"{name}\n")
+        section = section if name == "session_start" else section | {"scripts": []}
     event = Event(name, agent, native, dialects[agent])
     given = os.environ.get(event.dialect.get("root_variable", ""))
     root = os.path.dirname(bundle["manifest"]) if section.get("in_project") else given or top_of(event.cwd)

@@ -1,0 +1,1 @@
+"""`verify`: asking the agents themselves what they have loaded."""

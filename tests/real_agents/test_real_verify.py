@@ -1,0 +1,150 @@
+"""`verify` against the real agents: it passes on a whole setup, and finds faults that `check` cannot see."""
+
+import json
+import os
+import sys
+
+import psutil
+import pytest
+
+from agentform.targets.agents import AGENTS
+from support import AGENTFORM, posix_only
+from support.hubs import server
+from support.npm_cache import node_folder
+from support.real_agents import REAL_AGENTS
+from support.real_agents_more import MORE_AGENTS
+from support.real_agents_started import STARTED_AGENTS
+
+pytestmark = posix_only
+
+EVERY = {name: each for name, each in (REAL_AGENTS | MORE_AGENTS | STARTED_AGENTS).items() if AGENTS[name].asking}
+CASES = [
+    pytest.param(each, marks=pytest.mark.agents if each in REAL_AGENTS else pytest.mark.more_agents) for each in EVERY
+]
+TOOLS = [{"name": "sign", "description": "Signs.", "inputSchema": {"type": "object"}}]
+
+
+def merge(box, path, more):
+    file = box.home / path
+    box.write(file, json.dumps((json.loads(file.read_text()) if file.exists() else {}) | more))
+
+
+def append(box, path, text):
+    box.write(path, (box.read(path) + text).encode())
+
+
+FAULTS = {
+    "claude-code": (
+        lambda box: merge(
+            box, ".claude/settings.json", {"disableAllHooks": True, "claudeMdExcludes": ["**/CLAUDE.md"]}
+        ),
+        {"hooks/greet", "instructions/AGENTS.md"},
+    ),
+    "codex": (
+        lambda box: append(box, ".codex/config.toml", '\n[[skills.config]]\nname = "tides"\nenabled = false\n'),
+        {"hooks/greet", "skills/tides"},
+    ),
+    "gemini": (
+        lambda box: merge(
+            box, ".gemini/settings.json", {"skills": {"disabled": ["tides"]}, "hooksConfig": {"enabled": False}}
+        ),
+        {"skills/tides", "hooks/greet"},
+    ),
+    "opencode": (
+        lambda box: merge(
+            box, ".config/opencode/opencode.json", {"permission": {"skill": "deny", "task": {"scout": "deny"}}}
+        ),
+        {"skills/tides", "subagents/scout"},
+    ),
+    "qwen": (
+        lambda box: merge(box, ".qwen/settings.json", {"disableAllHooks": True, "context": {"fileName": "X.md"}}),
+        {"hooks/greet", "instructions/AGENTS.md"},
+    ),
+    "copilot": (
+        lambda box: merge(
+            box, ".copilot/settings.json", {"disabledMcpServers": ["notary"], "disabledSkills": ["tides"]}
+        ),
+        {"servers/notary", "skills/tides"},
+    ),
+}
+
+
+def applied(agent, box, **more_servers):
+    notary = server(box, "notary", tools=TOOLS)
+    box.write(box.folder / "skills/tides/SKILL.md", "---\nname: tides\ndescription: Reads the tables.\n---\nGo.\n")
+    box.write(
+        box.folder / "subagents/scout.md", "---\nname: scout\ndescription: Finds a way through the marsh.\n---\nGo.\n"
+    )
+    box.write(box.folder / "commands/ship.md", "Ship $ARGUMENTS.\n")
+    box.write(box.folder / "AGENTS.md", "Count the herons.\n\nMind the gap.\n")
+    box.manifest(
+        {
+            "agents": [agent.id],
+            "servers": {"notary": {"command": notary.command, "args": notary.args}, **more_servers},
+            "skills": {"sources": "./skills"},
+            "subagents": "./subagents",
+            "commands": "./commands",
+            "instructions": "./AGENTS.md",
+            "hooks": {"greet": {"event": "session_start", "run": "true"}},
+        }
+    )
+    agent.prepare()
+    box.apply()
+
+
+def verified(agent, box, network, code):
+    path = os.pathsep.join([str(agent.program().parent), str(node_folder()), os.defpath])
+    env = {
+        **os.environ,
+        **agent.quiet,
+        "PATH": path,
+        "ANTHROPIC_API_KEY": "the-users-own",
+        "OPENAI_API_KEY": "the-users-own",
+    }
+    done = network.run([AGENTFORM, "verify", "--json"], cwd=box.folder, env=env)
+    assert done.code == code, done.text
+    assert "servers and start hooks will run" in done.err
+    (row,) = done.json["agents"]
+    assert row["state"] == "asked", row
+    print(json.dumps(row, indent=1))
+    return row, {f"{each['kind']}/{each['name']}": each["verdict"] for each in row["resources"]}
+
+
+def left_running(box):
+    names = (each.info["cmdline"] or () for each in psutil.process_iter(["cmdline"]))
+    return [words for words in names if any(str(box.home.parent) in word for word in words)]
+
+
+@pytest.mark.parametrize("agent_id", CASES)
+def test_a_whole_setup_passes_and_nothing_is_left(agent_id, box, network):
+    applied(agent := EVERY[agent_id](box, network), box)
+    agent.trust_hooks()
+
+    row, verdicts = verified(agent, box, network, 0)
+
+    assert verdicts["servers/notary"] == "loaded"
+    if agent_id in FAULTS:
+        assert {name for name, verdict in verdicts.items() if verdict != "loaded"} <= {"commands/ship"}
+        assert row["request"]["estimated_tokens"] > 1000
+    assert not left_running(box)
+    box.run("check")
+    if not agent.declared.asking.keeps_conversation:
+        files = (path for path in box.home.rglob("*") if path.is_file() and "node_modules" not in path.parts)
+        assert not [path for path in files if path.stat().st_size < 2**22 and b'"Hello."' in path.read_bytes()]
+
+
+@pytest.mark.parametrize("agent_id", CASES)
+def test_planted_faults_are_found(agent_id, box, network):
+    broken = {"crashing": {"command": sys.executable, "args": ["-c", "exit(3)"]}}
+    plant, expected = FAULTS.get(agent_id, (lambda _: None, set()))
+    if not expected:
+        broken |= {"absent": {"command": "no-such-program"}, "unreachable": {"url": "http://127.0.0.1:9/mcp"}}
+    applied(agent := EVERY[agent_id](box, network), box, **broken)
+    plant(box)
+    box.run("check")
+
+    _, verdicts = verified(agent, box, network, 2)
+
+    assert {name for name, verdict in verdicts.items() if verdict == "missing"} == expected | {
+        f"servers/{name}" for name in broken
+    }
