@@ -2,7 +2,7 @@
 """Work on agentform from a fresh clone: sets up .venv on first use, and needs only Python 3.11+ and git.
 
 python3 dev.py demo            run `agentform demo`
-python3 dev.py test [ARGS]     run the tests; ARGS go to pytest (`-m agents` and `-m more_agents` run real programs)
+python3 dev.py test [ARGS]     run the tests; ARGS go to pytest (slow lanes: `-m agents`, `more_agents`, `windows`)
 python3 dev.py lint            run ruff and pyright
 python3 dev.py docs            regenerate the generated pages of docs/
 python3 dev.py bench NAME      run benchmarks/NAME.py

@@ -91,9 +91,13 @@ def main() -> None:
         outlast_readers()
     if command not in _SERVERS:  # An agent starts these, in any folder.
         on_last_applied.set(cache(_name_manifest))
+    # Windows would give a pipe its old code page, which holds few characters and is not what JSON readers expect.
+    encoding = "utf-8" if sys.platform == "win32" else None
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    if encoding and isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding=encoding)
     try:
         try:
             command_line(command)(prog_name="agentform", windows_expand_args=False)

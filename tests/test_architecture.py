@@ -144,8 +144,8 @@ def test_the_engine_names_no_kind():
 
 def test_an_agents_id_is_only_in_its_declaration():
     def is_homonym(text, module):
-        """`dsh` is also a format's name, and a `cursor` pages a list."""
-        return text == "dsh" or (text == "cursor" and module[0] == "gateway")
+        """`dsh` is also a format's name, a `cursor` pages a list, and `continue` is in a hook's reply."""
+        return text == "dsh" or (text in ("cursor", "continue") and module[0] == "gateway")
 
     require_none(
         f"{shown(module)}.py:{line}: {text}"

@@ -303,4 +303,4 @@ def test_a_kind_that_is_not_used_is_not_imported(box):
         "import sys; from agentform.compiler.commands.planner import Options, plan_apply; plan_apply(Options());"
         "print(*{name.split('.')[3] for name in sys.modules if name.count('.') > 3 and '.kinds.' in name})"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["servers", "hooks"]
+    assert set(subprocess.check_output([sys.executable, "-c", script], text=True).split()) == {"servers", "hooks"}

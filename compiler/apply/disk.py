@@ -64,7 +64,16 @@ def _created(path: Path, mode: int) -> Generator[BinaryIO]:
     with open(os.open(path, flags, mode), "wb") as file:
         yield file
         file.flush()
-        os.fsync(file.fileno())
+        flush(file.fileno())
+
+
+def flush(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # There, fsync leaves the data in the drive's own cache.
+        import fcntl
+
+        with _if_allowed():
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 @contextlib.contextmanager
@@ -121,8 +130,12 @@ def replace(source: Path, destination: Path) -> None:
     _once_closed(lambda: os.replace(source, destination))
 
 
+def rename(source: Path, destination: Path) -> None:
+    _once_closed(lambda: os.rename(source, destination))
+
+
 def _once_closed(action: Callable[[], _Result]) -> _Result:
-    """Windows refuses to replace a file that is open elsewhere, as in an agent or a virus scanner for a moment."""
+    """Windows refuses to move a file that is open elsewhere, or its folder. A virus scanner soon lets go."""
     for _ in range(_OPEN_FILE_TRIES):
         try:
             return action()
@@ -162,7 +175,7 @@ def sync_folder(folder: Path) -> None:
         return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        flush(descriptor)
     except OSError as problem:
         if problem.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some file systems cannot sync a folder.
             raise

@@ -63,7 +63,7 @@ def swap(change: NodeChange, leaves_to: Path | None) -> None:
     if change.arrives_from is not None:
         move(change.arrives_from, path)
     elif change.after is not None:
-        os.rename(disk.staged_path(path), path)
+        disk.rename(disk.staged_path(path), path)
 
 
 def take_back(swap: Swap, places: Places) -> None:
@@ -80,7 +80,7 @@ def take_back(swap: Swap, places: Places) -> None:
         if came_from is not None and not os.path.lexists(came_from):
             move(path, came_from)
         elif came_from is None and is_only_ours(found, swap.after):
-            os.rename(path, disk.staged_path(path))
+            disk.rename(path, disk.staged_path(path))
             _remove(disk.staged_path(path))
         else:
             return  # It is the old link, or someone's work since; what was moved aside stays safe where it is.
@@ -98,14 +98,14 @@ def move(source: Path, destination: Path) -> None:
         raise _stale(destination)
     disk.make_folders(destination.parent)
     try:
-        os.rename(source, destination)
+        disk.rename(source, destination)
     except OSError as problem:
         if problem.errno != errno.EXDEV:
             raise
         # To another file system. Neither name ever shows a part: see `_settle`.
         _copy_whole(source, disk.staged_path(destination))
-        os.rename(source, _aside(source, destination))
-        os.rename(disk.staged_path(destination), destination)
+        disk.rename(source, _aside(source, destination))
+        disk.rename(disk.staged_path(destination), destination)
         disk.sync_folder(destination.parent)
         _remove(_aside(source, destination))
     disk.sync_folder(destination.parent)
@@ -117,7 +117,7 @@ def _settle(source: Path, destination: Path) -> None:
         if os.path.lexists(destination):
             _remove(aside)
         else:
-            os.rename(aside, source)
+            disk.rename(aside, source)
     _remove(disk.staged_path(destination))
 
 
@@ -132,7 +132,7 @@ def _copy_whole(source: Path, destination: Path) -> None:
         with open(old, "rb") as reader, open(new, "xb") as writer:
             shutil.copyfileobj(reader, writer)
             writer.flush()
-            os.fsync(writer.fileno())
+            disk.flush(writer.fileno())
         shutil.copystat(old, new)
 
     if is_link(source.lstat()):

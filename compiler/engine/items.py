@@ -149,7 +149,9 @@ class ItemChanges:
     def _may_replace(self, item: Item, found: Found, basis: OwnedView | None) -> bool:
         """If not, the plan is told why."""
         is_theirs = self._is_the_repositorys(item.path, basis, item.origin.terms)
-        if is_theirs and item.displaces is not None and not _is_from_another_machine(item, found):
+        if _is_link_as_text(item, found):
+            self.diagnostics.append(_link_as_text(item))
+        elif is_theirs and item.displaces is not None and not _is_from_another_machine(item, found):
             self.diagnostics.append(_tracked(item))
         elif basis is not None and basis.node is not None and not is_theirs:
             return True
@@ -259,6 +261,24 @@ def _is_from_another_machine(item: Item, found: Found) -> bool:
     if found.node.kind != "link" or not os.path.isabs(found.node.content) or item.path.exists():
         return False
     return not isinstance(item.content, Text) and Path(found.node.content).parts[-2:] == item.content.source.parts[-2:]
+
+
+def _is_link_as_text(item: Item, found: Found) -> bool:
+    """What git checks out for a link where `core.symlinks` is false: a file that holds the link's target."""
+    if found.node.kind != "file" or isinstance(item.content, Text) or not item.content.source.is_dir():
+        return False
+    with item.path.open("rb") as file:
+        text = file.read(4096).decode(errors="replace")
+    return "\0" not in text and real(item.path.parent / text) == real(item.content.source)
+
+
+def _link_as_text(item: Item) -> Diagnostic:
+    message = "git checked this link out as a text file, since core.symlinks is false, so no agent can follow it"
+    remedy = (
+        f"Set `mode: copy` under `{item.origin.terms.kind}` and remove this file with `git rm`. "
+        "Or turn on Developer Mode, and clone again with `git clone -c core.symlinks=true`."
+    )
+    return error("link-as-text", message, remedy, Location(str(item.path)))
 
 
 def _differing(item: Item, found: Found | None) -> tuple[str, ...]:

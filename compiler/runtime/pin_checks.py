@@ -8,6 +8,7 @@ from ...schema.loading.loader import ManifestSource
 from ...schema.secrets import quoted_name
 from ...schema.stored.lock import LockSection
 from ...targets.runtime.bundling import Bundle, matches, split_glob
+from ...targets.servers.launch import after_cmd
 from .pinning import local_servers
 
 _RUNNER = r"(?:.*[/\\])?(npx|uvx)(?:\.cmd|\.exe)?"
@@ -31,7 +32,7 @@ _EXACT = {"npx": r"[=v]?\d+\.\d+\.\d+([-+][\w.+-]+)?", "uvx": r"(@|===?) *v?\d[\
 def unpinned_packages(source: ManifestSource) -> Iterator[Diagnostic]:
     for name, server in source.manifest.servers.items():
         words = [server.command or "", *server.args]
-        start = 2 if [word.lower() for word in words[:2]] == ["cmd", "/c"] and words[2:] else 0
+        start = len(words) - len(after_cmd(words) or words)
         if not (server.enabled and (found := re.fullmatch(_RUNNER, words[start], re.IGNORECASE))):
             continue
         runner = found[1].lower()

@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from functools import cache
 from pathlib import Path
 
 _JUNCTION = 0xA0000003
@@ -24,6 +25,26 @@ def is_link_at(path: Path | str | os.DirEntry[str]) -> bool:
 def link_text(path: Path) -> str:
     """As it was given when the link was made."""
     return from_windows(os.readlink(path)) if sys.platform == "win32" else os.readlink(path)
+
+
+@cache
+def can_make_links(*, relative: bool) -> bool:
+    """On Windows a relative link needs Developer Mode, and an absolute one a system that has junctions."""
+    if sys.platform != "win32":
+        return True
+    import _winapi
+    import tempfile
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        target, link = Path(tempfile.mkdtemp(dir=scratch)), Path(scratch, "link")
+        try:
+            if relative:
+                os.symlink(target.name, link, target_is_directory=True)
+            else:
+                _winapi.CreateJunction(str(target), str(link))
+        except OSError:
+            return False
+        return is_link_at(link)
 
 
 def from_windows(text: str) -> str:

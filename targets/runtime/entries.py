@@ -11,7 +11,7 @@ from ...schema.manifest.model import Gateway
 from ...schema.references import EnvRef, Text
 from ...schema.values import KeyPath, Value, is_list, is_map, lookup
 from ..servers.entries import render_entry
-from ..servers.launch import problems_under_cmd
+from ..servers.launch import CMD_SWITCHES, problems_under_cmd
 from ..servers.server import PROJECT_MARK, Inexpressible, ResolvedServer, Scope
 from ..spec.agent import McpAgent
 from ..spec.machine import OperatingSystem
@@ -179,7 +179,7 @@ def _command_line(agent: McpAgent, launch: Launch, selection: list[str]) -> tupl
     if problems := problems_under_cmd((words[0],), texts):
         remedy = "Keep those characters out of the server's name and the state's path, which XDG_STATE_HOME moves."
         raise Inexpressible([replace(problem, remedy=remedy) for problem in problems])
-    return "cmd", ["/c", *words]
+    return "cmd", [*CMD_SWITCHES, *words]
 
 
 def _forwarded(agent: McpAgent, launch: Launch, servers: Sequence[ResolvedServer]) -> list[str]:

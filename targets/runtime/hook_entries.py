@@ -41,10 +41,18 @@ def words(agent: Agent, hooks: Hooks, launch: Launch, call: Call) -> list[str]:
     )
 
 
+def _quoted(program: str, launch: Launch) -> str:
+    if launch.os != "windows":
+        return program if program.startswith("~/") else shlex.quote(program)
+    # The agent may use Git's bash, cmd or PowerShell. All take slashes, and cmd knows only double quotes.
+    program = program.replace("\\", "/")
+    return program if re.fullmatch(r"[\w:/.-]+", program) else f'"{program}"'
+
+
 def handler(agent: Agent, hooks: Hooks, launch: Launch, call: Call) -> dict[str, Value]:
     """An element of the event's list."""
     program, *rest = words(agent, hooks, launch, call)
-    line = f"{program if program.startswith('~/') else shlex.quote(program)} {shlex.join(rest)}"
+    line = f"{_quoted(program, launch)} {shlex.join(rest)}"
     # Without agentform the shell ends with 127, after which most agents go on.
     line += " || exit 2" * (call.is_strict and not hooks.blocks_on_failure)
     command = {"command": line, hooks.timeout[0]: PATIENCE * hooks.timeout[1]}

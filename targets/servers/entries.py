@@ -208,7 +208,7 @@ class _Entry:
             command = self._from_project_root(command) if launch.is_relative_command(server.command) else command
         elif self.os == "windows" and self.dialect.needs_cmd and launch.is_windows_shim(server.command):
             self.problems.extend(launch.problems_under_cmd(server.command, server.args))
-            command, args = "cmd", ["/c", command, *args]
+            command, args = "cmd", [*launch.CMD_SWITCHES, command, *args]
         if self.dialect.args is None:
             self.fields[self.dialect.command,] = [command, *args]
         else:
@@ -341,7 +341,7 @@ def give_way_to_extra(
             _forget(problems, ("url",))
         return
     is_repeated = line[:1] == [server.command]
-    is_under_cmd = fields.get((dialect.args or "",), [])[:1] == ["/c"]
+    is_under_cmd = fields.get((dialect.args or "",), [])[:1] in (["/c"], ["/d"])
     if is_repeated and (not is_under_cmd or dialect.args in extra):
         fields.pop((dialect.command,), None)
         _forget(problems, ("command",))

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from pathlib import PureWindowsPath
+from typing import Any
 
 from ...schema.references import Text, literal
 from .server import LEAVE_OUT, Problem
@@ -40,6 +42,19 @@ def seen_from(cwd: Text, command: str) -> str | None:
 def is_windows_shim(command: Text) -> bool:
     path = PureWindowsPath((literal(command) or "").lower())
     return path.suffix in (".cmd", ".bat") or path.name in _SHIMS
+
+
+CMD_SWITCHES = ("/d", "/c")
+"""Without /d, cmd first runs the registry's AutoRun command, whose output would reach the agent as the server's."""
+
+
+def after_cmd(line: Sequence[Any]) -> list[Any] | None:
+    """The words that a `cmd /c` runs, if the line is one."""
+    words = [str(word).lower() for word in line[:3]]
+    for switches in (CMD_SWITCHES, CMD_SWITCHES[1:]):
+        if words[:1] in (["cmd"], ["cmd.exe"]) and tuple(words[1 : len(switches) + 1]) == switches:
+            return list(line[len(switches) + 1 :]) or None
+    return None
 
 
 def problems_under_cmd(command: Text, args: tuple[Text, ...]) -> list[Problem]:

@@ -73,11 +73,10 @@ def kind_of(agent: McpAgent, entry: Mapping[str, Value]) -> Connection | None:
 def is_shim_under_cmd(line: list[Value]) -> bool:
     """Whether a command line is `cmd /c` before a shim, with nothing that cmd would act on or an agent replace."""
     return (
-        len(line) > 2
+        (words := launch.after_cmd(line)) is not None
         and all(isinstance(word, str) and "$" not in word and "{" not in word for word in line)
-        and (line[0].lower(), line[1].lower()) in (("cmd", "/c"), ("cmd.exe", "/c"))
-        and launch.is_windows_shim((line[2],))
-        and not launch.problems_under_cmd((line[2],), tuple((word,) for word in line[3:]))
+        and launch.is_windows_shim((words[0],))
+        and not launch.problems_under_cmd((words[0],), tuple((word,) for word in words[1:]))
     )
 
 
@@ -115,7 +114,7 @@ def _with_kind_as_in(agent: McpAgent, fields: Fields, entry: dict[str, Value]) -
 def _under_cmd_as_in(agent: McpAgent, fields: Fields, entry: dict[str, Value]) -> Fields:
     keys = [key for key in (agent.mcp.dialect.command, agent.mcp.dialect.args) if key is not None]
     now, wanted = (_words([source.get(key) for key in keys]) for source in (entry, nest(fields)))
-    is_same = is_shim_under_cmd(now) and now[2:] == (wanted[2:] if is_shim_under_cmd(wanted) else wanted)
+    is_same = is_shim_under_cmd(now) and launch.after_cmd(now) == (launch.after_cmd(wanted) or wanted)
     return {(key,): entry[key] for key in keys if key in entry} if is_same else {}
 
 

@@ -211,7 +211,7 @@ def test_cmd_is_added_only_where_windows_needs_it():
     assert entry("claude-code", os="windows", **npx) == {
         "type": "stdio",
         "command": "cmd",
-        "args": ["/c", "npx", "-y", "C:\\My Files"],
+        "args": ["/d", "/c", "npx", "-y", "C:\\My Files"],
     }
     assert entry("claude-code", os="linux", **npx)["command"] == "npx"
     assert entry("codex", os="windows", **npx)["command"] == "npx"

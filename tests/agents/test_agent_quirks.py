@@ -15,12 +15,14 @@ URL = "https://mcp.example.com/mcp"
 
 @pytest.mark.parametrize("text", ["$(date)", "`date`", "$HOME", "$5", "$${A}", "a\\\\b", "\\${A}", "${A:-$(date)}"])
 def test_crush_gets_no_text_that_its_shell_would_act_on(text):
-    assert refused("crush", command=text, args=[text], env={"A": text}) == [("command",), ("args", 0), ("env", "A")]
+    places = refused("crush", command=text, args=[text], env={"A": text})
+    assert list(dict.fromkeys(places)) == [("command",), ("args", 0), ("env", "A")]
     assert refused("crush", url=text, headers={"X": text}) == [("url",), ("headers", "X")]
 
 
-def test_crush_takes_references():
-    assert entry("crush", args=["--key=${A}"])["args"] == ["--key=${A}"]
+def test_crush_takes_references_but_not_in_arguments():
+    assert entry("crush", env={"KEY": "${A}"})["env"] == {"KEY": "${A}"}
+    assert refused("crush", args=["--key=${A}"]) == [("args", 0)]
 
 
 def test_qwen_tells_transports_apart_by_key():

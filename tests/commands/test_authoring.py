@@ -27,7 +27,7 @@ def test_init_detects_agents_and_its_examples_work(box):
 
     box.manifest(re.sub(r"(?m)^( *)# (?=vars:|profiles:|memory:|tracker:|  |- )", r"\1", text))
     jsonschema.validate(YAML(typ="safe").load(box.read(manifest)), schema)
-    assert "2 servers for 19 agents" in box.run("validate").out
+    assert "2 servers for 32 agents" in box.run("validate").out
     assert box.run("plan", "--profile", "work", "--json").json["summary"]["create"] == 20
 
 

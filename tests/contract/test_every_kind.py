@@ -108,7 +108,11 @@ def test_the_life_of_every_kind(box, monkeypatch, agent_id, scope):
     if edited := {kind for kind in kinds if SAMPLES[kind].can_be_edited}:
         life.edit(edited)
         life.require_drift_and_its_repair(edited)
-        assert life.files() == applied
+        differing = {path: (held, applied[path]) for path, held in life.files().items() if held != applied[path]}
+        assert life.files().keys() == applied.keys()
+        # In a list of named servers, the one that is repaired moves to the end.
+        assert not differing or AGENTS[agent_id].mcp.format.endswith("-named")
+        assert all(sorted(now) == sorted(before) for now, before in differing.values())
     life.wipe()
     life.require_drift_and_its_repair(kinds)
     box.run("check")

@@ -17,6 +17,8 @@ def call(box, payload, *, cwd=None, path=f"{AGENTFORM.parent}{os.pathsep}{os.def
     given = {"session_id": "one", "cwd": str(cwd or box.folder)}
     data = payload if isinstance(payload, bytes) else json.dumps(given | payload).encode()
     line = entry(box, **where)["hooks"][0]["command"]
+    if os.name == "nt":  # The cmd of Wine 8 runs what follows `||` whatever came before.
+        line = line.removesuffix(" || exit 2")
     done = subprocess.run(
         line,
         shell=True,

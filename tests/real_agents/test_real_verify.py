@@ -73,7 +73,8 @@ def applied(agent, box, **more_servers):
     notary = server(box, "notary", tools=TOOLS)
     box.write(box.folder / "skills/tides/SKILL.md", "---\nname: tides\ndescription: Reads the tables.\n---\nGo.\n")
     box.write(
-        box.folder / "subagents/scout.md", "---\nname: scout\ndescription: Finds a way through the marsh.\n---\nGo.\n"
+        box.folder / "subagents/scout.md",
+        "---\nname: scout\ndescription: Finds a way through the marsh.\n---\nWalk on the tussocks.\n",
     )
     box.write(box.folder / "commands/ship.md", "Ship $ARGUMENTS.\n")
     box.write(box.folder / "AGENTS.md", "Count the herons.\n\nMind the gap.\n")

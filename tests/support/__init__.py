@@ -4,6 +4,7 @@ import atexit
 import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -115,5 +116,7 @@ def forker(purpose=None):
 
 
 def git(folder, *args):
+    if os.name == "nt" and not shutil.which("git"):
+        pytest.skip("needs Git for Windows, which the Wine lane lacks")
     command = ["git", "-c", "maintenance.auto=false", "-c", "core.fsync=none", *map(str, args)]
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout

@@ -90,7 +90,8 @@ class Continue(Started):
 
     def model_settings(self, url):
         return {
-            ".continue/config.yaml": f"models:\n  - {{name: m, provider: openai, model: m, apiBase: '{url}/v1', apiKey: k}}\n"
+            ".continue/config.yaml": "models:\n"
+            f"  - {{name: m, provider: openai, model: m, apiBase: '{url}/v1', apiKey: k}}\n"
         }
 
 
@@ -113,7 +114,8 @@ class Vibe(FromPyPI):
         )
         model = '[[models]]\nname = "m"\nprovider = "s"\nalias = "m"\n'
         return {
-            ".vibe/config.toml": f'active_model = "m"\nenable_telemetry = false\nenable_auto_update = false\n{provider}{model}'
+            ".vibe/config.toml": 'active_model = "m"\nenable_telemetry = false\nenable_auto_update = false\n'
+            f"{provider}{model}"
         }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -118,7 +119,7 @@ CASES = [
     case("instructions: FIFO", "not a regular file", {"A.md": fifo}, WITH_TEXT),
     case("instructions: device", "not a regular file", {"A.md": device}, WITH_TEXT),
     case("skill: size", "1 GiB", {SKILL: SKILL_TEXT, "skills/one/data": sized(1024 * MIB + 1)}, WITH_SKILLS),
-    case("skill: files", "20,000 files", {SKILL: SKILL_TEXT, "skills/one/data": many(20_000, os.mknod)}, WITH_SKILLS),
+    case("skill: files", "20,000 files", {SKILL: SKILL_TEXT, "skills/one/data": many(20_000, Path.touch)}, WITH_SKILLS),
     case("source: folders", "20,000 folders", {"skills": many(20_001, os.mkdir)}, WITH_SKILLS),
     case("plugin: size", "1 MiB", {"p/plugin.json": sized(8 << 30)}, WITH_PLUGIN),
     case("plugin: FIFO", "plugin.json", {"p/plugin.json": fifo}, WITH_PLUGIN),

@@ -23,7 +23,7 @@ from ...engine.nodes import hops, is_marked, marked_link
 from ...workspace.dotfiles import Dotfiles, listing
 from ...workspace.git.layouts import home_name
 from ...workspace.host import real
-from ...workspace.links import is_link_at, link_text
+from ...workspace.links import can_make_links, is_link_at, link_text
 from ...workspace.trees import Tree, content_digest, is_counted, read_tree
 from ...workspace.workspace import Workspace
 from .skill import Skill
@@ -160,6 +160,13 @@ class _Placer:
             target = None if is_apart else next(inside, None)
         if target is None or skill.copied or not self._can_link(folder, skill):
             return self._copy(folder, place, skill, marked=marked)
+        if not can_make_links(relative=marked or in_project):
+            message = "this system cannot make links, so {skills} will be copied, and an edit shows after an apply"
+            if top is not None and self.tracking.is_shared(place):
+                message += "; a machine that can would put links in git again"
+            remedy = "Set `mode: copy` under `skills`, or turn on Developer Mode."
+            self._remark(skill, "no-links", message, remedy)
+            return self._copy(folder, place, skill, marked=marked)
         text = _relative(target, place) if marked or in_project else str(target)
         link = Link(marked_link(text) if marked else text, skill.folder)
         return self._view(place, skill, link, self.readers_of(folder))
@@ -189,7 +196,8 @@ class _Placer:
                     message = f"{self.names[folder]} lacks some files of {{skills}}"
                     self._remark(skill, "dotfiles-pending", message, "Run stow again after this apply.")
                 return []
-        if not all(self.agents[agent].follows_links for agent in readers if agent in skill.agents):
+        follow = all(self.agents[agent].follows_links for agent in readers if agent in skill.agents)
+        if not (follow and can_make_links(relative=True)):
             return [self._copy(folder, path, skill, marked=folder in self.in_sources)]
         return [self._view(path, skill, Link(_relative(place, path), skill.folder), readers)]
 
@@ -339,7 +347,8 @@ class _Placer:
                         self._remark(skill, "seen-twice", message, "agentform did not make that one; move it away.")
 
     def _remark(self, skill: Skill, code: str, message: str, remedy: str) -> None:
-        self.remarks.setdefault((code, message, remedy), []).append(skill.name)
+        names = self.remarks.setdefault((code, message, remedy), [])
+        names += [skill.name] * (names[-1:] != [skill.name])
 
     def _readers_of(self, folder: Path) -> tuple[str, ...]:
         return tuple(agent for agent, folders in self.readers.items() if folder in folders)

@@ -11,6 +11,7 @@ from ....schema.values import KeyPath, Value, flatten, is_list, is_map, lookup, 
 from ...spec.agent import McpAgent
 from ...spec.machine import OperatingSystem
 from ...spec.permissions import TOOL, RulePlace
+from ..launch import after_cmd
 from ..respelling import Connection, is_shim_under_cmd, type_key
 from ..server import Scope
 from .secrets import Pasted, is_placeholder, labels, split_secrets
@@ -103,7 +104,7 @@ class EntryReader:
         command_path, args_path = (dialect.command,), (dialect.args or dialect.command,)
         args_are_native = args_path in self.native or command_path in self.native
         if not args_are_native and self._has_needless_cmd(line):
-            line = line[2:]
+            line = after_cmd(line) or line
         command, *args = line
         words = [self._text(command, "command", "", native=command_path in self.native)]
         words += [
