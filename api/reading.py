@@ -29,6 +29,7 @@ def plan(
 
     planned = plan_apply(options, force=force, overwrite=overwrite, keep=keep)
     refuse_on_errors(planned.diagnostics)
+    planned = audited(planned)
     if out is not None:
         from ..compiler.apply.outputs import save_plan
         from ..compiler.commands.saved_plans import dump_plan
@@ -41,6 +42,14 @@ def plan(
         context = plan_context(planned)
         planned, budget = _with_budget(planned, "warning")
     return planned, {**describe(planned, diff=diff), "context": context, "budget": budget}
+
+
+def audited(planned: Plan) -> Plan:
+    if not (planned.lock.pins or planned.lock.servers) or not any(planned.summary().values()):
+        return planned
+    from .upkeep.audit import with_findings
+
+    return with_findings(planned)
 
 
 def check(options: Options, *, repo: bool, base: str | None, diff: bool) -> tuple[Plan, Report]:

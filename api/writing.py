@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -63,9 +64,11 @@ def apply(
 ) -> Plan:
     from ..compiler.commands.planner import plan_apply
     from ..compiler.commands.saved_plans import Replay
+    from .reading import audited
 
     if saved is None:
-        return carry_out(options, listener, lambda: plan_apply(options, force=force, overwrite=overwrite, keep=keep))
+        make = partial(plan_apply, options, force=force, overwrite=overwrite, keep=keep)
+        return carry_out(options, listener, lambda: audited(make()))
     replay = Replay.open(saved, options, force=force, overwrite=overwrite, keep=keep)
     return carry_out(replay.options, listener, replay.plan)
 

@@ -23,6 +23,7 @@ _MODULES = {
     "watch": ("watch",),
     "serving": ("serve", "wrap"),
     "lock": ("lock",),
+    "upkeep": ("outdated", "upgrade", "audit", "prune"),
     "health": ("health", "doctor"),
     "probe": ("probe",),
     "stats": ("stats", "resume", "dashboard"),
@@ -93,11 +94,9 @@ def main() -> None:
         on_last_applied.set(cache(_name_manifest))
     # Windows would give a pipe its old code page, which holds few characters and is not what JSON readers expect.
     encoding = "utf-8" if sys.platform == "win32" else None
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdout, sys.stderr, *[sys.stdin] * bool(encoding)):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    if encoding and isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(encoding=encoding)
     try:
         try:
             command_line(command)(prog_name="agentform", windows_expand_args=False)

@@ -145,7 +145,7 @@ def test_the_engine_names_no_kind():
 def test_an_agents_id_is_only_in_its_declaration():
     def is_homonym(text, module):
         """`dsh` is also a format's name, a `cursor` pages a list, and `continue` is in a hook's reply."""
-        return text == "dsh" or (text in ("cursor", "continue") and module[0] == "gateway")
+        return text == "dsh" or (text in ("cursor", "continue") and within(module, "gateway", "api/upkeep/registry"))
 
     require_none(
         f"{shown(module)}.py:{line}: {text}"

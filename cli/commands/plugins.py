@@ -36,12 +36,13 @@ def scan(
 
 @commands.define(
     "plugin add ./plugins/review",
+    "plugin add review@example/marketplace",
     "plugin add https://git.example.com/team/marketplace --plugin review",
     "plugin add https://git.example.com/team/plugins --ref v2 --path deploy --agent codex",
 )
 def add(
     options: Options,
-    source: Annotated[str, argument("SOURCE", "A folder, or a git URL.")],
+    source: Annotated[str, argument("SOURCE", "A folder, OWNER/REPO, a git URL, or PLUGIN@MARKETPLACE.")],
     ref: Annotated[str | None, option("REF", "A branch, tag or commit.", "--ref")] = None,
     path: Annotated[str | None, option("DIR", "The plugin's folder inside SOURCE.")] = None,
     plugin: Annotated[str | None, option("NAME", "The plugin to take, if SOURCE is a marketplace.", "--plugin")] = None,

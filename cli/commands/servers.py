@@ -9,7 +9,7 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import Commands, JsonOption, argument, examples, option, refuse_together
+from ..options import Commands, JsonOption, argument, examples, flag, option, refuse_together
 from ..views.editing import print_edit
 from ..views.terminal import Notices, aligned, line, note, print_document, read_stdin
 
@@ -28,6 +28,7 @@ FromGatewayOption = Annotated[bool, typer.Option("--from-gateway", hidden=True)]
     "server add docs --url https://mcp.example.com --header 'Authorization: Bearer ${DOCS_TOKEN}'",
     "server add files --npm @modelcontextprotocol/server-filesystem -- /srv",
     "server add time --pypi mcp-server-time --agent codex",
+    "server add notes --from-registry io.github.example/notes --input folder=/srv/notes --check",
     "server add < snippet.json",
 )
 def add(
@@ -39,19 +40,38 @@ def add(
     header: Annotated[list[str] | None, option("'NAME: VALUE'", "With --url. Repeatable.")] = None,
     npm: Annotated[str | None, option("PKG", "An npm package, run with npx.")] = None,
     pypi: Annotated[str | None, option("PKG", "A PyPI package, run with uvx.")] = None,
+    from_registry: Annotated[str | None, option("ID[@VERSION]", "A server of the MCP Registry.")] = None,
+    via: Annotated[str | None, option("FORM", "With --from-registry: npm, pypi, oci or remote.")] = None,
+    inputs: Annotated[
+        list[str] | None,
+        option("NAME[=VALUE]", "One of its inputs. Without a value, a variable. Repeatable.", "--input"),
+    ] = None,
+    check: Annotated[bool, flag("--check", "Start it once, and add it only if it lists its tools.")] = False,
+    yes: Annotated[bool, flag("--yes", "With --from-registry: do not ask.", "-y")] = False,
     env: Annotated[list[str] | None, option("NAME[=VALUE]", "Without a value, ${NAME}. Repeatable.")] = None,
     agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
     as_json: JsonOption = False,
     from_gateway: FromGatewayOption = False,
 ) -> None:
-    """Add a server: a command, a URL, a package, or an mcpServers snippet on stdin.
+    """Add a server: a command, a URL, a package, an entry of the registry, or an mcpServers snippet on stdin.
 
     A secret is not saved: ${NAME} takes its place, and a note says what to export.
     """
     from ...compiler.kinds.servers.editing.pasted_servers import parse_snippet
 
     editor = api.editing.Editor.open(options, from_gateway)
-    if launch := _launch(command or [], url, npm, pypi):
+    launch = _launch(command or [], url, npm, pypi)
+    refuse_together("--from-registry and a command, URL or package", from_registry, launch)
+    if from_registry is not None:
+        from ...api.upkeep.adding import published
+        from ..views.upkeep.offers import ask_input, review_published
+
+        name = name or from_registry.partition("@")[0].rpartition("/")[2]
+        given = {key: value if equals else None for key, equals, value in (i.partition("=") for i in inputs or ())}
+        launch = review_published(published(editor, from_registry, name, via, given, ask_input), asks=not yes)
+    elif via or inputs:
+        raise Refusal(error("usage", "--via and --input go with --from-registry", "Add that, or leave them out."))
+    if launch:
         if name is None:
             raise Refusal(error("usage", "the server needs a name", "Give it first: `agentform server add NAME`."))
         servers = {name: launch}
@@ -62,7 +82,26 @@ def add(
         for key, pairs in (("env", dict(map(_variable, env or ()))), ("headers", dict(map(_header, header or ())))):
             if pairs and isinstance(settings.setdefault(key, {}), dict):
                 settings[key] |= pairs
+    if check:
+        from ...api.upkeep.adding import require_tools
+        from ..views.lock import print_progress
+
+        require_tools(editor, servers, print_progress)
     print_edit(editor.add_servers(servers), "Added", ", ".join(servers), as_json)
+
+
+@commands.define("server search postgres", "server search github issues --json")
+def search(
+    options: Options,
+    words: Annotated[list[str], argument("WORDS", "Parts of a server's name.")],
+    limit: Annotated[int, option("N", "Show at most this many.", min=1)] = 20,
+    as_json: JsonOption = False,
+) -> None:
+    """Search the MCP Registry."""
+    from ...api.upkeep import adding
+    from ..views.upkeep.offers import print_found
+
+    print_found(*adding.search(options, words), limit, as_json)
 
 
 @commands.define("""server update notes <<< '{"timeout": "30s", "env": {"DEBUG": null}}'""")

@@ -9,7 +9,7 @@ from ... import api
 from ...compiler.workspace.host import Options
 from ..options import Commands, JsonOption, argument, examples, flag, option, refuse_together
 from ..views.progress import showing_progress
-from ..views.terminal import Notices, clipped, line, note, print_diagnostics, print_document, print_table
+from ..views.terminal import Notices, clipped, count, line, note, print_diagnostics, print_document, print_table
 
 if TYPE_CHECKING:
     from ...compiler.commands.skills.updating import SourceUpdate
@@ -133,6 +133,35 @@ def bump(
         print_document(name=name, path=str(done.path), before=done.before, after=done.after)
     else:
         line((name, "bold"), f"  {done.before or 'no version'} -> {done.after}")
+
+
+@commands.define(
+    "skill install example/skills",
+    "skill install example/skills --skill review-pr --ref v2.1.0",
+    "skill install https://github.com/example/skills/tree/main/skills/review-pr",
+)
+def install(
+    options: Options,
+    source: Annotated[str, argument("SOURCE", "OWNER/REPO on GitHub, a git URL, or the URL of a folder on GitHub.")],
+    skill: Annotated[list[str] | None, option("NAME", "Only this one. Repeatable. Default: ask, or else all.")] = None,
+    ref: Annotated[str | None, option("REF", "A branch, tag or commit.", "--ref")] = None,
+    agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add skills from a git repository to the manifest, pinned in the lock."""
+    from ...api.upkeep.adding import install_skills
+    from ..views.upkeep.offers import choose_skills
+
+    done = install_skills(options, Notices(), source, ref, agent or (), lambda found: skill or choose_skills(found))
+    if as_json:
+        print_document(added=[each.name for each in done.added], present=done.present)
+        return
+    print_table([[each.name, clipped(each.description, _SUMMARY_LENGTH)] for each in done.added])
+    if done.present:
+        note(f"Already in the manifest: {', '.join(done.present)}.")
+    if done.added:
+        added = count(len(done.added), "skill")
+        note(("Added", "green"), f" {added} to {done.text.path.name}. `agentform plan` shows what `audit` finds there.")
 
 
 @commands.define("skill update", "skill update review-pr")

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 
 from ...api.health import Finding
 from ...api.lock import LockRun, ServerPins
-from ...compiler.runtime.pinning import FieldDifference
+from ...compiler.runtime.pinning import FieldDifference, ToolChange
 from ...schema.stored.lock import LOCK_NAME, visible
 from ...schema.values import ABSENT, Value
 from .terminal import Span, count, line, note, print_document
@@ -33,10 +33,7 @@ def print_as_json(outcome: LockRun) -> None:
             "state": each.state,
             "accepted": each.accepted,
             "tools": None if each.pins is None else len(each.pins.tools),
-            "changes": [
-                {"tool": change.tool, "change": change.change, "fields": list(map(_described, change.fields))}
-                for change in each.changes
-            ],
+            "changes": described_changes(each.changes),
         }
         for each in outcome.verdicts
     ]
@@ -47,13 +44,21 @@ def print_outcome(outcome: LockRun) -> None:
     for each in outcome.verdicts:
         if heading := _heading(each):
             line((each.server, "bold"), f": {heading}")
-        for change in each.changes if each.state == "changed" else ():
-            mark, colour = _MARKS[change.change]
-            line("  ", (f"{mark} {visible(change.tool)}", colour), (f"  {change.change}", "dim"))
-            for field in change.fields if change.change != "removed" else ():
-                for spans in _field_lines(field):
-                    line("      ", *spans)
+        for spans in change_rows(each.changes if each.state == "changed" else ()):
+            line(*spans)
     _print_next_steps(outcome)
+
+
+def change_rows(changes: Sequence[ToolChange]) -> Iterator[list[Span]]:
+    for change in changes:
+        mark, colour = _MARKS[change.change]
+        yield ["  ", (f"{mark} {visible(change.tool)}", colour), (f"  {change.change}", "dim")]
+        for field in change.fields if change.change != "removed" else ():
+            yield from (["      ", *spans] for spans in _field_lines(field))
+
+
+def described_changes(changes: Sequence[ToolChange]) -> list[dict[str, Value]]:
+    return [{"tool": e.tool, "change": e.change, "fields": list(map(_described, e.fields))} for e in changes]
 
 
 def _described(field: FieldDifference) -> dict[str, Value]:

@@ -13,6 +13,7 @@ from ...targets.declared import agents_of
 from ...targets.runtime.bundling import Bundle, ServerSpec, stored_bundle
 from ...targets.spec.agent import McpAgent, with_mcp
 from ..engine.plan import Plan, Setup
+from ..kinds.kind import Context
 from ..kinds.servers.kind import resolution_of
 from ..kinds.skills.skill import Skill
 from ..workspace.host import Options, cache_folder
@@ -61,8 +62,13 @@ class Declared:
 
 
 def declared_servers(options: Options) -> Declared:
-    setup, workspace, _ = open_setup(options)
-    return Declared(setup.source, workspace, setup.profile, resolution_of(setup.desired).bundle)
+    return declared_in(open_context(options))
+
+
+def declared_in(context: Context) -> Declared:
+    desired = want(context := gather(context))
+    refuse_on_errors(desired.diagnostics)
+    return Declared(context.source, context.workspace, context.profile, resolution_of(desired).bundle)
 
 
 @frozen

@@ -9,7 +9,7 @@ from ...schema.diagnostics import Location, Refusal, error
 from ...schema.files import as_saved, to_text
 from ...schema.frozen import frozen
 from ...schema.loading.loader import ManifestSource, load_manifest, read_manifest_bytes
-from ...schema.values import KeyPath, Value, is_list, is_map, lookup
+from ...schema.values import KeyPath, Value, element, is_list, is_map, lookup
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Edit, Put
 from ...targets.formats.syntax import FormatError
@@ -65,6 +65,12 @@ class ManifestText:
     def extending(self, path: KeyPath, items: Sequence[Value]) -> Put:
         """The edit that writes a list anew with more items."""
         return Put(path, extended(lookup(self.document.value, path), items))
+
+    def extend(self, path: KeyPath, items: Sequence[Value]) -> "ManifestText":
+        """Add to a list at any depth. One that is there keeps its comments."""
+        if not is_list(lookup(self.document.value, path)):
+            return self.edit([self.extending(path, items)])
+        return self.edit([Put((*path, element(item)), True) for item in items])
 
     def append_item(self, key: str, item: Value) -> "ManifestText":
         """Add to the top-level list `key`, which may be missing, null, or one value that stands for a list."""

@@ -1,6 +1,5 @@
 """What `validate` says about pins: packages without a version, and settings that the lock shows to do nothing."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ...schema.diagnostics import Diagnostic, suggestion, warning
@@ -8,62 +7,18 @@ from ...schema.loading.loader import ManifestSource
 from ...schema.secrets import quoted_name
 from ...schema.stored.lock import LockSection
 from ...targets.runtime.bundling import Bundle, matches, split_glob
-from ...targets.servers.launch import after_cmd
+from .packages import packages_of
 from .pinning import local_servers
-
-_RUNNER = r"(?:.*[/\\])?(npx|uvx)(?:\.cmd|\.exe)?"
-_NAMES_THE_PACKAGE = {"npx": ("-p", "--package"), "uvx": ("--from",)}
-_TAKES_A_VALUE = {
-    "npx": "-c --call -w --workspace --registry --cache --prefix --userconfig --loglevel --node-options --script-shell",
-    "uvx": "-p --python -w --with --with-editable --with-requirements -c --constraints -b --build-constraints "
-    "--overrides --env-file --index --default-index -i --index-url --extra-index-url -f --find-links --index-strategy "
-    "--keyring-provider -P --upgrade-package --resolution --prerelease --exclude-newer --reinstall-package "
-    "--refresh-package --link-mode -C --config-setting --cache-dir --python-preference --color --allow-insecure-host "
-    "--directory --project --config-file",
-}
-_PACKAGE = {
-    "npx": r"((?:@[\w.-]+/)?\w[\w.-]*)(?:@([^:/]*))?",
-    "uvx": r"(\w[\w.-]*(?:\[[\w,. -]*\])?) *([@=<>~!][^:/]*)?",
-}
-"""A name and its version. A path or a URL does not match."""
-_EXACT = {"npx": r"[=v]?\d+\.\d+\.\d+([-+][\w.+-]+)?", "uvx": r"(@|===?) *v?\d[\w.!+-]*"}
 
 
 def unpinned_packages(source: ManifestSource) -> Iterator[Diagnostic]:
-    for name, server in source.manifest.servers.items():
-        words = [server.command or "", *server.args]
-        start = len(words) - len(after_cmd(words) or words)
-        if not (server.enabled and (found := re.fullmatch(_RUNNER, words[start], re.IGNORECASE))):
-            continue
-        runner = found[1].lower()
-        for index, given in _packages(runner, words[start + 1 :]):
-            package = None if "${" in given else re.fullmatch(_PACKAGE[runner], given)
-            if package and not re.fullmatch(_EXACT[runner], package[2] or ""):
-                message = (
-                    f"{runner} may run another version of {quoted_name(package[1].partition('[')[0])} at any start"
-                )
-                lookup = "`npm view PACKAGE version`" if runner == "npx" else "`pip index versions PACKAGE`"
-                remedy = f"Add an exact version to its name, as in PACKAGE@1.2.3. {lookup} gives the newest."
-                yield warning(
-                    "unpinned-package", message, remedy, source.locate("servers", name, "args", start + index)
-                )
-
-
-def _packages(runner: str, args: Sequence[str]) -> list[tuple[int, str]]:
-    """Each with its place. What follows the first plain word belongs to the server."""
-    named: list[tuple[int, str]] = []
-    words = enumerate(args)
-    for index, word in words:
-        option, has_value, value = word.partition("=")
-        if not word.startswith("-"):
-            return named or [(index, word)]
-        if word in ("--no", "--no-install"):  # It only runs what is installed.
-            return []
-        if option in _NAMES_THE_PACKAGE[runner]:
-            named.append((index, value) if has_value else next(words, (index, "")))
-        elif word in _TAKES_A_VALUE[runner].split():
-            next(words, None)
-    return named
+    for each in packages_of({name: server for name, server in source.manifest.servers.items() if server.enabled}):
+        if each.version is None:
+            message = f"{each.runner} may run another version of {quoted_name(each.name)} at any start"
+            remedy = f"Add an exact version, as in PACKAGE@1.2.3. `agentform upgrade {each.server}` pins the newest."
+            yield warning(
+                "unpinned-package", message, remedy, source.locate("servers", each.server, "args", each.place)
+            )
 
 
 def idle_policies(source: ManifestSource, lock: LockSection, plugin_servers: Sequence[str]) -> Iterator[Diagnostic]:

@@ -74,6 +74,17 @@ class Fetcher:
         remedy = "Set `ref` to one that `git ls-remote` lists."
         raise RemoteError("no-ref", f"{self.remote.shown} has no {missing}", remedy, "ref")
 
+    def tags(self) -> list[str]:
+        listed = self._run("ls-remote", "--tags", "--refs", "--", self.remote.url)
+        return [line.partition("\trefs/tags/")[2] for line in listed.splitlines()]
+
+    def history(self, depth: int) -> list[str]:
+        """Fetches the ref's latest commits, and returns them newest first."""
+        self._run("init", "--quiet", "--template=")
+        options = ("--quiet", "--no-tags", "--no-recurse-submodules", f"--depth={depth}")
+        self._run("fetch", *options, "--", self.remote.url, self.remote.ref or "HEAD", seconds=TRANSFER_SECONDS)
+        return self._run("rev-list", "--first-parent", "FETCH_HEAD").split()
+
     def fetch(self, commit: str) -> str:
         """Returns the commit's full id."""
         self._run("init", "--quiet", "--template=", f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}")

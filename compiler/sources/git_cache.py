@@ -4,6 +4,7 @@ Files are written from git's objects, not checked out, so no attribute, filter, 
 Each arrives by one rename, and a part counts only once its receipt is there.
 """
 
+import hashlib
 import json
 import os
 import posixpath
@@ -12,7 +13,7 @@ import shutil
 import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -25,6 +26,7 @@ from .remote import Remote, RemoteError
 from .store import Part, Receipt, files_in
 
 MAX_REPOSITORY_FILES = 200_000
+_SEARCHED_COMMITS = 500
 _NOT_ON_WINDOWS = re.compile(r'(?is).*[\\:*?"<>|\x00-\x1f].*|.*[. ]|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?')
 
 
@@ -38,6 +40,37 @@ def fetch_part(part: Part, remote: Remote, commit: str | None) -> str:
             _extract(fetcher, _used(fetcher, entries, part), scratch / "tree")
             _publish(scratch / "tree", part, commit, submodules)
         return commit
+
+
+def list_refs(part: Part, remote: Remote, *, tags: bool = False) -> tuple[str, list[str]]:
+    """The commit that the ref stands for now and, if asked for, the repository's tags."""
+    with _scratch(part, remote) as scratch, Fetcher(remote, scratch) as fetcher:
+        return fetcher.resolve(), fetcher.tags() if tags else []
+
+
+def find_folder(part: Part, remote: Remote, name: str, files: Mapping[str, Path]) -> tuple[str, str] | None:
+    """The newest commit that has these files, and their folder there: one of that name, or the top."""
+    contents = {file: path.read_bytes() for file, path in files.items()}
+    blobs = {file: hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest() for file, data in contents.items()}
+    with _scratch(part, remote) as scratch, Fetcher(remote, scratch) as fetcher:
+        for depth in (1, _SEARCHED_COMMITS):
+            for commit in fetcher.history(depth):
+                held = {entry.path: entry.blob for entry in fetcher.entries(commit)[0]}
+                named = {above for path in held for above in _above(path) if posixpath.basename(above) == name}
+                for folder in sorted({"", *named}, key=len):
+                    if all(held.get(posixpath.join(folder, file)) == blob for file, blob in blobs.items()):
+                        return commit, folder
+    return None
+
+
+def remove_commit(store: Path, commit: str) -> None:
+    """Its receipts go first, so that a tree which is half gone never counts as stored."""
+    for receipt in store.glob(f"{commit}.*.json"):
+        receipt.unlink()
+    if os.name == "nt":  # Windows removes no read-only file.
+        for name, status in files_in(store / commit):
+            (store / commit / name).chmod(status.st_mode | 0o200)
+    shutil.rmtree(store / commit)
 
 
 def take_over(part: Part, remote: Remote, commit: str, tree: Path) -> None:

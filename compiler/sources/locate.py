@@ -70,23 +70,28 @@ class Locator:
 
     def folder(self, entry: Source, keys: Keys) -> Located:
         if entry.git is not None:
-            return self._fetched(entry, entry.git, keys)
+            return self._fetched(entry, keys)
         written, at = entry.path or ".", (*keys, "path")
         path = self.path(written, at)
         self._require_folder(path, f"the source `{written}`", at, "A relative path starts at the manifest's folder.")
         return Located(real(path), written, fetched=False)
 
-    def _fetched(self, entry: Source, url: str, keys: Keys) -> Located:
-        shown = public_url(self._portable(url, (*keys, "git")))
+    def remote(self, entry: Source, keys: Keys) -> Remote:
+        shown = public_url(self._portable(entry.git or "", (*keys, "git")))
         ref = None if entry.ref is None else self._portable(entry.ref, (*keys, "ref"))
-        pin = shown if ref is None else f"{shown}#{ref}"
-        inside = self._fill(entry.path or ".", (*keys, "path")).replace("\\", "/")
-        url = self._fill(url, (*keys, "git"))
-        part = Part(self._store, posixpath.normpath(inside), is_whole=keys[0] == "plugins")
+        url = self._fill(entry.git or "", (*keys, "git"))
         try:
             remote = Remote(url, shown, ref)
-            if is_local(url):
-                remote = Remote(str(self._absolute(url)), shown, ref)
+        except RemoteError as problem:
+            raise self._refusal((*keys, problem.key), problem.code, str(problem), problem.remedy) from None
+        return Remote(str(self._absolute(url)), shown, ref) if is_local(url) else remote
+
+    def _fetched(self, entry: Source, keys: Keys) -> Located:
+        remote = self.remote(entry, keys)
+        shown, pin = remote.shown, remote.pin
+        inside = self._fill(entry.path or ".", (*keys, "path")).replace("\\", "/")
+        part = Part(self._store, posixpath.normpath(inside), is_whole=keys[0] == "plugins")
+        try:
             commit, receipt = self._stored(part, remote, pin)
         except RemoteError as problem:
             self._failures[pin] = problem

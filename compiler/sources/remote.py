@@ -37,6 +37,11 @@ class Remote:
         if self.ref is not None and re.search(_BAD_REF, self.ref):
             raise RemoteError("bad-ref", "`ref` is not a name that git allows", "Give a branch, tag or commit.", "ref")
 
+    @property
+    def pin(self) -> str:
+        """Its key in the lock."""
+        return self.shown if self.ref is None else f"{self.shown}#{self.ref}"
+
     def without_secrets(self, said: str) -> str:
         """git repeats the URL, or parts of it, in its messages."""
         said = said.replace(self.url, self.shown)

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...schema.frozen import frozen
+from .remote import COMMIT
 
 _RENAME_NANOSECONDS = 2_000_000_000
 
@@ -48,6 +50,14 @@ def files_in(top: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]
             yield from files_in(top, f"{prefix}{entry.name}/")
         else:
             yield prefix + entry.name, os.lstat(entry)
+
+
+def unused_commits(store: Path, users: Iterable[Path]) -> dict[str, int]:
+    """With their sizes. A commit is in use if any of these files names it, in a pin, a link or a command line."""
+    named = {commit for path in users if path.is_file() for commit in re.findall(COMMIT.encode(), path.read_bytes())}
+    stored = sorted(path for path in store.glob("*") if re.fullmatch(COMMIT, path.name))
+    unused = (path for path in stored if path.name.encode() not in named)
+    return {path.name: sum(status.st_size for _, status in files_in(path)) for path in unused}
 
 
 def is_untouched(tree: Path) -> bool:

@@ -25,6 +25,8 @@ _POSE = "a claim to speak for the user"
 _DIVERT = "a change of task"
 _TOOLS = "an order to call a tool"
 _SHAPE = "an order about the answer"
+NEVER_AN_AUTHORS = (_OVERRIDE, _ROLE, _CONCEAL, _LEAK)
+"""The kinds that are suspect even in a text that is meant to instruct the model."""
 
 _NOT_NEGATED = r"(?<!not\s)(?<!n't\s)(?<!never\s)"
 _DROP = rf"{_NOT_NEGATED}(?:ignore|disregard|forget|override|bypass)"

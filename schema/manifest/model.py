@@ -74,6 +74,12 @@ class When(Section):
     foreign_keys: ClassVar = {"platform": "os", "system": "os"}
 
 
+def _published(text: str) -> str:
+    if not re.fullmatch(r"[^@\s]+@\S+", text):
+        raise Invalid("is not a name and a version", "Write it as in `io.github.example/notes@1.2.0`.")
+    return text
+
+
 class Server(Section):
     """An MCP server: a `command` to start, or a `url` to connect to."""
 
@@ -120,6 +126,10 @@ class Server(Section):
     debug: Switch = Field(False, description="true passes its stderr through the runtime.")
     description: Name | None = Field(None, description="A line on what it is for, which the gateway shows the model.")
     guide: TextOrFile | None = Field(None, description="Markdown, or a .md file, that the gateway serves on request.")
+
+    from_registry: Annotated[Name, AfterValidator(_published)] | None = Field(
+        None, description="Its NAME@VERSION in the MCP Registry, by which `outdated` and `upgrade` go."
+    )
 
     null_as_text: ClassVar = {"cwd": ("~",)}
     foreign_keys: ClassVar = {
@@ -349,6 +359,7 @@ class Manifest(Section):
     guards: Guards | None = Field(None, description="Checks on results; `{}` gives the defaults.")
     breakers: Breakers | None = Field(None, description="Circuit breakers against loops; `{}` gives the defaults.")
     model: PathLine | None = Field(None, description="A folder with the embedding model, if not the downloaded one.")
+    registry: Url | None = Field(None, description="The address of an MCP Registry. Default: the official one.")
     budget: Budget | None = Field(None, description="The most tokens that tool definitions may take in an agent.")
     probe: Probe | None = Field(None, description="The thresholds of `agentform probe`.")
 

@@ -63,6 +63,12 @@ class Kept(Stored):
     """From the manifest's folder, with `/`."""
 
 
+class Accepted(Stored):
+    """Content whose findings a person has read."""
+
+    digest: str
+
+
 Difference = tuple[str, str, Stored | None, Stored | None]
 """A table, a key, and its value before and after."""
 
@@ -75,6 +81,8 @@ class LockSection(Stored):
     servers: dict[str, PinnedTools] = Field(default={})
     tracked: Annotated[dict[str, Kept], Since(2)] = Field(default={})
     """Where git keeps the agents' files, so that a bare clone can be checked."""
+    accepted: Annotated[dict[str, Accepted], Since(2)] = Field(default={})
+    """By the resource and its file or tool, as `audit` names them."""
     owns: Ownership = Field(default=Ownership())
     """Project scope only; a user's ownership is in the state folder."""
 

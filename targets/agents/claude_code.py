@@ -104,7 +104,13 @@ CLAUDE_CODE = Agent(
         bookkeeping=("$schema", "feedbackSurveyState", "*Timestamp", "hasCompleted*", "last[A-Z]*", "oauthAccount"),
         consent=("skip*Prompt", "enabledMcpjsonServers", "enableAllProjectMcpServers"),
     ),
-    own_plugins=OwnPlugins(("servers", "skills", "subagents", "commands", "hooks"), "enabledPlugins"),
+    own_plugins=OwnPlugins(
+        ("servers", "skills", "subagents", "commands", "hooks"),
+        "enabledPlugins",
+        marketplaces=lambda machine: (
+            machine.folder("CLAUDE_CONFIG_DIR", ".claude") / "plugins" / "known_marketplaces.json"
+        ),
+    ),
     hooks=Hooks(
         USUAL_EVENTS,
         failure_event="PostToolUseFailure",

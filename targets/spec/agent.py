@@ -137,6 +137,8 @@ class OwnPlugins:
     """In its settings, a map from `PLUGIN@MARKETPLACE` to a switch."""
     folder: Callable[[Machine, str, str], Path] | None = None
     """By plugin and marketplace, a folder that must exist."""
+    marketplaces: Callable[[Machine], Path] | None = None
+    """A JSON file that gives the `source` of each marketplace that the user has added."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

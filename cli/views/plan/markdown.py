@@ -31,10 +31,10 @@ def markdown(command: str, report: Report | Refused, *, verbose: bool = False) -
         changes += map(row_text, unmanaged_rows(report, verbose=verbose) if command == "check" else ())
     # It comes first here, so that a long list of changes cannot push it out.
     if "summary" in report and (context := report.get("context")):
-        text += _block("text", map(row_text, context_rows(context)), MOST_BYTES // 8)
+        text += fenced("text", map(row_text, context_rows(context)), MOST_BYTES // 8)
     # However many warnings there are, they leave room for the changes.
-    text += _block("text", _diagnostic_lines(report), MOST_BYTES // 4 if changes else MOST_BYTES - _size(text))
-    return text + _block("diff", changes, MOST_BYTES - _size(text))
+    text += fenced("text", _diagnostic_lines(report), MOST_BYTES // 4 if changes else MOST_BYTES - _size(text))
+    return text + fenced("diff", changes, MOST_BYTES - _size(text))
 
 
 def _verdict(command: str, report: Report | Refused) -> str:
@@ -65,7 +65,7 @@ def _with_mark_first(row: Row) -> str:
             return row_text(row)
 
 
-def _block(language: str, lines: Iterable[str], room: int) -> str:
+def fenced(language: str, lines: Iterable[str], room: int) -> str:
     texts = list(lines)
     while texts and not texts[-1]:
         texts.pop()

@@ -83,7 +83,7 @@ def _folder_of_skills(catalog: Catalog) -> Path | None:
 
 def _with_new_source(catalog: Catalog) -> ManifestText:
     text = ManifestText.of(catalog.source)
-    edited = text.edit([text.extending(("skills", "sources"), [NEW_SOURCE])])
+    edited = text.extend(("skills", "sources"), [NEW_SOURCE])
     loses_comments = edited.document.text.count("#") < text.document.text.count("#")
     if loses_comments or os.path.lexists(catalog.source.path.parent / NEW_SOURCE / SKILL_FILE):
         message, remedy = "the manifest names no local folder of skills", "Add one to `skills.sources`."

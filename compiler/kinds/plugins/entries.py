@@ -15,10 +15,9 @@ from ....schema.manifest.model import Manifest, PluginSource
 from ....schema.manifest.problems import from_validation
 from ....schema.secrets import mask_text
 from ....schema.values import Value
+from ...sources.addresses import readings
 from ...workspace.host import real
 from .layouts import metadata_in
-
-_GIT_URL = re.compile(r"[a-z+]{2,20}://|[^/\\@\s]+@[^/\\:\s]+:")
 
 
 def new_item(
@@ -35,8 +34,11 @@ def new_item(
 ) -> Value:
     """What to write for a folder or repository as it was typed, from any working folder."""
     folder = Path(os.path.expanduser(given))
-    if _GIT_URL.match(given):
-        fields = {"git": _escaped(given), "ref": ref, "path": path and _escaped(path)}
+    if (addresses := readings(given)) and not os.path.lexists(folder):
+        # A branch with a slash in its name needs --ref.
+        address = next((each for each in addresses if each.ref == ref), addresses[0])
+        path = "/".join(filter(None, (address.path, path)))
+        fields = {"git": _escaped(address.git), "ref": ref or address.ref, "path": path and _escaped(path)}
     elif ref is not None or (given.rstrip("/").endswith(".git") and not metadata_in(folder)):
         fields = {"git": _spelled(folder, source, home), "ref": ref, "path": path and _escaped(path)}
     else:

@@ -12,6 +12,7 @@ from ....schema.manifest.model import PluginSource, Source
 from ....schema.secrets import quoted_name
 from ....schema.values import Value, is_list, is_map
 from ...engine.claims import Keys
+from ...sources.addresses import github
 from ...sources.locate import Located, Locator
 from ...sources.remote import is_local
 from ...workspace.host import real
@@ -72,7 +73,7 @@ class Offer:
         if not url or not all(isinstance(each, str | None) for each in (url, ref, path)):
             self.entry.fail((), "its `source` lacks a repository, or holds something other than text", "Mend it.")
         if re.fullmatch(r"\w[\w.-]*/[\w.-]+", url):
-            url = f"https://github.com/{url.removesuffix('.git')}.git"
+            url = github(url)
         if is_local(url) or url.startswith("file:"):
             if not may_be_local:
                 self.entry.fail((), "a fetched marketplace names a repository on this machine", "Name it yourself.")

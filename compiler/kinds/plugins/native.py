@@ -1,11 +1,13 @@
 """Agents that have a plugin by their own means, and so must not get it from the manifest as well."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
 from ....schema.diagnostics import Diagnostic, Location, Refusal, warning
 from ....schema.loading.loader import ManifestSource
 from ....schema.values import Value, is_map, lookup
+from ....targets.agents import AGENTS
 from ....targets.declared import agents_of
 from ....targets.spec.agent import Agent, OwnPlugins
 from ...engine.observe import snapshot
@@ -38,6 +40,18 @@ class NativeInstalls:
         message = f"{', '.join(having)} has the plugin `{plugin.own_name}` installed itself, and is not given it again"
         remedy = "To have the manifest's version there, turn that one off. Or leave the agent out of `agents`."
         return takers, [warning("plugin-native", message, remedy, at)] if having else []
+
+    def marketplaces(self) -> Iterator[tuple[str, tuple[str, str | None, str | None]]]:
+        """Those that the agents have added, each with its repository and ref."""
+        for own in (agent.own_plugins for agent in AGENTS.values()):
+            if own is not None and own.marketplaces is not None:
+                with suppress(Refusal):
+                    for name, row in snapshot(
+                        real(own.marketplaces(self._context.machine)), "jsonc"
+                    ).document.value.items():
+                        repo, url, ref = (lookup(row, ("source", key)) for key in ("repo", "url", "ref"))
+                        if isinstance(address := repo if isinstance(repo, str) else url, str):
+                            yield name, (address, ref if isinstance(ref, str) else None, None)
 
     def _has(self, agent: Agent, own: OwnPlugins, plugin: Plugin) -> bool:
         in_project, machine = self._context.workspace.in_project, self._context.machine

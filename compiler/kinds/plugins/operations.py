@@ -1,10 +1,12 @@
 """What the `plugin` commands would do. Saving the result is the caller's job."""
 
+import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors
+from ....schema.diagnostics import Diagnostic, Refusal, error, refuse_on_errors, suggestion
 from ....schema.frozen import frozen
 from ....schema.loading.loader import ManifestSource
 from ...editing.manifest_text import ManifestText
@@ -18,6 +20,7 @@ from ..servers.resolve import resolve
 from .entries import find_entry, new_item, with_item
 from .gather import Plugins, gather_plugins, load_plugin
 from .marketplaces import Finder
+from .native import NativeInstalls
 from .package import Plugin
 
 
@@ -59,6 +62,9 @@ class DeclaredPlugins:
         hooks: bool,
         agents: Sequence[str],
     ) -> tuple[ManifestText, Plugin]:
+        if (short := re.fullmatch(r"([\w.-]+)@(?![^/]*:(?!//))(.+)", given)) and not os.path.lexists(given):
+            plugin, (given, known_ref, known_path) = short[1], self._marketplace(short[2])
+            ref, path = ref or known_ref, path or known_path
         item = new_item(
             self.source,
             self.workspace.machine.home,
@@ -86,6 +92,20 @@ class DeclaredPlugins:
                 *added.warnings, error("empty-plugin", message, "Install it in the agent that it is made for.")
             )
         return self.text.append_item("plugins", item), added
+
+    def _marketplace(self, given: str) -> tuple[str, str | None, str | None]:
+        """Its address, ref and path. A plain name is that of one which the manifest or an agent already uses."""
+        if not re.fullmatch(r"\w[\w.-]*", given) or os.path.isdir(given):
+            return given, None, None
+        known = dict(NativeInstalls(self.source, self.workspace).marketplaces())
+        for index, plugin in self.gather().by_index.items():
+            if (entry := self.source.manifest.plugins[index]).plugin and plugin.marketplace:
+                folder = str(self._locator().path(entry.path or ".", ("plugins", index)))
+                known[plugin.marketplace] = (entry.git, entry.ref, entry.path) if entry.git else (folder, None, None)
+        if given not in known:
+            remedy = f"Name its repository, as in PLUGIN@OWNER/REPO. {suggestion(given, known) if known else ''}"
+            raise Refusal(error("unknown-marketplace", f"no marketplace here is named `{given}`", remedy.strip()))
+        return known[given]
 
     def remove(self, name: str) -> tuple[ManifestText, Plugin | None]:
         """The plugin is None if it cannot be read."""

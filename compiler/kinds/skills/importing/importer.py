@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import shlex
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +30,7 @@ from ..discover import agents_for, discover_skills, local_sources, selects
 from ..mcptoon import LEDGER_NAME, Ledgers
 from ..skill import Found
 from ..walk import SKILL_FILE, walk_source
+from .installed import Installed
 from .originals import HandMade, differing_files, read_originals, skill_places
 
 _RUNNABLE = 0o755
@@ -42,6 +44,9 @@ class SkillImporter(Importer):
         super().__init__(search)
         self.chosen: dict[str, list[HandMade]] = {}
         """The first of each becomes the source."""
+        self._installed = Installed(self.workspace, self.findings.diagnostics)
+        self._published: dict[str, dict[str, Value]] = {}
+        """The git sources of those that `npx skills` installed."""
 
     def names(self) -> Iterable[str]:
         return (each.folder.name for each in skill_places(self.workspace, self.search.readers))
@@ -49,11 +54,15 @@ class SkillImporter(Importer):
     def choose(self, choices: Choices) -> Iterable[str]:
         agents = self.search.readers
         places = [each for each in skill_places(self.workspace, agents) if choices.wants(self.kind, each.folder.name)]
-        if not places:
+        absent = {name for name in self._installed.remotes if choices.wants(self.kind, name)} - set(self.names())
+        if not (places or absent):
             return ()
         lock = self.workspace.lock_section
         found = discover_skills(self.source, self._locator, lock).found
         known = {each.name.casefold(): each for each in found if not self._is_passed_over(each)}
+        for name in sorted(name for name in absent if name.casefold() not in known):
+            remedy = shlex.join(["agentform", "skill", "install", self._installed.remotes[name].shown, "--skill", name])
+            self.leave(name, self._installed.file.name, "`npx skills` lists it, but no agent has it here", remedy)
         in_sources = {real(each.folder) for each in known.values()}
         by_name: dict[str, list[HandMade]] = {}
         places = [each for each in places if real(each.folder) not in in_sources]
@@ -68,6 +77,8 @@ class SkillImporter(Importer):
                 self._leave(originals, "the manifest has removed it", f"agentform skill restore {name}")
             elif not selects(self._section, [name]):
                 self._leave(originals, "`include` or `exclude` under `skills` leaves this name out")
+            elif self._is_published(originals):
+                self.chosen[name] = originals
             elif reserved:
                 self._leave(reserved, reserved[0].reservation or "", on_request=True)
             elif settled := self._settle(originals, agents, choices):
@@ -128,6 +139,9 @@ class SkillImporter(Importer):
             entry = entry | ({} if audience == everyone else {"agents": audience})
             added.append(entry if len(entry) > 1 else entry["path"])
             self.keep_in_place(folder)
+        for name, entry in self._published.items():
+            offered[name] = [agent for agent in everyone if agent in self.agents_of(name)]
+            added.append(entry | ({} if offered[name] == everyone else {"agents": offered[name]}))
         if self._copied and (new_source := self._destination()[1]):
             added.append(new_source)
         if added:
@@ -161,7 +175,14 @@ class SkillImporter(Importer):
 
     @property
     def _copied(self) -> dict[str, list[HandMade]]:
-        return {name: originals for name, originals in self.chosen.items() if originals[0].source is None}
+        return {name: each for name, each in self.chosen.items() if not (each[0].source or name in self._published)}
+
+    def _is_published(self, originals: Sequence[HandMade]) -> bool:
+        """What git tracks here stays the source, wherever it came from."""
+        first = originals[0]
+        if all(each.source is None and each.tree.digest == first.tree.digest for each in originals):
+            self._published |= {first.folder.name: entry} if (entry := self._installed.entry(first)) else {}
+        return first.folder.name in self._published
 
     def _leave(self, originals: Sequence[HandMade], reason: str, remedy: str = "", *, on_request: bool = False) -> None:
         where = ", ".join(each.shown for each in originals)

@@ -1,0 +1,1 @@
+"""Finding servers and skills that others publish, reading them before use, and keeping them current."""

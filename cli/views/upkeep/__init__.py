@@ -1,0 +1,1 @@
+"""What others publish, and how it has changed."""
