@@ -142,7 +142,7 @@ def test_prune_keeps_what_a_rollback_needs(box):
     ("command", "args", "added"),
     [
         ("npx", ["-y", "@modelcontextprotocol/server-filesystem@2025.3.28", "."], "read_text_file"),
-        ("uvx", ["--with", "mcp<2", "mcp-server-git==2025.1.14"], "git_branch"),
+        ("uvx", ["--with=mcp<2", "mcp-server-git==2025.1.14"], "git_branch"),
     ],
 )
 def test_a_real_server_moves(box, command, args, added):
@@ -152,6 +152,10 @@ def test_a_real_server_moves(box, command, args, added):
     own = {name: value for name, value in INSTALL_ENV.items() if name.lower().startswith(wanted)}
     env = own | {"PATH": os.pathsep.join([str(uv.parent), str(node_folder()), os.defpath])}
     server = {"command": command, "args": args, "env": {name: f"${{{name}}}" for name in own}, "start_timeout": "5m"}
+    box.manifest({"agents": ["claude-code"], "servers": {"real": server}})
+    box.run("lock", env=env)
+    # The old release sets no limit on the SDK, and the new one needs a later SDK.
+    server["args"] = [word for word in args if word != "--with=mcp<2"]
     box.manifest({"agents": ["claude-code"], "servers": {"real": server}})
     box.run("outdated", env=env, code=2)
 
