@@ -101,7 +101,11 @@ def _with_account(bundle: Bundle, spec: ServerSpec, work: Callable[["Account"], 
     except (StartFailure, OAuthFailure) as problem:
         subject = f"{spec.name}: " if isinstance(problem, StartFailure) else ""
         message, _, remedy = f"{subject}{problem}".partition(". ")
-        raise Refusal(error("oauth", message.rstrip("."), remedy or "Mend the cause, and try again.")) from None
+        raise Refusal(
+            error(
+                "oauth", message.rstrip("."), remedy or "Check the server's `url` and `oauth` settings, and try again."
+            )
+        ) from None
 
 
 def _describe(bundle: Bundle, spec: ServerSpec) -> Json:

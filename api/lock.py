@@ -102,5 +102,5 @@ def _failure(declared: Declared, finding: Finding) -> Diagnostic:
     name = finding.server
     kept = " Its pins are kept." if name in declared.workspace.lock_section.servers else ""
     message = f"the tools of {name} are not known: {' '.join(str(finding.problem).split())}"
-    remedy = f"Mend the server or its entry, and run this again.{kept}"
+    remedy = f"`agentform health {name}` says more. Correct its entry, and run this again.{kept}"
     return error("server-failed", message, remedy, declared.source.locate("servers", name))

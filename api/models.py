@@ -32,7 +32,7 @@ def status(options: Options) -> Json:
     files, packages = missing_files(folder), _missing_packages()
     problem, remedy = _problem(folder) or (None, None)
     if problem and declared and not packages:
-        remedy = "Mend that folder, or remove `model` from the manifest and run `agentform models download`."
+        remedy = "Fix that folder, or remove `model` from the manifest and run `agentform models download`."
     state = {"ready": not problem, "missing_files": files, "missing_packages": packages}
     return {"model": MODEL, "folder": str(folder), **state, "problem": problem, "remedy": remedy}
 

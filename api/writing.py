@@ -118,7 +118,9 @@ def watch(
             failures = 0 if succeeded else failures + 1
         if failures == MAX_FAILURES:
             message = f"stopped after {MAX_FAILURES} failures in a row"
-            raise Refusal(error("watch-failed", message, "Mend the cause, and start `agentform watch` again."))
+            raise Refusal(
+                error("watch-failed", message, "Run `agentform doctor`, and then start `agentform watch` again.")
+            )
         # Longer after each failure, which leaves a person time to finish an edit.
         wake = time.monotonic() + max(interval * 2**failures, watcher.rest)
         while not stops and (left := wake - time.monotonic()) > 0:

@@ -5,12 +5,20 @@ Every folder with a SKILL.md counts, and equal ones count once. Nothing in them 
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from agentform.api.upkeep.audit import findings
-from agentform.api.upkeep.materials import Material
-from agentform.compiler.workspace.trees import read_tree
-from agentform.schema.diagnostics import Refusal
-from agentform.schema.stored.lock import LockSection
+if TYPE_CHECKING:
+    from api.upkeep.audit import findings
+    from api.upkeep.materials import Material
+    from compiler.workspace.trees import read_tree
+    from schema.diagnostics import Refusal
+    from schema.stored.lock import LockSection
+else:
+    from agentform.api.upkeep.audit import findings
+    from agentform.api.upkeep.materials import Material
+    from agentform.compiler.workspace.trees import read_tree
+    from agentform.schema.diagnostics import Refusal
+    from agentform.schema.stored.lock import LockSection
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import re
 import shutil
 import stat
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,7 @@ APPLY = ("apply", "--yes")
 AGENTS = ["claude-code", "codex", "goose", "cursor"]
 STATE = ".local/state/agentform"
 CLAUDE, CODEX, GOOSE = ".claude.json", "dotfiles/codex.toml", ".config/goose/config.yaml"
+_PROMPT_KINDS = ("subagents", "commands", "rules")
 _ONLY_COPY = b"notes that exist nowhere else\n"
 
 Tree = dict[str, tuple[int, bytes | str | None]]
@@ -45,12 +47,18 @@ def manifest(version: int, **more: object) -> str:
     }
     skills = {"sources": ["./skills"], "mode": "link" if version == 1 else "copy"}
     common = {"version": 1, "name": "bench", "agents": AGENTS, "servers": servers, "skills": skills}
+    common |= {kind: [f"./{kind}-{version}"] for kind in _PROMPT_KINDS} | {
+        "plugins": ["./plugin"],
+        "settings": {"claude-code": {"model": f"model-{version}"}, "codex": {"model_verbosity": f"level-{version}"}},
+        "hooks": {"log": {"event": "turn_end" if version == 1 else "session_start", "run": "true"}},
+        "policies": [{"shell": f"rm -r{'f' * version}*", "access": "deny", "accept_gap": ["goose"]}],
+    }
     return json.dumps(common | ({"gateway": {}} if version == 2 else {}) | more, indent=1)
 
 
 def furnish(home: Home) -> None:
     """A private JSON file, a linked TOML one, YAML, Markdown, nothing yet for Cursor, and a folder in the way."""
-    projects = {f"/code/{number}": {"history": ["Mend the test"] * 5} for number in range(100)}
+    projects = {f"/code/{number}": {"history": ["Fix the test"] * 5} for number in range(100)}
     home.write(CLAUDE, json.dumps({"mcpServers": {"mine": {"command": "mine"}}, "projects": projects}, indent=2))
     (home.path / CLAUDE).chmod(0o600)
     home.write(CODEX, '# My settings\nmodel = "o3"\n\n[mcp_servers.mine]\ncommand = "mine"  # keep\n')
@@ -62,6 +70,11 @@ def furnish(home: Home) -> None:
     home.write("rules.md", "Be brief.\n")
     for name in ("one", "two"):
         home.write(f"skills/{name}/SKILL.md", f"---\nname: {name}\ndescription: Does it.\n---\nSteps.\n")
+    for kind, version in product(_PROMPT_KINDS, (1, 2)):
+        home.write(f"{kind}-{version}/{kind}.md", f"---\ndescription: Does it.\n---\nThe steps of {version}.\n")
+    home.write(".claude/settings.json", '{"theme": "dark", "permissions": {"deny": ["Bash(mine)"]}}\n')
+    home.write("plugin/.claude-plugin/plugin.json", '{"name": "pack"}')
+    home.write("plugin/skills/three/SKILL.md", "---\nname: three\ndescription: Does it.\n---\nSteps.\n")
     home.write("agentform.yaml", manifest(1, instructions="./rules.md"))
 
 
@@ -143,7 +156,8 @@ class Scene:
         """What an agent that starts now would find: each file old or new, never a part."""
         now = settled(self.home)
         for name in self.old.keys() | self.new.keys():
-            is_view = "/skills/" in name  # Replaced by two renames, so it may be missing.
+            # These are replaced by two renames, so they may be missing.
+            is_view = re.search("/(skills|agents|commands|rules)/", name) is not None
             versions = [self.old.get(name), self.new.get(name), *[None] * is_view]
             require(name.startswith(STATE) or now.get(name) in versions, f"{name} is neither old nor new")
         require(any(content == _ONLY_COPY for _, content in now.values()), "the user's notes are gone")

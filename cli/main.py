@@ -11,6 +11,7 @@ import typer
 
 from ..compiler.workspace.host import on_last_applied
 from ..schema.diagnostics import error, out_of_memory
+from .help import ByTask
 from .options import CHANGES_FOUND, ChangesFound, examples
 from .pipes import outlast_readers
 from .views.terminal import note, print_diagnostics, print_document, wants_colour
@@ -48,8 +49,9 @@ def command_line(command: str | None = None) -> typer.Typer:
     """With only the module that has `command`, if one does: loading them all costs more than many a command."""
     app = typer.Typer(
         name="agentform",
-        help="Terraform for coding agents: one manifest of MCP servers and skills, planned and applied to every agent.",
-        epilog=examples("demo", "init", "plan", "apply")
+        cls=ByTask,
+        help="Terraform for coding agents: one manifest of servers, skills, rules and hooks for all of them.",
+        epilog=examples("demo", "import --all --write", "plan", "apply")
         + "\n\nExit codes: 0 fine, 1 error, 2 changes or a failure found.",
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,

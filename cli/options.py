@@ -24,7 +24,21 @@ def option(metavar: str | None, help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, **settings)
 
 
-def argument(metavar: str, help: str, **settings: Any) -> Any:
+def completing(*kinds: str) -> Callable[[typer.Context, str], list[str]]:
+    """For `autocompletion`: the manifest's names of these kinds."""
+
+    def complete(context: typer.Context, incomplete: str) -> list[str]:
+        from ..api.names import names
+
+        manifest, home = (Path(given) if (given := context.params.get(key)) else None for key in ("manifest", "home"))
+        return [name for name in names(Options(manifest, None, home), kinds) if name.startswith(incomplete)]
+
+    return complete
+
+
+def argument(metavar: str, help: str, *names_of: str, **settings: Any) -> Any:
+    """`names_of` are the kinds whose names a shell offers for it."""
+    settings |= {"autocompletion": completing(*names_of)} if names_of else {}
     return typer.Argument(metavar=metavar, help=help, **settings)
 
 

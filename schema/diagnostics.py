@@ -1,5 +1,6 @@
 """Problems as values, so that one run can report all of them."""
 
+import errno
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ def refusing_system_errors() -> Generator[None]:
         raise Refusal(out_of_memory()) from None
     except OSError as problem:
         place = Location(str(problem.filename)) if problem.filename else None
-        remedy = "Mend the cause, and try again."
+        remedy = system_remedy(problem)
         raise Refusal(error("system", problem.strerror or str(problem), remedy, place)) from None
 
 
@@ -88,3 +89,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(name.lower(), choices, n=1):
         return f"Did you mean `{nearest[0]}`?"
     return f"Use one of: {', '.join(choices)}." if choices else "None is defined."
+
+
+def system_remedy(problem: OSError) -> str:
+    if problem.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "Free some space on that disk, and try again."
+    if problem.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return "Check its owner and permissions, close any program that holds it, and try again."
+    return "Check that the path exists and that you can use it, and try again."

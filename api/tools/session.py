@@ -91,7 +91,7 @@ class ToolSession:
             tools, still = await self._hub.tools(self._shell, server)
             # For one that failed, the second try only adds a wait, which the next command does not have.
             missing = still | {name: why for name, why in missing.items() if still.get(name, "").startswith(why)}
-        remedy = "Mend the server, or its entry in the manifest and run `agentform apply`."
+        remedy = "Fix the server, or its entry in the manifest and run `agentform apply`."
         return tools, [
             error("server-failed", f"the tools of {name} are not known: {_one_line(reason)}", remedy)
             for name, reason in missing.items()

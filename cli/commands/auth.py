@@ -13,7 +13,7 @@ commands = Commands(
     epilog=examples("auth login linear", "auth status", "auth logout linear"),
 )
 
-ServerArgument = Annotated[str, argument("SERVER", "A remote server of the manifest.")]
+ServerArgument = Annotated[str, argument("SERVER", "A remote server of the manifest.", "server")]
 
 
 @commands.define("auth login linear", "auth login linear --device", "auth login linear --scope write")
@@ -53,7 +53,7 @@ def login(
 @commands.define("auth status", "auth status linear --json")
 def status(
     options: Options,
-    server: Annotated[str | None, argument("SERVER", "Only this server.")] = None,
+    server: Annotated[str | None, argument("SERVER", "Only this server.", "server")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say which servers have a login. This asks no server, and prints no token."""

@@ -28,6 +28,12 @@ servers:
     command: notes-mcp
     args: [--read-only]
     env: {NOTES_TOKEN: "${NOTES_TOKEN}"}
+skills: {sources: ./skills}
+commands: ./commands
+instructions: ./AGENTS.md
+settings: {claude-code: {model: opus}}
+policies:
+  - {shell: "git push --force*", access: deny}
 """
 _GATEWAY_MANIFEST = """\
 version: 1
@@ -42,6 +48,11 @@ _DEADLINE_SECONDS = 60
 _NEEDED_TO_START = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "LD_LIBRARY_PATH")
 _CLAUDE = ".claude.json"
 _CODEX = ".codex/config.toml"
+_SOURCES = {
+    "skills/review/SKILL.md": "---\nname: review\ndescription: Reviews a change.\n---\nRead the tests first.\n",
+    "commands/ship.md": "Write release notes for $ARGUMENTS.\n",
+    "AGENTS.md": "Run the tests before you say that a change works.\n",
+}
 _LIVED_IN = {
     _CLAUDE: '{\n  "numStartups": 41,\n  "mcpServers": {\n    "mine": {"command": "my-server"}\n  }\n}\n',
     _CODEX: '# Tuned by hand.\nmodel_reasoning_effort = "high"  # worth the wait\n',
@@ -73,8 +84,8 @@ def demo_server(options: Options) -> None:
 
 
 def _tour(home: Path) -> None:
-    for name, text in {**_LIVED_IN, "agentform.yaml": _MANIFEST}.items():
-        (home / name).parent.mkdir(exist_ok=True)
+    for name, text in {**_LIVED_IN, **_SOURCES, "agentform.yaml": _MANIFEST}.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_bytes(text.encode())
     _heading("A scratch home has three agents with settings of their own, and this agentform.yaml")
     for text in _MANIFEST.splitlines():
@@ -82,14 +93,15 @@ def _tour(home: Path) -> None:
 
     _heading("1. See what would change, and save that plan")
     _run(home, "plan", "--out", "demo.plan")
-    _heading("2. Make exactly those edits")
-    _run(home, "apply", "demo.plan", "--diff")
+    _heading("2. Make exactly those edits, and see which agent has what")
+    _run(home, "apply", "demo.plan", only="Applied")
+    _run(home, "status")
     _heading("3. Someone takes --read-only out of Codex's config; check notices")
     codex = home / _CODEX
     codex.write_bytes(codex.read_bytes().replace(b'["--read-only"]', b"[]"))
     _run(home, "check", expected=CHANGES_FOUND)
     _heading("4. Roll back")
-    _run(home, "rollback", "--yes")
+    _run(home, "rollback", "--yes", only="Rolled back")
 
     _heading("5. Put the demo server behind the gateway, with `gateway: {}`")
     (home / "agentform.yaml").write_bytes(

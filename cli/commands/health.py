@@ -17,7 +17,7 @@ commands = Commands()
 @commands.define("health", "health files github --timeout 10", "health --json")
 def health(
     options: Options,
-    servers: Annotated[list[str] | None, argument("SERVER", "Default: all.")] = None,
+    servers: Annotated[list[str] | None, argument("SERVER", "Default: all.", "server")] = None,
     timeout: Annotated[float | None, option("SECONDS", "For each server. Default: its `start_timeout`.")] = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -27,7 +27,7 @@ _VERDICTS = {
 @commands.define('hook test guard-push --shell "git push"', "hook test greet --payload event.json")
 def test(
     options: Options,
-    name: Annotated[str, argument("NAME", "A hook of the manifest.")],
+    name: Annotated[str, argument("NAME", "A hook of the manifest.", "hook")],
     shell: ShellOption = None,
     read: ReadOption = None,
     edit: EditOption = None,

@@ -16,7 +16,7 @@ commands = Commands()
 @commands.define("lock", "lock --check", "lock --update github", "lock --keep theirs")
 def lock(
     options: Options,
-    servers: Annotated[list[str] | None, argument("SERVER", "Only these. Default: all.")] = None,
+    servers: Annotated[list[str] | None, argument("SERVER", "Only these. Default: all.", "server")] = None,
     check: Annotated[bool, flag("--check", "Write nothing, and exit 2 if a tool has changed.")] = False,
     update: Annotated[bool, flag("--update", "Accept the changes to servers that are pinned.")] = False,
     keep: Annotated[

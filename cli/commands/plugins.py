@@ -10,7 +10,7 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Diagnostic
-from ..options import Commands, JsonOption, argument, flag, option
+from ..options import Commands, JsonOption, argument, completing, flag, option
 from ..views.editing import APPLY_NEXT
 from ..views.terminal import line, note, print_diagnostics, print_document
 
@@ -46,7 +46,9 @@ def add(
     ref: Annotated[str | None, option("REF", "A branch, tag or commit.", "--ref")] = None,
     path: Annotated[str | None, option("DIR", "The plugin's folder inside SOURCE.")] = None,
     plugin: Annotated[str | None, option("NAME", "The plugin to take, if SOURCE is a marketplace.", "--plugin")] = None,
-    agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
+    agent: Annotated[
+        list[str] | None, option("ID", "Only for this agent. Repeatable.", autocompletion=completing("agent"))
+    ] = None,
     name: Annotated[str | None, option("NAME", "Instead of the plugin's own.", "--name")] = None,
     hooks: Annotated[bool, flag("--hooks", "Let every agent run its hooks too.")] = False,
     as_json: JsonOption = False,

@@ -9,7 +9,7 @@ import typer
 from ... import api
 from ...compiler.workspace.host import Options
 from ...schema.diagnostics import Refusal, error
-from ..options import Commands, JsonOption, argument, examples, flag, option, refuse_together
+from ..options import Commands, JsonOption, argument, completing, examples, flag, option, refuse_together
 from ..views.editing import print_edit
 from ..views.terminal import Notices, aligned, line, note, print_document, read_stdin
 
@@ -19,7 +19,7 @@ commands = Commands(
     no_args_is_help=True,
 )
 
-NameArgument = Annotated[str, argument("NAME", "The server's name in the manifest.")]
+NameArgument = Annotated[str, argument("NAME", "The server's name in the manifest.", "server")]
 FromGatewayOption = Annotated[bool, typer.Option("--from-gateway", hidden=True)]
 
 
@@ -49,7 +49,9 @@ def add(
     check: Annotated[bool, flag("--check", "Start it once, and add it only if it lists its tools.")] = False,
     yes: Annotated[bool, flag("--yes", "With --from-registry: do not ask.", "-y")] = False,
     env: Annotated[list[str] | None, option("NAME[=VALUE]", "Without a value, ${NAME}. Repeatable.")] = None,
-    agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
+    agent: Annotated[
+        list[str] | None, option("ID", "Only for this agent. Repeatable.", autocompletion=completing("agent"))
+    ] = None,
     as_json: JsonOption = False,
     from_gateway: FromGatewayOption = False,
 ) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from ... import api
 from ...compiler.workspace.host import Options
-from ..options import Commands, JsonOption, argument, examples, flag, option, refuse_together
+from ..options import Commands, JsonOption, argument, completing, examples, flag, option, refuse_together
 from ..views.progress import showing_progress
 from ..views.terminal import Notices, clipped, count, line, note, print_diagnostics, print_document, print_table
 
@@ -21,7 +21,7 @@ commands = Commands(
     epilog=examples("skill add review-pr", "skill list", "skill remove old-notes --tombstone"),
 )
 
-NameArgument = Annotated[str, argument("NAME", "The skill's name.")]
+NameArgument = Annotated[str, argument("NAME", "The skill's name.", "skill")]
 
 _SUMMARY_LENGTH = 80
 
@@ -33,7 +33,10 @@ def add(
     description: Annotated[str | None, option(None, "What it does, and when an agent should use it.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Start a skill in the first local source."""
+    """Start a skill in the first local source.
+
+    The name `agentform` gives the skill that teaches agents to use agentform.
+    """
     from ...compiler.commands.skills.authoring import NEW_SOURCE, add_skill
 
     path, is_new_source = add_skill(options, name, description)
@@ -145,7 +148,9 @@ def install(
     source: Annotated[str, argument("SOURCE", "OWNER/REPO on GitHub, a git URL, or the URL of a folder on GitHub.")],
     skill: Annotated[list[str] | None, option("NAME", "Only this one. Repeatable. Default: ask, or else all.")] = None,
     ref: Annotated[str | None, option("REF", "A branch, tag or commit.", "--ref")] = None,
-    agent: Annotated[list[str] | None, option("ID", "Only for this agent. Repeatable.")] = None,
+    agent: Annotated[
+        list[str] | None, option("ID", "Only for this agent. Repeatable.", autocompletion=completing("agent"))
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add skills from a git repository to the manifest, pinned in the lock."""
@@ -167,7 +172,7 @@ def install(
 @commands.define("skill update", "skill update review-pr")
 def update(
     options: Options,
-    name: Annotated[str | None, argument("NAME", "Only this skill's source.")] = None,
+    name: Annotated[str | None, argument("NAME", "Only this skill's source.", "skill")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Move git sources to what their refs now stand for."""

@@ -29,7 +29,9 @@ def status(options: Options, verbose: VerboseOption = False, as_json: JsonOption
 @commands.define("verify", "verify claude-code codex", "verify --json")
 def verify(
     options: Options,
-    agents: Annotated[list[str] | None, argument("AGENT", "Default: all of the manifest's that are installed.")] = None,
+    agents: Annotated[
+        list[str] | None, argument("AGENT", "Default: all of the manifest's that are installed.", "agent")
+    ] = None,
     timeout: Annotated[float, option("SECONDS", "For each agent.")] = 120,
     verbose: VerboseOption = False,
     as_json: JsonOption = False,

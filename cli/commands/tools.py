@@ -20,9 +20,11 @@ commands = Commands(
     epilog=examples("tool list", "tool search read a file", """tool call echo '{"text": "hi"}'"""),
 )
 
-NameArgument = Annotated[str, argument("NAME", "server__tool, or a name that one server has.")]
+NameArgument = Annotated[str, argument("NAME", "server__tool, or a name that one server has.", "tool")]
 AgentOption = Annotated[str | None, option("ID", "Only what this agent reaches through the gateway.")]
-ToolsArgument = Annotated[list[str], argument("TOOL", "server/tool or server__tool. Either part may be a glob.")]
+ToolsArgument = Annotated[
+    list[str], argument("TOOL", "server/tool or server__tool. Either part may be a glob.", "tool")
+]
 
 
 class Format(StrEnum):
@@ -49,7 +51,7 @@ class Output(StrEnum):
 )
 def list_tools(
     options: Options,
-    server: Annotated[str | None, argument("SERVER", "Only this server's tools.")] = None,
+    server: Annotated[str | None, argument("SERVER", "Only this server's tools.", "server")] = None,
     slim: Annotated[bool, flag("--slim", "A one-line signature for each.")] = False,
     full: Annotated[bool, flag("--full", "Descriptions and schemas too.")] = False,
     detail: Annotated[

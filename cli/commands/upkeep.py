@@ -34,7 +34,9 @@ def outdated(options: Options, as_json: JsonOption = False) -> None:
 @commands.define("upgrade", "upgrade github skills/review-pr", "upgrade --yes --format markdown")
 def upgrade(
     options: Options,
-    resources: Annotated[list[str] | None, argument("RESOURCE", "NAME, KIND/NAME or a git URL. Default: all.")] = None,
+    resources: Annotated[
+        list[str] | None, argument("RESOURCE", "NAME, KIND/NAME or a git URL. Default: all.", "server", "skill")
+    ] = None,
     yes: Annotated[bool, flag("--yes", "Do not ask.", "-y")] = False,
     dry_run: DryRunOption = False,
     format: Annotated[

@@ -1,4 +1,4 @@
-"""A probe's report as a scorecard, JSON, JUnit XML, or a Markdown guide from which an agent can mend the server."""
+"""A probe's report as a scorecard, JSON, JUnit XML, or a Markdown guide from which an agent can fix the server."""
 
 import json
 import re
@@ -185,7 +185,7 @@ def _markdown(report: Json) -> str:
     if report["verdict"] == "fail":
         parts.append(
             f"To confirm a fix, run the same probe with `--seed {report['seed']}`. "
-            "Mend the server; do not loosen the manifest's `probe` thresholds."
+            "Fix the server; do not loosen the manifest's `probe` thresholds."
         )
     return "\n\n".join(parts) + "\n"
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Generator
 from pathlib import Path
 
-from ...schema.diagnostics import Location, Refusal, error
+from ...schema.diagnostics import Location, Refusal, error, system_remedy
 from ...schema.stored.format import read_bytes
 from ..workspace.host import real
 from . import disk
@@ -64,4 +64,4 @@ def _writing(path: Path) -> Generator[None]:
         yield
     except OSError as problem:
         message = f"cannot write: {problem.strerror}"
-        raise Refusal(error("write-failed", message, "Mend the cause, and try again.", Location(str(path)))) from None
+        raise Refusal(error("write-failed", message, system_remedy(problem), Location(str(path)))) from None

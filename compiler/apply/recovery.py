@@ -47,7 +47,7 @@ def undo(store: Store, home: Path) -> str | None:
         Journal(store).discard()
     except OSError as problem:
         message = f"cannot undo an unfinished apply: {problem.strerror or problem}"
-        remedy = f"Mend the cause, and run `agentform apply`. Backups are in {places.name(store.journal)}."
+        remedy = f"Check permissions and space, and run `agentform apply`. Backups are in {places.name(store.journal)}."
         raise Refusal(error("undo-failed", message, remedy, Location(str(at)))) from None
     if generation is None:
         return None

@@ -15,7 +15,7 @@ import stat
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors
+from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refuse_on_errors, system_remedy
 from ...schema.stored.format import dump, read_bytes
 from ...schema.stored.ownership import Spelled
 from ...schema.stored.state import RESTORE, Generation, Record, Step, Swap, Write
@@ -237,5 +237,5 @@ def _undone(plan: Plan) -> tuple[Diagnostic, ...]:
 
 
 def _write_error(problem: OSError, path: Path, *, undone: bool) -> Diagnostic:
-    remedy = "Mend the cause, and try again." + (f" {_AS_IT_WAS}" if undone else "")
+    remedy = system_remedy(problem) + (f" {_AS_IT_WAS}" if undone else "")
     return error("write-failed", f"cannot write: {problem.strerror or problem}", remedy, Location(str(path)))

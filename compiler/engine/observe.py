@@ -37,7 +37,14 @@ def follow_links(path: Path) -> Path:
             break
         if is_link_at(step):
             message = f"this link points to {link_text(step)}, which does not exist or leads in a circle"
-            raise Refusal(error("dangling-link", message, "Mend the link, or remove it.", Location(str(step))))
+            raise Refusal(
+                error(
+                    "dangling-link",
+                    message,
+                    "Point the link at something that exists, or remove it.",
+                    Location(str(step)),
+                )
+            )
     return real(path)
 
 

@@ -69,7 +69,7 @@ class Sites:
             return None
         if found in (self.workspace.manifest_path, self.workspace.lock_path):
             message = "this is agentform's own file, not an agent's config"
-            self.problems.append(error("bad-path", message, "Mend the agent's `path`.", Location(str(path))))
+            self.problems.append(error("bad-path", message, "Correct the agent's `path`.", Location(str(path))))
             return None
         site = self.by_path.setdefault(found, Site(found, format))
         site.linked |= path.is_symlink()

@@ -134,7 +134,7 @@ def _agents(
     request: Request, machine: Machine, existing: ManifestSource | None, path: Path, scope: Scope, *, search_path: bool
 ) -> list[str]:
     if request.file is not None and not request.file.is_file():
-        raise Refusal(error("unreadable", "this is not a file", "Mend the path.", Location(str(request.file))))
+        raise Refusal(error("unreadable", "this is not a file", "Correct the path.", Location(str(request.file))))
     if request.file is not None and not is_mcptoon_file(request.file):
         if len(request.agents) > 1:
             raise Refusal(error("usage", "a file belongs to one agent", "Give --from once."))

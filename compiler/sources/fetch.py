@@ -98,7 +98,9 @@ class Fetcher:
         try:
             return self._run("rev-parse", "--verify", f"{commit}^{{commit}}").strip()
         except _Failed:
-            remedy = "Mend `ref`. If its history was rewritten, `agentform skill update` or `plugin update` pins anew."
+            remedy = (
+                "Correct `ref`. If its history was rewritten, `agentform skill update` or `plugin update` pins anew."
+            )
             raise RemoteError("no-commit", f"{self.remote.shown} has no commit {commit}", remedy, "ref") from None
 
     def entries(self, commit: str) -> tuple[list[TreeEntry], list[str]]:

@@ -167,7 +167,7 @@ class Locator:
             raise self._refusal(keys, "bad-path", f"{subject(keys)} cannot hold an environment reference", remedy)
         if not filled.strip() or re.search(r"[\x00-\x1f]", filled):
             message = f"{subject(keys)} is empty, or holds a control character, once its vars are filled in"
-            raise self._refusal(keys, "bad-path", message, "Mend those vars.")
+            raise self._refusal(keys, "bad-path", message, "Correct those vars.")
         return filled
 
     def _absolute(self, text: str) -> Path:
@@ -183,8 +183,10 @@ class Locator:
         if os.path.exists(path):
             raise self._refusal(keys, "not-a-folder", f"{what} is not a folder", "Name the folder that holds it.")
         if os.path.islink(path):
-            raise self._refusal(keys, "link-loop", f"{what} is a link that leads nowhere, or in a circle", "Mend it.")
-        raise self._refusal(keys, "no-source", f"{what} does not exist", f"Mend the path. {hint}")
+            raise self._refusal(
+                keys, "link-loop", f"{what} is a link that leads nowhere, or in a circle", "Correct it."
+            )
+        raise self._refusal(keys, "no-source", f"{what} does not exist", f"Correct the path. {hint}")
 
     def _refusal(self, keys: Keys, code: str, message: str, remedy: str) -> Refusal:
         return Refusal(error(code, message, remedy, self.source.locate(*keys)))

@@ -42,7 +42,9 @@ def this_machine(home: Path | None) -> Machine:
         return Machine(system, Path.home(), dict(os.environ) if system != "windows" else os.environ)
     folder = Path(os.path.abspath(os.path.expanduser(home)))
     if not folder.is_dir():
-        raise Refusal(error("no-home", "--home is not a folder", "Create it, or mend the path.", Location(str(folder))))
+        raise Refusal(
+            error("no-home", "--home is not a folder", "Create it, or correct the path.", Location(str(folder)))
+        )
     return Machine(system, folder, {})
 
 

@@ -119,7 +119,7 @@ def _followed(link: str, within: Path | None) -> str:
     if within is not None and not target.is_relative_to(within):
         raise _refusal("link-escapes", "this link leads out of its source", "Have the source hold the file.", link)
     if not os.path.exists(link):
-        raise _refusal("link-loop", "this link leads nowhere, or in a circle", "Mend it, or remove it.", link)
+        raise _refusal("link-loop", "this link leads nowhere, or in a circle", "Correct it, or remove it.", link)
     return str(target)
 
 

@@ -83,7 +83,7 @@ class _Run:
         given = self._settings.arguments
         if given is not None and target.schema.admits(given) is False:
             message = f"--args does not satisfy the input schema of `{target.name}`"
-            raise CannotProbe("bad-arguments", message, "Mend it, or leave it out to have arguments made up.")
+            raise CannotProbe("bad-arguments", message, "Correct it, or leave it out to have arguments made up.")
         places = self._places if target.only_reads else None
         tries = candidates(target.schema, self._random(target.name), places) if given is None else [given]
         if not tries:

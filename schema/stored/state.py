@@ -8,7 +8,7 @@ from .lock import LockSection
 from .ownership import Format, Node, Ownership, Spelled, Spot
 
 RESTORE = "watch"
-"""The command of a generation that only mends drift. `rollback` passes over it, and it is pruned apart."""
+"""The command of a generation that only fixes drift. `rollback` passes over it, and it is pruned apart."""
 
 
 class Served(Stored):

@@ -20,6 +20,7 @@ TARGETS = {
     "toml": ("splicers", "Toml"),
     "yaml": ("splicers", "Yaml"),
     "frames": ("frames", "Frames"),
+    "hook": ("hook_payloads", "HookPayloads"),
     "quick-yaml": ("quick_yaml", "QuickYaml"),
 }
 MAX_INPUT_BYTES = 400

@@ -26,6 +26,9 @@ ORIGINALS = {
 _SOURCES = {
     "dotfiles/rules.md": "Answer briefly.\n",
     "dotfiles/skills/review/SKILL.md": "---\nname: review\ndescription: Reviews.\nmetadata: {version: 1.0.0}\n---\n",
+    "dotfiles/subagents/scout.md": "---\nname: scout\ndescription: Looks.\n---\nLook around.\n",
+    "dotfiles/commands/ship.md": "Ship $ARGUMENTS.\n",
+    "dotfiles/scoped/python.md": "---\npaths: ['**/*.py']\n---\nAnnotate types.\n",
     "project/agentform.yaml": "version: 1\nscope: project\nagents: [claude-code]\nservers:\n  db: {command: db-mcp}\n",
 }
 _MANIFEST = """\
@@ -43,9 +46,16 @@ servers:
   demo: {command: agentform, args: [demo-server], description: Small tools, timeout: 30s}
 skills: {sources: [./skills], version_gate: true}
 instructions: ./rules.md
+subagents: ./subagents
+commands: ./commands
+rules: ./scoped
+settings: {claude-code: {model: opus}}
+hooks:
+  greet: {event: session_start, run: "true", agents: [claude-code]}
 gateway: {}
 policies:
   - {match: demo/erase_notes, access: deny}
+  - {shell: "git push --force*", access: deny, accept_gap: [goose]}
 guards: {credentials: redact, injection: block}
 breakers: {}
 """

@@ -72,7 +72,7 @@ class Wine:
 
 def _wheel(scratch):
     """Built from a copy, since a build leaves files beside its source."""
-    for name in LAYERS:
+    for name in (*LAYERS, "plugin"):
         shutil.copytree(ROOT / name, scratch / "source" / name)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, scratch / "source")

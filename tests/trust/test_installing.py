@@ -30,7 +30,7 @@ def test_the_wheel_has_every_module_template_and_type_marker(wheel):
     assert {f"{layer}/py.typed" for layer in LAYERS} < set(source)
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert held == {f"agentform/{name}" for name in source}
+    assert held == {f"agentform/{name}" for name in (*source, "plugin/__init__.py", "plugin/skills/agentform/SKILL.md")}
 
 
 def test_a_wheel_and_then_a_git_url_elsewhere(box, wheel, tmp_path, monkeypatch):

@@ -4,6 +4,8 @@ import json
 import re
 import sys
 
+import pytest
+
 from support import AGENTFORM, FIXTURES, posix_only
 from support.mcp_client import McpClient
 
@@ -102,3 +104,44 @@ def test_no_planted_secret_comes_out(box, monkeypatch):
 
     leaks = [f"{place} in {where}" for place, secret in SECRETS.items() for where in texts if secret in texts[where]]
     assert not leaks, "\n".join(leaks)
+
+
+TOKEN = "ghp_" + "q7Lm2Xv9Rt" * 3 + "k4Pz8W"
+SETTINGS = {
+    "env": {"DEPLOY_TOKEN": "plum11orchard11kite"},
+    "apiKeyHelper": f"echo {TOKEN}",
+    "permissions": {
+        "allow": [f"Bash(curl -H 'Authorization: Bearer {TOKEN}':*)", "Bash(API_KEY=plum12orchard12kite make)"]
+    },
+    "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "notify --token plum13orchard13kite"}]}]},
+}
+
+
+@posix_only
+@pytest.mark.parametrize("sharing", [(), ("--share",)])
+def test_none_comes_out_of_settings_hooks_or_permission_rules(box, sharing):
+    theirs = box.write(".claude/settings.json", json.dumps(SETTINGS, indent=2))
+    policies = [{"shell": "rm*", "access": "deny"}]
+    box.manifest(
+        {"agents": ["claude-code", "codex"], "settings": {"claude-code": {"model": "opus"}}, "policies": policies}
+    )
+    commands = [
+        *(("import", "--all", *sharing, *more) for more in ((), ("--json",), ("--write",))),
+        *((name, *view) for name in ("plan", "check") for view in VIEWS),
+        ("plan", "--out", "next.plan"),
+        ("status", "--verbose"),
+        ("policy", "explain", "--json", "--shell", "make"),
+        ("apply", "--yes", "--diff"),
+        ("history", "--json"),
+        ("destroy", "--yes", "--diff"),
+    ]
+
+    texts = {" ".join(command): box.run(*command, code=None).text for command in commands}
+
+    assert not [command for command, text in texts.items() if "Usage:" in text]
+    files = (path for path in box.home.parent.rglob("*") if path.is_file() and path != theirs)
+    texts |= {str(path): path.read_text("latin-1") for path in files if path.suffix != ".backup"}
+    assert not {
+        where: found[0] for where, text in texts.items() if (found := re.search(f".*(orchard|{TOKEN}).*", text))
+    }
+    assert json.loads(theirs.read_text()) == SETTINGS

@@ -46,9 +46,11 @@ def entry_change(entry: EntryReport, route: RouteReport | None = None) -> Change
                 ENTRY_MARKS[entry["action"]], name, shown and f"= {shown}", entry_note(entry), is_routine=not fields
             )
     reason: list[Row] = [("      ", (f"# route {route['route']}: {route['reason']}", "dim"))] if route else []
+    # A map in a list is named by its JSON, which the rows below show already.
+    is_nameless = entry["name"].startswith("{") and any("element" in field for field in entry["fields"])
     return Change(
         ENTRY_MARKS[entry["action"]],
-        entry["name"],
+        f"{entry['kind']} ({entry['key'][-2]})" if is_nameless else entry["name"],
         "",
         entry_note(entry),
         (*reason, *field_rows(entry, entry["fields"])),

@@ -46,7 +46,7 @@ def _broken_link(subject: Subject, path: Path, manifest: Path | None) -> Diagnos
     message = f"this skill's link points to {link_text(path)}, which does not exist"
     remedy = f"Restore what it points to, or run {pasteable('rmdir' if os.name == 'nt' else 'rm', str(path))}."
     if manifest is not None and manifest.exists():
-        remedy = f"Restore the skill, or run {subject.command('apply', manifest)} to mend or remove the link."
+        remedy = f"Restore the skill, or run {subject.command('apply', manifest)} to fix or remove the link."
     return warning("broken-link", message, remedy, Location(str(path)))
 
 

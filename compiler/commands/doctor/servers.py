@@ -55,12 +55,12 @@ def _missing_to_start(
 ) -> Iterator[Diagnostic]:
     if (ca_file := _filled(spec, spec.ca_file or "")) and not os.path.isfile(os.path.expanduser(ca_file)):
         message = f"`{spec.name}` needs the certificates in {spec.ca_file}, which is no file"
-        yield error("missing-file", message, "Mend its `ca_file`.", _locate(subject, spec, "ca_file"))
+        yield error("missing-file", message, "Correct its `ca_file`.", _locate(subject, spec, "ca_file"))
     cwd, command = _filled(spec, spec.cwd or ""), _filled(spec, spec.command)
     own_path = _filled(spec, spec.env.get("PATH", ""))
     if cwd and not os.path.isdir(cwd):
         message = f"`{spec.name}` starts in {spec.cwd}, which is no folder"
-        yield error("missing-folder", message, "Create it, or mend its `cwd`.", _locate(subject, spec, "cwd"))
+        yield error("missing-folder", message, "Create it, or correct its `cwd`.", _locate(subject, spec, "cwd"))
     elif command and cwd is not None and own_path is not None:
         search_path = os.pathsep.join([own_path, *fallback]) if own_path else search_path
         if fault := _fault(command, spec.command, cwd, search_path):
@@ -89,7 +89,7 @@ def _fault(program: str, written: str, folder: str, search_path: str) -> tuple[s
         remedy = "Put its arguments in `args`." if " " in program else "Install it, or give its full path."
         return f"`{shown}`, which is not on PATH", remedy
     if not os.path.isfile(place):
-        return f"`{shown}`, which is no file", "Install it there, or mend the path."
+        return f"`{shown}`, which is no file", "Install it there, or correct the path."
     remedy = f"Run `chmod +x {shlex.quote(place)}`." if shown == program else "Make it executable."
     return f"`{shown}`, which is not executable", remedy
 

@@ -21,7 +21,7 @@ def check_edit(
 ) -> list[Diagnostic]:
     """Refuses an edit that brings an error, and returns the warnings that it brings.
 
-    Faults that the manifest already had pass, so that it can be mended one edit at a time. `coming` are
+    Faults that the manifest already had pass, so that it can be fixed one edit at a time. `coming` are
     files that will be written together with it.
     """
     known = {(each.code, each.message) for each in _diagnose(before, machine)}

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -48,10 +49,11 @@ def add_skill(options: Options, name: str, description: str | None) -> tuple[Pat
     if not re.fullmatch(SKILL_NAME, name):
         remedy = "Use up to 64 lower-case letters, digits and single hyphens, as in `review-pr`."
         raise Refusal(error("skill-name", f"`{name[:80]}` cannot be a skill's name", remedy))
+    is_ours = name == "agentform" and description is None
     description = _PLACEHOLDER if description is None else " ".join(description.split())
     if not 0 < len(description) <= MAX_DESCRIPTION or re.search("[\x00-\x1f\ud800-\udfff]", description):
         message = f"a description is plain text of 1 to {MAX_DESCRIPTION} characters"
-        raise Refusal(error("skill-description", message, "Mend it, or leave --description out."))
+        raise Refusal(error("skill-description", message, "Correct it, or leave --description out."))
     catalog = Catalog.open(options)
     source = _folder_of_skills(catalog)
     text = _with_new_source(catalog) if source is None else None
@@ -63,9 +65,11 @@ def add_skill(options: Options, name: str, description: str | None) -> tuple[Pat
     if taken := next(namesakes, folder if os.path.lexists(folder) else None):
         remedy = "Edit it, or choose another name."
         raise Refusal(error("exists", f"`{name}` already exists", remedy, Location(str(taken))))
-    outputs.create(
-        folder / SKILL_FILE, render("skill.md.j2", name=name, description=description, version=_FIRST_VERSION)
-    )
+    if is_ours:
+        content = files("agentform.plugin").joinpath(f"skills/agentform/{SKILL_FILE}").read_text(encoding="utf-8")
+    else:
+        content = render("skill.md.j2", name=name, description=description, version=_FIRST_VERSION)
+    outputs.create(folder / SKILL_FILE, content)
     if text is not None:
         outputs.replace(text.path, text.original, text.encode())
     return folder / SKILL_FILE, text is not None
@@ -98,7 +102,7 @@ def bump_skill(options: Options, name: str, part: Part, to: str | None) -> Bump:
         raise Refusal(error("fetched", f"the skill `{name}` comes from the git source {found.origin}", remedy))
     path = found.folder / SKILL_FILE
     if not path.is_file():
-        raise Refusal(error("no-file", "this is not a file", "Mend it, or remove it.", Location(str(path))))
+        raise Refusal(error("no-file", "this is not a file", "Correct it, or remove it.", Location(str(path))))
     data = path.read_bytes()
     try:
         old = parse_frontmatter(data).version

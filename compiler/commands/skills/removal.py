@@ -53,7 +53,7 @@ def commit_removal(plan: Plan, name: str) -> tuple[str | None, list[Diagnostic]]
         else:
             message = "the skill was in another repository, where its removal is not committed"
             remarks.append(warning("other-repository", message, "Commit it there.", Location(str(holder.working_dir))))
-    retry = "The skill is removed, and git's index is as it was. Mend the cause, and run the same command again."
+    retry = "The skill is removed, and git's index is as it was. Do what git asks, and run the same command again."
     return committer.commit(paths, f"Remove the skill {name}", retry=retry), remarks
 
 

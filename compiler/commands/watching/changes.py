@@ -117,7 +117,7 @@ class ManifestInputs:
 
 
 def is_news(plan: Plan) -> bool:
-    """Whether the plan does more than mend drift."""
+    """Whether the plan does more than fix drift."""
 
     def wanted(record: Record) -> object:
         entries = {(file.paths, e.path): e.value for file in record.owns.files for e in file.entries if e.value}

@@ -47,7 +47,7 @@ class Watcher:
         """The digest of the inputs that were last reported or applied."""
         self._serial_before_change = 0
         self._standing: dict[Path, set[Event]] = {}
-        """Drift that was reported and not mended, so that it is reported once."""
+        """Drift that was reported and not fixed, so that it is reported once."""
         self._is_waiting = False
 
     def poll(self) -> bool | None:

@@ -107,7 +107,7 @@ class Expansion:
         found = self.read(file)
         self.digests[file] = "" if found is None else hashlib.sha256(found.encode()).hexdigest()
         if found is None:
-            return leave_out("names no text file", "Mend the path, or put it in backticks if it is no import.")
+            return leave_out("names no text file", "Correct the path, or put it in backticks if it is no import.")
         self._size += len(found)
         if self._size > SIZE_LIMIT:
             message = f"with @{name}, the imports are larger than the limit of {SIZE_LIMIT >> 20} MiB"

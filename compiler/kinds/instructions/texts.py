@@ -49,7 +49,7 @@ def sources_for(context: Context, agent: Agent) -> Iterator[tuple[str, str]]:
 def read_markdown(path: Path, named_at: Location, without_block: str | None = None) -> tuple[str, str]:
     """Its text with LF line ends, and the digest of its bytes."""
     if (data := read_file(path, SIZE_LIMIT)) is None:
-        raise Refusal(error("no-instructions", f"there is no file {path}", "Create it, or mend the path.", named_at))
+        raise Refusal(error("no-instructions", f"there is no file {path}", "Create it, or correct the path.", named_at))
     return checked(path, decoded(path, data), without_block), hashlib.sha256(data).hexdigest()
 
 

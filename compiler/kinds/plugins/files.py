@@ -92,7 +92,7 @@ def read_json(path: Path, root: Path, limit: int = MAX_JSON_BYTES) -> JsonFile:
         value = json.loads(text, parse_constant=_refuse_constant)
     except json.JSONDecodeError as problem:
         place = Location(str(path), problem.lineno, problem.colno)
-        remedy = "Mend it; comments and trailing commas are not allowed."
+        remedy = "Correct it; comments and trailing commas are not allowed."
         raise Invalid(f"{path.name} is not valid JSON ({problem.msg})", remedy, place) from None
     except (ValueError, RecursionError):
         raise Invalid(f"{path.name} cannot be read as JSON", "Save it as plain JSON in UTF-8.", whole) from None

@@ -79,7 +79,7 @@ class Declaration:
         if not real(path).is_relative_to(self.bounds):
             file.fail((key,), f"{quoted_name(written)} leads out of the plugin", "Keep it inside, links included.")
         if not os.path.exists(path):
-            file.fail((key,), f"{quoted_name(written)} does not exist", "Mend the path, or remove it.")
+            file.fail((key,), f"{quoted_name(written)} does not exist", "Correct the path, or remove it.")
         return path
 
     def undelivered(self) -> list[str]:

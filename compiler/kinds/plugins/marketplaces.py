@@ -56,7 +56,7 @@ class Offer:
         if not (folder := real(inside)).is_relative_to(self.folder):
             self.entry.fail((), "its `source` leads out of the marketplace", "Keep it inside, links included.")
         if not os.path.isdir(folder):
-            self.entry.fail((), f"its folder {quoted_name(written)} does not exist", "Mend `source`.")
+            self.entry.fail((), f"its folder {quoted_name(written)} does not exist", "Correct `source`.")
         return folder
 
     def repository(self, *, may_be_local: bool) -> Source:
@@ -71,7 +71,7 @@ class Offer:
             source.get("path"),
         )
         if not url or not all(isinstance(each, str | None) for each in (url, ref, path)):
-            self.entry.fail((), "its `source` lacks a repository, or holds something other than text", "Mend it.")
+            self.entry.fail((), "its `source` lacks a repository, or holds something other than text", "Correct it.")
         if re.fullmatch(r"\w[\w.-]*/[\w.-]+", url):
             url = github(url)
         if is_local(url) or url.startswith("file:"):

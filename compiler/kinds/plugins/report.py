@@ -19,7 +19,7 @@ from .package import Plugin, read_plugin
 
 def scan(folder: Path, machine: Machine) -> tuple[list[Plugin], list[Diagnostic]]:
     if not folder.is_dir():
-        raise Refusal(error("no-folder", "this is not a folder", "Mend the path.", Location(str(folder))))
+        raise Refusal(error("no-folder", "this is not a folder", "Correct the path.", Location(str(folder))))
     plugins: list[Plugin] = []
     diagnostics: list[Diagnostic] = []
     for root, offer in list(_roots(folder, diagnostics)) or [(folder, None)] * has_parts(folder):

@@ -32,6 +32,7 @@ class Delivery:
         self.items: dict[Path, Item] = {}
         self._roots = {each.root for each in found if each.root}
         self._real = cache(real)
+        self._lies_in = cache(self._is_inside)
         self.folders = cache(self._folders)
         self._holdings = cache(self._linked_into)
         dotfiles = Dotfiles(self.workspace, self._roots)
@@ -42,6 +43,10 @@ class Delivery:
     def _folders(self, agent: Agent) -> list[Path]:
         form = agent.prompts.get(self.kind)
         return form.folders(self.context.machine, self.workspace.places.project) if form else []
+
+    def _is_inside(self, place: Path, folder: Path, at_any_depth: bool) -> bool:
+        place, folder = self._real(place), self._real(folder)
+        return place.is_relative_to(folder) if at_any_depth else place == folder
 
     def give(self, each: Sourced, agent: Agent) -> None:
         form = agent.prompts[self.kind]
@@ -66,7 +71,7 @@ class Delivery:
         self, each: Sourced, path: Path, page: Page, form: PromptFiles, agents: Sequence[str], text: str | None = None
     ) -> None:
         """A file that says the same in other words is taken as it is."""
-        needs_mark = any(self._real(path.parent).is_relative_to(root) for root in self._roots)
+        needs_mark = any(self._lies_in(path.parent, root, True) for root in self._roots)
         try:
             text = spell(page, form, marked=needs_mark) if text is None or needs_mark else text
         except TextError as problem:
@@ -96,8 +101,7 @@ class Delivery:
         if form is None or not each.file.name.endswith(form.suffix):
             return False
         for folder in self.folders(agent):
-            place, inside = self._real(each.file.parent), self._real(folder)
-            if place == inside or (form.nests and place.is_relative_to(inside)):
+            if self._lies_in(each.file.parent, folder, form.nests):
                 return True
             if (links := self._holdings(folder, agent)) and real(each.file) in links:
                 if not form.follows_links and agent.id in each.agents:

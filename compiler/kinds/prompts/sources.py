@@ -80,9 +80,13 @@ class Reading:
         self.found: list[Sourced] = []
         self.diagnostics: list[Diagnostic] = []
         self._by_name: dict[str, list[Sourced]] = {}
-        workspace, resolved = context.workspace, cache(real)
-        made = (workspace.places.path(view.path) for view in workspace.owns.views if view.node and not view.adopted)
-        self._made = {resolved(path.parent) / path.name for path in made} | held_by_neighbours(workspace).keys()
+        workspace = context.workspace
+        self._real_folder = cache(self._resolve)
+        self._theirs, self._made_in = held_by_neighbours(workspace), dict[str, list[str]]()
+        """The second has the stored folders in which agentform made something, by its name."""
+        for view in (view for view in workspace.owns.views if view.node and not view.adopted):
+            folder, _, name = view.path.rpartition("/")
+            self._made_in.setdefault(name, []).append(f"{folder}/.")
         entries: list[PromptSource] = getattr(context.source.manifest, kind)
         for index, entry in enumerate(entries):
             try:
@@ -91,6 +95,12 @@ class Reading:
             except Refusal as refusal:
                 self.diagnostics += refusal.diagnostics
         self._add_offered(context.given(kind))
+
+    def _resolve(self, stored: str) -> Path:
+        return real(self.context.workspace.places.path(stored))
+
+    def _is_made(self, file: Path) -> bool:
+        return file in self._theirs or file.parent in map(self._real_folder, self._made_in.get(file.name, ()))
 
     def _in_source(self, entry: PromptSource, keys: Keys) -> Iterator[Sourced]:
         context, author = self.context, self._author(entry, keys)
@@ -102,7 +112,7 @@ class Reading:
         is_chezmoi = is_in_chezmoi(located.folder)
         for name, file in files_in(located.folder, author.prompts[self.kind]):
             seen.add(name)
-            if file in self._made or not _selects(entry, name):
+            if self._is_made(file) or not _selects(entry, name):
                 continue
             try:
                 if bounds and not real(file).is_relative_to(bounds):

@@ -195,6 +195,6 @@ def _missing_embeddings(source: ManifestSource, bundle: Bundle) -> list[Diagnost
         remedy = 'In agentform\'s clone, install it again with its extra: pip install ".[embeddings]"'
         problems.append(error("no-embeddings", f"embeddings need {' and '.join(absent)}", remedy, at))
     if absent := [name for name in MODEL_FILES if not Path(bundle.model, name).is_file()]:
-        remedy = "Mend `model`." if source.manifest.model else "Run `agentform models download`."
+        remedy = "Correct `model`." if source.manifest.model else "Run `agentform models download`."
         problems.append(error("no-embeddings", f"the embedding model has no {absent[0]} in {bundle.model}", remedy, at))
     return problems

@@ -162,7 +162,7 @@ class _Search:
             for index, glob in enumerate(globs):
                 if not _matches(glob, [*labels, *self.lock.tombstones]):
                     message = f"`{glob}` in {subject((*keys, key))} matches no skill"
-                    remedy = "Mend or remove it; `agentform skill list` shows the names."
+                    remedy = "Correct or remove it; `agentform skill list` shows the names."
                     self.problems.append(
                         warning("unmatched-glob", message, remedy, self.source.locate(*keys, key, index))
                     )
@@ -267,9 +267,9 @@ def _read(folder: Path, name: str, origin: Provenance) -> Frontmatter | Diagnost
     try:
         if not os.path.isfile(path):
             if os.path.islink(real(path)):
-                return error("link-loop", "this link leads in a circle", "Mend it, or remove it.", at)
+                return error("link-loop", "this link leads in a circle", "Correct it, or remove it.", at)
             os.lstat(path)  # Tells a folder that we may not enter from a file that is not one.
-            raise Unusable("is not a file, or is a link that leads nowhere", "Mend it, or remove it.")
+            raise Unusable("is not a file, or is a link that leads nowhere", "Correct it, or remove it.")
         with open(path, "rb") as file:
             data = file.read(min(os.path.getsize(path), _MAX_READ))
         if "<<<<<<<" in (text := to_text(data, "replace")) or ">>>>>>>" in text:

@@ -133,7 +133,7 @@ def _gate_at(path: Path, ref: str, seen: set[Path]) -> Value:
     """`version_gate` at another commit. A file overrides those that it includes, and a later one an earlier."""
     seen.add(path)
     written: Value = {}
-    # A file that was broken then, or lies in a submodule, says nothing: the change may be the one that mends it.
+    # A file that was broken then, or lies in a submodule, says nothing: the change may be the one that fixes it.
     with suppress(Refusal, FormatError, UnicodeError):
         written = Document.parse(to_text(file_at(path, ref) or b"").encode(), "yaml").value
     setting = lookup(written, ("skills", "version_gate"))

@@ -59,7 +59,7 @@ class Ledgers:
         if is_map(entries):
             return entries
         message = "cannot read mcptoon's ledger, so its baselines are not taken over"
-        self.problems.append(warning("mcptoon-ledger", message, "Mend it before you apply.", Location(str(path))))
+        self.problems.append(warning("mcptoon-ledger", message, "Correct it before you apply.", Location(str(path))))
         return {}
 
 

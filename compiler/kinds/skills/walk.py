@@ -100,5 +100,10 @@ def _link_problem(folder: Path, above: tuple[Path, ...], within: Path | None) ->
     if os.path.islink(target) or any(parent.is_relative_to(target) for parent in parents):
         return error("link-loop", "this link leads in a circle", "Remove it, or leave it out with `exclude`.", at)
     if not os.path.exists(target):
-        return warning("skill-skipped", f"`{folder.name}` is skipped: its link leads nowhere", "Mend or remove it.", at)
+        return warning(
+            "skill-skipped",
+            f"`{folder.name}` is skipped: its link leads nowhere",
+            "Point the link at a skill, or remove it.",
+            at,
+        )
     return None

@@ -32,7 +32,7 @@ def attempt(repo: "Repo", *arguments: str) -> tuple[int, str, str]:
 def run(repo: "Repo", *arguments: str) -> str:
     status, output, said = attempt(repo, "--literal-pathspecs", *arguments)
     if status:
-        remedy = "Mend what git reports, and run this again."
+        remedy = "Do what git asks, and run this again."
         raise Refusal(error("git", f"git {arguments[0]} failed: {said}", remedy, Location(str(repo.working_dir))))
     return output
 

@@ -36,7 +36,7 @@ def serve_http(
         try:
             app.gate.adopt(app.bundle)
         except OSError as problem:
-            raise CannotServe(f"The tokens cannot be kept: {problem}", "Mend that, or set AGENTFORM_TOKEN.") from None
+            raise CannotServe(f"The tokens cannot be kept: {problem}", "Fix that, or set AGENTFORM_TOKEN.") from None
         host, port = listener.getsockname()[:2]
         lines = [f"listening on http://{f'[{host}]' if ':' in host else host}:{port}/mcp"]
         if app.gate.generates_tokens:

@@ -130,7 +130,7 @@ class _Published(EntryReader):
 
     def _variable(self, name: Value, field: str) -> EnvRef:
         if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
-            self._fail(field, f"`{field}` holds something other than a variable's name", "Mend it.")
+            self._fail(field, f"`{field}` holds something other than a variable's name", "Correct it.")
         return EnvRef(name)
 
     def _seconds(self, entry: dict[str, Value], field: str, per_second: int) -> float | None:

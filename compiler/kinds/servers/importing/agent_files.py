@@ -89,7 +89,7 @@ def read_agents(search: Search) -> list[AgentFile]:
                 for each in refusal.diagnostics
             ]
     if desired.targets and not found:
-        unread = error("no-agent", "no agent's file could be read", "Mend one of them.")
+        unread = error("no-agent", "no agent's file could be read", "Correct one of them.")
         raise Refusal(*search.findings.diagnostics, unread)
     search.skip({each.agent.id for each in desired.targets} - {each.agent.id for each in found.values()})
     return list(found.values())

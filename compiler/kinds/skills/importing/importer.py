@@ -119,7 +119,7 @@ class SkillImporter(Importer):
                 self.findings.diagnostics.append(warning("local-files", message, remedy, Location(str(first.folder))))
         if self.workspace.tracking.ignored(file.path for file in files if file.path.name == SKILL_FILE):
             message = f"git ignores the copies in {self.written(root)}, so other machines would lack them"
-            remedy = f"Commit them with `git add -f {self.written(root)}`, or mend .gitignore."
+            remedy = f"Commit them with `git add -f {self.written(root)}`, or correct .gitignore."
             self.findings.diagnostics.append(warning("ignored-source", message, remedy))
         return files + self._ledger(root / LEDGER_NAME)
 

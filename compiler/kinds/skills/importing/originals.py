@@ -79,7 +79,7 @@ def read_originals(workspace: Workspace, places: Sequence[SkillPlace], left: lis
 def _original(workspace: Workspace, place: SkillPlace, in_agents_folders: set[Path]) -> HandMade:
     path, tracking, project = place.folder, workspace.tracking, workspace.places.project
     if not os.path.exists(path):
-        raise _left("it is a link that leads nowhere", "Mend the link, or remove it.")
+        raise _left("it is a link that leads nowhere", "Point the link at something that exists, or remove it.")
     view_folder(workspace, place.shown.rpartition("/")[0])
     parse_frontmatter((path / SKILL_FILE).read_bytes())
     # Without folding, stow makes the folder and links each file.
