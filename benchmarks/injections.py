@@ -1,4 +1,4 @@
-"""How many public injections the guard flags, and how much ordinary text. docs/injections.md lists the data."""
+"""How many public injections and ordinary texts the guard flags. docs/reference/injections.md lists the data."""
 
 import argparse
 import ast
@@ -148,7 +148,7 @@ def main() -> int:
             for cases in (attacks(options.data), ordinary(options.data))
         )
     except FileNotFoundError as error:
-        sys.exit(f"{error.filename} is missing. Lay the folder out as docs/injections.md says.")
+        sys.exit(f"{error.filename} is missing. Lay the folder out as docs/reference/injections.md says.")
     caught = rates("Injections", hostile)
     started = time.process_time()
     alarms = rates("Ordinary text", clean)

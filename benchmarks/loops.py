@@ -125,7 +125,7 @@ def main() -> None:
     # Later trials print a solved task's run again, which must not count twice.
     every = dict.fromkeys([*intercode(given.folder), *reflexion(given.folder)])
     if not (runs := [run for run in every if run.steps and run.part == given.part]):
-        parser.error(f"{given.folder} holds no recorded runs; docs/breakers.md says which it needs")
+        parser.error(f"{given.folder} holds no recorded runs; docs/reference/breakers.md says which it needs")
     started = time.process_time()
     counts = Counter(
         (kind, source, is_heard) for run in runs for kind, is_heard in judged(run) for source in ("All", run.source)

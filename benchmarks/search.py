@@ -78,7 +78,7 @@ def data_sets(folder: Path) -> Iterator[tuple[str, list[Tool], list[Case]]]:
                 by_task.setdefault(case.id, case).queries.append(each["query"])
             yield f"LiveMCPBench {kind}", tools, list(by_task.values())
     else:
-        sys.exit(f"{folder} has neither {BFCL} nor catalog.json. docs/search.md says what to put there.")
+        sys.exit(f"{folder} has neither {BFCL} nor catalog.json. docs/reference/search.md says what to put there.")
 
 
 def distinct(cases: list[Case]) -> list[Case]:

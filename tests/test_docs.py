@@ -60,14 +60,14 @@ def test_the_generated_pages_are_current_even_in_a_narrow_coloured_terminal(tmp_
     subprocess.run([sys.executable, "-m", "docs.generate", folder], cwd=ROOT, env=terminal, check=True)
     generated = {page.name: read(page) for page in folder.iterdir()}
     assert set(generated) == {template.stem for template in (DOCS / "generate").glob("*.md.in")} != set()
-    stale = [name for name, text in generated.items() if read(DOCS / name) != text]
+    stale = [name for name, text in generated.items() if read(DOCS / "reference" / name) != text]
     assert stale == [], "Regenerate them: python3 dev.py docs"
 
 
 def test_the_reference_has_every_key_of_the_json_schema():
     schema = Manifest.model_json_schema()
     keys = Counter(key for section in (schema, *schema["$defs"].values()) for key in section["properties"])
-    assert Counter(re.findall(r"^\| `(\w+)` \|", read(DOCS / "manifest-reference.md"), re.MULTILINE)) == keys
+    assert Counter(re.findall(r"^\| `(\w+)` \|", read(DOCS / "reference/manifest-reference.md"), re.MULTILINE)) == keys
 
 
 def test_every_relative_link_and_anchor_resolves():
@@ -83,4 +83,4 @@ def test_a_missing_page_image_or_anchor_is_noticed(tmp_path):
 def test_the_readme_links_to_every_page():
     readme = ROOT / "README.md"
     linked = {destination(readme, link) for link in links(readme)}
-    assert [page.name for page in sorted(DOCS.glob("*.md")) if page not in linked] == []
+    assert [page.name for page in sorted(DOCS.rglob("*.md")) if page not in linked] == []

@@ -47,7 +47,9 @@ def verify(
     verification = Verification(options, agents or ())
     if not verification.programs:
         message = f"none of these can be asked here: {', '.join(agent.id for agent in verification.agents)}"
-        raise Refusal(error("no-agent", message, "Put one on PATH. docs/verify.md lists those that can be asked."))
+        raise Refusal(
+            error("no-agent", message, "Put one on PATH. docs/reference/verify.md lists those that can be asked.")
+        )
     note(f"Starting {', '.join(verification.programs)}. Their servers and start hooks will run; no tool is called.")
     if keeping := [
         a.id for a in verification.agents if a.id in verification.programs and a.asking and a.asking.keeps_conversation

@@ -20,6 +20,6 @@ def render(page: str) -> str:
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if sys.argv[1:] else HERE.parent
+    folder = Path(sys.argv[1]) if sys.argv[1:] else HERE.parent / "reference"
     for page in PAGES:
         (folder / page).write_text(render(page), encoding="utf-8", newline="\n")

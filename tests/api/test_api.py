@@ -18,7 +18,7 @@ from agentform import api
 from agentform.schema.stored.lock import LOCK_NAME, Lock, LockSection, PinnedTools
 from support import ROOT, posix_only
 
-PAGE = (ROOT / "docs/python-api.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/python-api.md").read_text(encoding="utf-8")
 SECRET = "ghp_" + "a1B2c3D4e5" * 4
 
 

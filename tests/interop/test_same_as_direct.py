@@ -1,6 +1,6 @@
 """Real servers give one transcript direct, wrapped, and through the gateway with a cold catalog and a warm one.
 
-`in_servers_terms` undoes the differences that docs/same-as-direct.md lists. All else must be equal.
+`in_servers_terms` undoes the differences that docs/reference/same-as-direct.md lists. All else must be equal.
 """
 
 import json
