@@ -11,6 +11,7 @@ import time
 
 from installs import VERSIONS, node_command, python_program
 from measure import Budgets, go_offline, machine, verdict
+from peers_call import measure_call
 from peers_endurance import measure_endurance
 from peers_gateway import measure_gateway
 from peers_plan import measure_plan, measure_whole_setup
@@ -18,6 +19,7 @@ from peers_plan import measure_plan, measure_whole_setup
 SECTIONS = {
     "plan": measure_plan,
     "setup": measure_whole_setup,
+    "call": measure_call,
     "gateway": measure_gateway,
     "endurance": measure_endurance,
 }

@@ -28,7 +28,8 @@ def test_init_detects_agents_and_its_examples_work(box):
     box.manifest(re.sub(r"(?m)^( *)# (?=vars:|profiles:|memory:|tracker:|  |- )", r"\1", text))
     jsonschema.validate(YAML(typ="safe").load(box.read(manifest)), schema)
     assert "2 servers for 32 agents" in box.run("validate").out
-    assert box.run("plan", "--profile", "work", "--json").json["summary"]["create"] == 20
+    files = box.run("plan", "--profile", "work", "--json").json["files"]
+    assert sum(entry["name"] in ("memory", "tracker") for file in files for entry in file["changes"]) == 33
 
 
 def test_init_in_an_oddly_named_project_with_no_agents(box):

@@ -84,7 +84,16 @@ def test_demo_tells_its_story_in_order_and_touches_nothing(box):
     before = box.snapshot()
     env = {name: str(box.home / name) for name in ("CODEX_HOME", "XDG_STATE_HOME")} | {"TMPDIR": str(scratch)}
     result = box.run("demo", env=env)
-    story = ["Plan:", "Saved.", "Applied:", "Restart", "# drift", "exit code 2", "Rolled back", "byte for byte"]
+    story = [
+        "Plan:",
+        "Saved.",
+        "Applied:",
+        "agentform status",
+        "# drift",
+        "exit code 2",
+        "Rolled back",
+        "byte for byte",
+    ]
     places = [result.out.index(part) for part in story]
     assert places == sorted(places) and not result.err
     assert box.snapshot() == before and not list(box.home.iterdir())
