@@ -115,10 +115,11 @@ def _in_material(material: Material) -> Iterator[Finding]:
     for name, path in material.files.items():
         digest = _digest(data := path.read_bytes())
         everything.update(f"{name}{digest}".encode(errors="replace"))
-        if (text := text_of(data)) is not None:
-            for offset, what in _signs(text, is_prose=name.lower().endswith(_PROSE)):
-                line = text.count("\n", 0, offset) + 1
-                yield Finding(material.resource, name, line, what, _excerpt(text, offset), digest)
+        # A shell and a model both read past a NUL, so one must not hide a file from this.
+        text = text_of(data) or data.replace(b"\0", b"").decode("ascii", "ignore")
+        for offset, what in _signs(text, is_prose=name.lower().endswith(_PROSE)):
+            line = text.count("\n", 0, offset) + 1
+            yield Finding(material.resource, name, line, what, _excerpt(text, offset), digest)
     for hook in material.hooks:  # What a hook does depends on every file that it may run.
         what = "a hook, which runs without asking"
         yield Finding(material.resource, "hooks", None, what, _excerpt(hook, 0), everything.hexdigest()[:32])
