@@ -46,7 +46,7 @@ def add(
     line(f"Wrote {path}")
     if is_new_source:
         line(f"Added {NEW_SOURCE} to the manifest's skills.sources")
-    note("Next: write its instructions, and run `agentform apply`.")
+    note(f"Next: {'' if name == 'agentform' else 'write its instructions, and '}run `agentform apply`.")
 
 
 @commands.define("skill list", "skill list --usage", "skill list --json", name="list")

@@ -119,6 +119,16 @@ def test_a_git_source_moves_after_its_diff_is_shown(box, source):
     assert source.get("ref") != "v1.9.0" or "v1.10.0" in box.read(box.folder / "agentform.yaml")
 
 
+def test_an_unchanged_list_item_is_no_removal_in_markdown(box):
+    repo, _ = with_skills(box)
+    for body in ("- Stays.\n- Goes.", "- Stays."):
+        write_skill(repo / "tides", body=body)
+        commit_all(repo)
+        lines = box.run("upgrade", "--yes", "--format", "markdown").out.splitlines()
+
+    assert [line for line in lines if line.startswith(("-", "+"))] == ["-    - Goes."]
+
+
 def test_prune_keeps_what_a_rollback_needs(box):
     repo, first = with_skills(box)
     commits = []

@@ -74,11 +74,7 @@ def markdown(moves: Sequence["Move"], diagnostics: Sequence[Diagnostic]) -> str:
     head = [_plain(row) for move in moves for row in _summary_rows(move)]
     head += [f"{each.severity}: {each.message}" for each in diagnostics]
     text = f"### agentform upgrade\n\n{verdict}\n" + fenced("text", head, MOST_BYTES // 3)
-    details = [
-        re.sub(r"^( +)([-+])", r"\2\1", _plain(row))
-        for move in moves
-        for row in ([f"# {move.standing.resource}"], *_detail_rows(move))
-    ]
+    details = [_as_diff_line(row) for move in moves for row in ([f"# {move.standing.resource}"], *_detail_rows(move))]
     return text + fenced("diff", details, MOST_BYTES - len(text.encode()))
 
 
@@ -104,6 +100,12 @@ def _detail_rows(move: "Move") -> Iterator[list[Span]]:
     for file in move.files:
         yield ["  ", (visible(file.path), "bold"), (f"  {file.change}", "dim")]
         yield from (["    ", (visible(text).expandtabs(4), _COLOURS.get(text[:1], ""))] for text in file.diff)
+
+
+def _as_diff_line(row: Sequence[Span]) -> str:
+    """With its mark first. An unchanged line may start with a dash too, but has no colour."""
+    is_marked = any(span[1] in ("green", "red") for span in row if not isinstance(span, str))
+    return re.sub(r"^( +)([-+])", r"\2\1", _plain(row)) if is_marked else _plain(row)
 
 
 def _plain(row: Sequence[Span]) -> str:

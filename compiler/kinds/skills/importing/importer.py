@@ -62,7 +62,12 @@ class SkillImporter(Importer):
         known = {each.name.casefold(): each for each in found if not self._is_passed_over(each)}
         for name in sorted(name for name in absent if name.casefold() not in known):
             remedy = shlex.join(["agentform", "skill", "install", self._installed.remotes[name].shown, "--skill", name])
-            self.leave(name, self.workspace.places.name(self._installed.file), "`npx skills` lists it, but no agent has it here", remedy)
+            self.leave(
+                name,
+                self.workspace.places.name(self._installed.file),
+                "`npx skills` lists it, but no agent has it here",
+                remedy,
+            )
         in_sources = {real(each.folder) for each in known.values()}
         by_name: dict[str, list[HandMade]] = {}
         places = [each for each in places if real(each.folder) not in in_sources]
