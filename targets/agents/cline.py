@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp
-from ..spec.dialect import Dialect, Switch, Timeout
+from ..spec.dialect import EVERYWHERE, Dialect, References, Switch, Timeout
 from ..spec.machine import Machine
 from ..spec.permissions import Permissions, RulePlace
 from ..spec.prompts import (
@@ -37,6 +37,8 @@ CLINE = Agent(
             cwd="cwd",
             timeout=Timeout("timeout", "seconds", minimum=1, maximum=3600),
             switch=Switch("disabled", on=False),
+            # The editor extension replaces these, and the command does not.
+            references=References(form="${env:NAME}", expanded=r"\$\{env:[^}]+\}", unreliable=EVERYWHERE),
             inherits_all=True,
             bare_url="sse",
             may_nest=True,

@@ -47,3 +47,15 @@ def test_wrapping_does_not_hide_that_copilot_withholds_a_token():
     assert wrapped("OTHER_TOKEN") == wrapped("GITHUB_TOKEN", env_from={"GITHUB_TOKEN": "gh auth token"})
     with pytest.raises(Inexpressible, match="GITHUB_TOKEN"):
         wrapped("GITHUB_TOKEN")
+
+
+def test_a_reference_of_clines_editor_extension_stays_with_cline(box):
+    server = '{"mcpServers": {"notes": {"command": "notes", "env": {"LEVEL": "${env:NOTES_LEVEL}"}}}}'
+    box.write(".cline/data/settings/cline_mcp_settings.json", server)
+
+    box.run("import", "--write", "--from", "cline")
+
+    (imported,) = box.run("server", "list", "--json").json["servers"]
+    assert imported["agents"] == ["cline"] and "env" not in imported
+    box.apply()
+    assert box.read(".cline/data/settings/cline_mcp_settings.json") == server
