@@ -8,9 +8,8 @@ from ...compiler.apply.session import writing
 from ...compiler.commands.editing.checks import check_edit
 from ...compiler.commands.pipeline import open_context
 from ...compiler.commands.skills.installing import Chooser, Installation, install
-from ...compiler.engine.bookkeeping import plan_bookkeeping
-from ...compiler.engine.observe import write_obstacles
-from ...compiler.engine.plan import OwnFile, Plan
+from ...compiler.engine.bookkeeping import plan_bookkeeping, with_edit
+from ...compiler.engine.plan import Plan
 from ...compiler.kinds.servers.editing import servers
 from ...compiler.sources.git_cache import remove_commit
 from ...compiler.sources.store import unused_commits
@@ -69,8 +68,7 @@ def install_skills(
         _, workspace = open_manifest(options)
         lock = workspace.lock_section
         planned = plan_bookkeeping(workspace, "skill install", lock.replacing(pins=done.pins | lock.pins))
-        file = OwnFile(text.path, text.original, text.encode(), None)
-        return replace(planned, own_files=(file,), diagnostics=(*planned.diagnostics, *write_obstacles(text.path)))
+        return with_edit(planned, text.path, text.original, text.encode())
 
     if done.added:
         carry_out(options, listener, plan)

@@ -12,9 +12,8 @@ from ...compiler.commands.editing.checks import check_edit
 from ...compiler.commands.pipeline import open_context
 from ...compiler.editing.manifest_text import ManifestText
 from ...compiler.editing.splices import Place
-from ...compiler.engine.bookkeeping import plan_bookkeeping
-from ...compiler.engine.observe import write_obstacles
-from ...compiler.engine.plan import OwnFile, Plan
+from ...compiler.engine.bookkeeping import plan_bookkeeping, with_edit
+from ...compiler.engine.plan import Plan
 from ...compiler.kinds.kind import Context
 from ...compiler.runtime.pinning import ToolChange, pin_tools, tool_changes
 from ...compiler.workspace.host import Options
@@ -95,10 +94,7 @@ class Upgrade:
                 _server(move): move.offered for move in self.moves if move.offered and _server(move) in lock.servers
             }
             planned = plan_bookkeeping(workspace, "upgrade", lock.replacing(pins=pins, servers=lock.servers | tools))
-            if text.encode() == text.original:
-                return planned
-            file = OwnFile(text.path, text.original, text.encode(), None)
-            return replace(planned, own_files=(file,), diagnostics=(*planned.diagnostics, *write_obstacles(text.path)))
+            return with_edit(planned, text.path, text.original, text.encode())
 
         carry_out(self._options, listener, plan)
 

@@ -13,7 +13,7 @@ from ..workspace.workspace import Workspace, open_history
 from .items import node_obstacles
 from .nodes import node_at
 from .observe import write_obstacles
-from .plan import NodeChange, Plan
+from .plan import NodeChange, OwnFile, Plan
 
 SETTLE = "lock --keep"
 
@@ -31,6 +31,14 @@ def plan_bookkeeping(
     problems = node_obstacles(nodes) + (write_obstacles(workspace.lock_path) if writes_lock else [])
     record = workspace.record.model_copy(update={**workspace.identity, "owns": workspace.owns})
     return Plan(command, workspace, (), record, lock, tuple(problems), nodes=nodes)
+
+
+def with_edit(plan: Plan, path: Path, before: bytes, after: bytes) -> Plan:
+    """The edit of the manifest is in the same transaction, so that it and the lock change together."""
+    if before == after:
+        return plan
+    file = OwnFile(path, before, after, None)
+    return replace(plan, own_files=(file,), diagnostics=(*plan.diagnostics, *write_obstacles(path)))
 
 
 def plan_settlement(options: Options, choices: Mapping[str, Side]) -> Plan:

@@ -8,10 +8,9 @@ from ....schema.secrets import quoted_name
 from ....schema.stored.ownership import OwnedEntry, OwnedFile, Ownership
 from ....schema.values import ABSENT, KeyPath, is_list, lookup
 from ...editing.manifest_text import ManifestText
-from ...engine.bookkeeping import plan_bookkeeping
+from ...engine.bookkeeping import plan_bookkeeping, with_edit
 from ...engine.claims import Leaf
-from ...engine.observe import write_obstacles
-from ...engine.plan import OwnFile, Plan
+from ...engine.plan import Plan
 from ...importing.search import with_sections
 from ...kinds.servers.entries import SERVER
 from ...kinds.servers.resolve import Resolution, resolve
@@ -41,12 +40,8 @@ def plan_forget(options: Options, name: str, edited: ManifestText) -> Plan:
     left = owns.model_copy(update={"files": files, "folders": folders})
     lock = workspace.lock_section.model_copy(update={"owns": left.public() if workspace.in_project else Ownership()})
     plan = plan_bookkeeping(workspace, "server forget", lock)
-    return replace(
-        plan,
-        record=plan.record.model_copy(update={"owns": left}),
-        own_files=(OwnFile(edited.path, edited.original, edited.encode(), None),),
-        diagnostics=(*plan.diagnostics, *write_obstacles(edited.path)),
-    )
+    plan = replace(plan, record=plan.record.model_copy(update={"owns": left}))
+    return with_edit(plan, edited.path, edited.original, edited.encode())
 
 
 def refuse_declared_elsewhere(source: ManifestSource, name: str) -> None:
