@@ -4,10 +4,10 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from installs import MCPTOON_SETTINGS, node_command, python_program
-from measure import AGENTFORM, MEGABYTE, Cost, Home
+from measure import AGENTFORM, FLOOR_COMMAND, MEGABYTE, Cost, Home
 
 AGENTS = ("claude-code", "codex", "gemini", "opencode", "cursor", "vscode")
 
@@ -85,6 +85,21 @@ def rulesync(home: Home, servers: int, skills: int) -> Tool:
         [f"{each}/skills" for each in folders],
         "generates each config and a copy of each skill for each agent, and compares them with the files",
     )
+
+
+def rulesync_of_four(home: Home, servers: int, skills: int) -> Tool:
+    """With only the targets that are among our agents."""
+    tool, config = rulesync(home, servers, skills), home.path / "rulesync.jsonc"
+    targets = ["claudecode", "codexcli", "opencode", "cursor"]
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"targets": targets}))
+    folders = [folder for folder in tool.skill_folders if not folder.startswith((".gemini", ".copilot"))]
+    return replace(tool, name="rulesync/4", configs=tool.configs[:4], skill_folders=folders)
+
+
+def floor(home: Home, servers: int, skills: int) -> Tool:
+    tool = agentform(home, servers, skills)
+    work = "only parses the manifest and the configs, and reads the skills, with agentform's libraries"
+    return replace(tool, name="floor", commands=[[*FLOOR_COMMAND, "plan", *tool.configs]], work=work)
 
 
 def with_prompts(tool: Tool, number: int) -> Tool:

@@ -8,13 +8,13 @@ import sys
 import time
 from pathlib import Path
 
-from measure import AGENTFORM, machine, scratch_home, verdict
+from measure import AGENTFORM, Aim, machine, scratch_home, verdict
 
 SERVER = Path(__file__).resolve().parents[1] / "fixtures" / "servers" / "scripted.py"
 SERVERS, TIMEOUT, RUNS = 100, 10, 3
 CASES = {"none hung": None, "the first hung": 0, "the last hung": SERVERS - 1}
-STOP_SECONDS = 2
-"""A server that ignores the end of its input gets a second before SIGTERM, and another before SIGKILL."""
+LIMIT = TIMEOUT + 2
+"""A server that ignores SIGTERM gets a second before SIGKILL."""
 
 
 def seconds(hung: int | None) -> float:
@@ -49,9 +49,15 @@ def main() -> int:
     medians = {name: statistics.median(each[name] for each in rounds) for name in CASES}
     for name, figure in medians.items():
         print(f"{name:<16}{figure:6.1f} s")
-    start_up = medians.pop("none hung")
-    limit = TIMEOUT + STOP_SECONDS + 1
-    return verdict({f"seconds added with {name}": (figure - start_up, limit) for name, figure in medians.items()})
+    # Each server's time runs from its own launch, and the last is launched when the others have answered.
+    waited = medians["the last hung"] - medians["none hung"]
+    return verdict(
+        {
+            "seconds with the first hung": (medians["the first hung"], LIMIT),
+            "seconds with the last hung": (medians["the last hung"], Aim(LIMIT)),
+            "seconds added by the last": (waited, LIMIT),
+        }
+    )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 AGENTFORM = str(Path(sys.executable).with_name("agentform"))
+FLOOR_COMMAND = (sys.executable, str(Path(__file__).with_name("floor.py")))
 MEGABYTE = 1_000_000
 
 Budgets = dict[str, tuple[float, float]]

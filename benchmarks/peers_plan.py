@@ -5,7 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from config_tools import AGENTS, Tool, agentform, mcptoon, rulesync, with_prompts
+from config_tools import AGENTS, Tool, agentform, floor, mcptoon, rulesync, rulesync_of_four, with_prompts
 from measure import Aim, Budgets, Cost, print_table, scratch_home, typical
 
 Size = tuple[int, int]
@@ -17,6 +17,7 @@ ALONE: tuple[Size, ...] = ((FEW, 0), (MANY, 0), (MOST, 0))
 RUNS, QUICK_RUNS = 7, 1
 SHARE_OF_RULESYNC = 0.2
 CPU_SECONDS, PEAK_MEGABYTES, CPU_SECONDS_WITH_SKILLS = 0.6, 80, 1.5
+_SET_UPS = (agentform, rulesync, rulesync_of_four, mcptoon, floor)
 NOISE = 1.5
 """How much dearer a further server may seem before growth counts as worse than linear. Quadratic would give 4.5."""
 
@@ -27,7 +28,7 @@ def measure_plan(quick: bool) -> Budgets:
     with ExitStack() as stack:
         tools = {
             size: [set_up(stack.enter_context(scratch_home()), *size) for set_up in set_ups]
-            for sizes, set_ups in ((COMPARED, (agentform, rulesync, mcptoon)), (ALONE, (agentform,)))
+            for sizes, set_ups in ((COMPARED, _SET_UPS), (ALONE, (agentform,)))
             for size in sizes
         }
         costs = _take_turns(tools, runs)
@@ -112,7 +113,7 @@ def _ratios(costs: dict[tuple[str, Size], Cost]) -> Budgets:
             costs["agentform", size].cpu_seconds / costs[peer, size].cpu_seconds,
             limit,
         )
-        for peer, limit in (("rulesync", SHARE_OF_RULESYNC), ("mcptoon", Aim(1)))
+        for peer, limit in (("rulesync", SHARE_OF_RULESYNC), ("rulesync/4", SHARE_OF_RULESYNC), ("mcptoon", Aim(1)))
         for size in COMPARED
     }
 
