@@ -13,7 +13,7 @@ from ..wire.batch import Batch
 from .reaper import ProcessGroup
 
 GRACE_SECONDS = 1.0
-"""For each step of a stop: after stdin is closed, and after SIGTERM."""
+"""For each step of a stop: after stdin is closed, and after SIGTERM. One that never answered skips the first."""
 
 _POLL_SECONDS = 0.02
 _SUSPENDED = 0x4
@@ -34,6 +34,7 @@ class Child(asyncio.SubprocessProtocol):
         self._drained: asyncio.Future[None] = loop.create_future()
         self._ending: asyncio.Future[None] = loop.create_future()
         self._stdin: asyncio.WriteTransport | None = None
+        self._may_end_itself = False
         self._batch = Batch(self._put)
         self.write = self._batch.add
 
@@ -91,12 +92,14 @@ class Child(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1:
+            self._may_end_itself = True
             self._on_stdout(data)
         elif self._on_stderr:
             self._on_stderr(data)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd != 2 and self._stdin:
+            self._may_end_itself = True
             _settle(self._ending)
 
     def process_exited(self) -> None:
@@ -112,7 +115,7 @@ class Child(asyncio.SubprocessProtocol):
             if self._stdin:
                 self._batch.flush()
                 self._stdin.close()
-                await asyncio.wait([self._exited], timeout=GRACE_SECONDS)
+                await asyncio.wait([self._exited], timeout=GRACE_SECONDS if self._may_end_itself else 0)
             group.terminate()
             for _ in range(int(GRACE_SECONDS / _POLL_SECONDS)):
                 if self._exited.done() and not group.has_members():
