@@ -1,10 +1,10 @@
 """A frozen dataclass that is cheap to define.
 
 `dataclass(frozen=True)` compiles six methods for each class, which came to a sixth of a small plan's time. Here only
-`__init__` is compiled, and a field can be set once, which is by `__init__`.
+`__init__` is compiled. The type checker refuses a later assignment; checking at run time would slow every `__init__`.
 """
 
-from dataclasses import Field, FrozenInstanceError, dataclass, field
+from dataclasses import Field, dataclass, field
 from typing import Any, TypeVar, dataclass_transform
 
 _Class = TypeVar("_Class")
@@ -13,16 +13,10 @@ _Class = TypeVar("_Class")
 @dataclass_transform(frozen_default=True, field_specifiers=(Field, field))
 def frozen(cls: type[_Class]) -> type[_Class]:
     cls.__doc__ = cls.__doc__ or cls.__name__  # Or dataclass would make one from the signature.
-    for name, method in (("__hash__", _hash), ("__eq__", _equals), ("__repr__", _repr), ("__setattr__", _set_once)):
+    for name, method in (("__hash__", _hash), ("__eq__", _equals), ("__repr__", _repr)):
         if vars(cls).get(name) is None:
             setattr(cls, name, method)
     return dataclass(cls, eq=False, repr=False)
-
-
-def _set_once(self: Any, name: str, value: object) -> None:
-    if name in (known := self.__dict__) or name not in self.__dataclass_fields__:
-        raise FrozenInstanceError(f"cannot assign to field {name!r}")
-    known[name] = value
 
 
 def _values(self: Any) -> tuple[object, ...]:

@@ -120,9 +120,11 @@ class Places:
     def name(self, path: Path) -> str:
         if self.project is not None and path.is_relative_to(self.project):
             return path.relative_to(self.project).as_posix()
-        if not path.is_relative_to(self.home) and path.is_relative_to(resolved := real(self.home)):
-            return f"~/{path.relative_to(resolved).as_posix()}"
-        return f"~/{path.relative_to(self.home).as_posix()}" if path.is_relative_to(self.home) else str(path)
+        with suppress(ValueError):
+            return f"~/{path.relative_to(self.home).as_posix()}"
+        with suppress(ValueError):
+            return f"~/{path.relative_to(real(self.home)).as_posix()}"
+        return str(path)
 
     def path(self, name: str) -> Path:
         return self.home / name[2:] if name.startswith("~/") else (self.project or self.home) / name

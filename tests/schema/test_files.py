@@ -1,8 +1,5 @@
-from dataclasses import FrozenInstanceError
-
 import pytest
 
-from agentform.schema.diagnostics import Location
 from agentform.schema.files import as_saved, text_before, to_text
 
 TEXT = "name: é😀\r\n"
@@ -21,9 +18,3 @@ def test_a_bad_byte_can_be_located(data):
     with pytest.raises(UnicodeDecodeError) as caught:
         to_text(data)
     assert text_before(caught.value) == "ab"
-
-
-@pytest.mark.parametrize("name", ["line", "other"])
-def test_a_frozen_value_refuses_assignment(name):
-    with pytest.raises(FrozenInstanceError):
-        setattr(Location("file"), name, 2)

@@ -21,7 +21,8 @@ _LONGEST_ECHO = 300
 _WORDS_OF_A_NAME = 5
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W_{_CJK}]+|[{_CJK}]")
+_WORD = rf"[^\W_{_CJK}]+|[{_CJK}]"
+"""Its wide ranges are slow to compile, and most calls never need it."""
 _DURATION = r"\d{1,9}(?:\.\d{1,9})?\ ?(?:[mnµ]?s|secs?|(?:milli)?seconds?|毫?秒)"
 _VOLATILE = re.compile(
     rf"""\b(?:
@@ -110,7 +111,7 @@ def is_clean(sample: Sample) -> bool:
     ends = f"{sample.text[:_LONG_TEXT]}\n{sample.text[_LONG_TEXT:][-_LONG_TEXT:]}".lower()
     if _UNCLEAN.search(ends) or _OPENS_AS_FAILURE.match(ends):
         return False
-    return bool(_CLEAN.search(ends)) or (not _WORD.search(ends) and checks(sample.tool, sample.program))
+    return bool(_CLEAN.search(ends)) or (not re.search(_WORD, ends) and checks(sample.tool, sample.program))
 
 
 def is_receipt(sample: Sample) -> bool:
@@ -133,7 +134,7 @@ def _is_alike(old: Sample, new: Sample) -> bool:
         # The same question: any real change in the answer, however small, is news.
         # An answer that is nothing but a time, as from a clock, has changed as well.
         steady = _steady(new.text, has_failed)
-        return steady == _steady(old.text, has_failed) and _WORD.search(steady) is not None
+        return steady == _steady(old.text, has_failed) and re.search(_WORD, steady) is not None
     if has_failed:
         return _is_failure(old) and _differ_only_by_echoes(old, new)
     return len(new.text) >= _LONG_TEXT and _is_rehash(old, new)
@@ -196,7 +197,7 @@ def _is_failure(sample: Sample) -> bool:
 def _differ_only_by_echoes(old: Sample, new: Sample) -> bool:
     if _TALLY.findall(old.text.lower()) != _TALLY.findall(new.text.lower()):
         return False
-    before, after = (Counter(_WORD.findall(_steady(unquote(each.text), True))) for each in (old, new))
+    before, after = (Counter(re.findall(_WORD, _steady(unquote(each.text), True))) for each in (old, new))
     return (before - after).keys() <= _echoes(old) and (after - before).keys() <= _echoes(new)
 
 
@@ -209,7 +210,7 @@ def _echoes(sample: Sample) -> set[str]:
     short = (value for value in values if len(value) <= _LONGEST_ECHO and "\\n" not in value)
     said = unquote(sample.text).replace("+", " ")
     echoed = (value for value in short if value.count(" ") < _WORDS_OF_A_NAME or value in said)
-    return set(_WORD.findall(unquote(" ".join(echoed)).lower()))
+    return set(re.findall(_WORD, unquote(" ".join(echoed)).lower()))
 
 
 def _is_rehash(old: Sample, new: Sample) -> bool:
@@ -227,10 +228,10 @@ def _is_rehash(old: Sample, new: Sample) -> bool:
 
 
 def _have_similar_arguments(old: Sample, new: Sample) -> bool:
-    before, after = (set(_WORD.findall(each.arguments.lower())) for each in (old, new))
+    before, after = (set(re.findall(_WORD, each.arguments.lower())) for each in (old, new))
     return len(before & after) >= _SIMILAR_ARGUMENTS * min(len(before), len(after))
 
 
 def _shingles(text: str) -> set[tuple[str, ...]]:
-    words = _WORD.findall(text)
+    words = re.findall(_WORD, text)
     return set(zip(words, words[1:], words[2:], words[3:], strict=False))

@@ -41,7 +41,7 @@ class _Readers:
         for agent in self.agents.values() if lost or given else ():
             if agent in here:
                 yield from self._unasked(file, agent, self._with_entries(a for a in here if a.mcp.key == agent.mcp.key))
-            elif agent not in writers and self._reads(agent, file.path):
+            elif agent not in writers and (lost or agent.id in self.listed) and self._reads(agent, file.path):
                 if lost and (agent.id in self.listed or self._is_installed(agent)):
                     yield from self._losing(file, agent.id, lost - self._has_anyway(agent, file.path), given)
                 if agent.id in self.listed:
