@@ -49,13 +49,18 @@ class Manifest:
         names = ["agentform"] if "gateway" in self.value else self.value["servers"]
         return {(agent, name) for agent in self.value["agents"] for name in names}
 
-    def save(self):
+    def as_saved(self):
         policies = [each for each in self.value.get("policies", []) if each["match"][0] in self.value["servers"]]
-        self.path.write_text(json.dumps(self.value | {"policies": policies}))
+        return self.value | {"policies": policies}
+
+    def save(self):
+        self.path.write_text(json.dumps(self.as_saved()))
 
 
 class User:
     """Each public method is one step, and returns what it did."""
+
+    new_manifest = Manifest
 
     def __init__(self, box, scope, rng):
         self.box, self.rng, self._numbers = box, rng, count(1)
@@ -65,7 +70,7 @@ class User:
         self.notes = [base / name for name in ((".claude/CLAUDE.md", ".codex/AGENTS.md") if scope == "user" else ())]
         self.notes = self.notes or [base / "AGENTS.md"]
         agents = sorted({config.agent for config in self.configs})
-        self.manifests = [Manifest(name, box.folder, scope, agents, rng) for name in ("first", "second")]
+        self.manifests = [self.new_manifest(name, box.folder, scope, agents, rng) for name in ("first", "second")]
 
         self.added_keys = set()
         """The marks of keys added to contested entries: no manifest sets them, so they go only with the entry."""

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from apply.history_files import COMMENT, CONTESTED, MARK
+from apply.history_kinds import CONTESTED_SETTING, WholeUser
 from apply.history_machines import SharedHistory
 from apply.history_user import User
 from apply.scenes import state, tree
@@ -60,8 +61,8 @@ def changes_in(report):
 
 def in_order(value):
     """A rule that comes back may take another place in its list, where order means nothing."""
-    rules = value.get("permissions")
-    return value | {"permissions": {kind: sorted(each) for kind, each in rules.items()}} if rules else value
+    lists = (key for key in ("permissions", "hooks") if value.get(key))
+    return value | {key: {kind: sorted(each, key=repr) for kind, each in value[key].items()} for key in lists}
 
 
 def is_contested(config, keys):
@@ -69,10 +70,12 @@ def is_contested(config, keys):
 
 
 class History:
+    new_user = User
+
     def __init__(self, box, launcher, seed):
         self.box, self.launcher, self.rng = box, launcher, random.Random(seed)
         scope = self.rng.choice(["user", "user", "project"])
-        self.user = User(box, scope, self.rng)
+        self.user = self.new_user(box, scope, self.rng)
         print(f"seed {seed}, {scope} scope; again: AGENTFORM_HISTORIES={seed}-{seed + 1}")
         print(*(manifest.value for manifest in self.user.manifests), sep="\n")
         print({(config.path.name, name): entry for (config, name), entry in self.user.originals.items()})
@@ -264,9 +267,65 @@ class History:
         assert not [path for path in tree(self.box.home.parent) if path.endswith((".agentform-new", ".agentform-old"))]
 
 
+class WholeHistory(History):
+    """With subagents, commands, rules, settings, hooks and rules for the shell too."""
+
+    new_user = WholeUser
+
+    def __init__(self, box, launcher, seed):
+        super().__init__(box, launcher, seed)
+        user = self.user
+        self.edits += [user.write_prompt, user.write_own_hook, user.write_setting, user.delete_prompt] * 2
+
+    def command(self, manifest, *args):
+        before = self.user.contested_marks()
+        report = super().command(manifest, *args)
+        lost = before - self.user.contested_marks()
+        assert not lost or not lost - marks_under(state(self.box)), "what is overwritten must be in a backup"
+        return report
+
+    def look(self):
+        view = super().look()
+        view.places = {mark: place for mark, place in view.places.items() if place[1] != (CONTESTED_SETTING,)}
+        view.skills |= {path: path.read_bytes() for path in self.user.prompt_files()}
+        return view
+
+    def require_skill_files(self):
+        super().require_skill_files()
+        archived = marks_under(state(self.box) / "archive")
+        for mark, path in self.user.prompt_marks.items():
+            if not (path.exists() and mark in path.read_text()):
+                assert path.stem != "own", f"{mark} is gone from {path}"
+                assert mark in archived, f"{mark} is neither in {path} nor in the archive"
+
+    def require_converged(self, manifest):
+        super().require_converged(manifest)
+        if "claude-code" in (wanted := manifest.value)["agents"]:
+            settings = self.user.settings.load()
+            assert wanted.get("settings", {}).get("claude-code", {}).items() <= settings.items()
+            for kind, folder in self.user.prompt_folders.items():
+                for source in (self.box.folder / wanted[kind]).iterdir() if kind in wanted else ():
+                    # A rule is a section of the instructions where it shares those with an agent that has no rules.
+                    places = [folder / source.name, *self.user.notes * (kind == "rules")]
+                    step = source.read_text().splitlines()[-1]
+                    assert any(step in place.read_text() for place in places if place.exists())
+
+    def require_only_the_users_things(self):
+        super().require_only_the_users_things()
+        settings = self.user.settings
+        assert not re.search(r"\bm[12]\b|agentform", settings.text())
+        if self.user.first_setting:
+            assert settings.load().get(CONTESTED_SETTING) == self.user.first_setting
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_nothing_of_the_users_is_lost_and_apply_converges(box, launcher, seed):
     History(box, launcher, seed).play()
+
+
+@pytest.mark.parametrize("seed", _CHOSEN)
+def test_the_same_holds_with_every_kind_of_resource(box, launcher, seed):
+    WholeHistory(box, launcher, seed).play()
 
 
 @pytest.mark.parametrize("seed", SHARED_SEEDS)

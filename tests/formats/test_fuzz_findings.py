@@ -37,3 +37,8 @@ def test_toml_1_1_is_edited_like_any_other(table):
 def test_a_yaml_key_without_a_value_does_not_take_an_outer_colon():
     text = "a:\n  ? b\n: c\n"
     assert Document.parse(text.encode(), "yaml").edit([Put(("d",), 1)]).text == text + "d: 1\n"
+
+
+def test_a_no_break_space_is_text_in_a_yaml_list():
+    added = Document.parse("l: [\xa0]\n".encode(), "yaml").edit([Put(("l", element("new")), True)])
+    assert added.value["l"] == ["\xa0", "new"]

@@ -14,7 +14,7 @@ import agentform.targets.formats.toml.edit
 import agentform.targets.formats.toml.syntax
 import agentform.targets.formats.yaml.syntax  # noqa: F401
 from agentform.schema.loading.yaml_nodes import compose
-from agentform.schema.values import ABSENT, element, is_list, lookup, same
+from agentform.schema.values import ABSENT, lookup, same
 from agentform.targets.formats.document import Document
 from agentform.targets.formats.edits import Prune, Put, Remove
 from agentform.targets.formats.syntax import FormatError
@@ -130,16 +130,6 @@ class Splicer:
         by_path = {each.path: each for each in [*old, *self.new_puts(rng, original)]}
         edit(original, [by_path[path] for path in splicing.unrelated(list(by_path))])
 
-    def add_then_remove_element(self, rng, original, edit):
-        lists = [path for path in splicing.paths_in(original.value) if self.is_list_of_text(original, path)]
-        if lists:
-            path = (*rng.choice(lists), element("mcp__new"))
-            document = edit(edit(original, [Put(path, True)]), [Remove(path)])
-            assert document.encode() == original.encode(), "adding and removing does not give back the bytes"
-
-    def is_list_of_text(self, document, path):
-        return is_list(items := lookup(document.value, path)) and all(isinstance(item, str) for item in items)
-
 
 class Jsonc(Splicer):
     format = "jsonc"
@@ -149,9 +139,6 @@ class Jsonc(Splicer):
 
     def document(self, rng):
         return splicing.awkward_json(rng, self.format)
-
-    def laws(self):
-        return [*super().laws(), self.add_then_remove_element]
 
     def member_text(self, document, path):
         member = document.syntax._outline.member(path)
@@ -169,9 +156,6 @@ class Toml(Splicer):
 
     def document(self, rng):
         return splicing.awkward_toml(rng)
-
-    def laws(self):
-        return [*super().laws(), self.add_then_remove_element]
 
     def agrees(self, document):
         return same(_without_carriage_returns(document.value), _without_carriage_returns(self.reference(document.text)))

@@ -13,7 +13,7 @@ from .render import dashed, inline
 # A quote or `#` inside plain text is text, so that is one token, spaces and all.
 _WORD = r"(?:[^\s,\[\]{}:]|:(?![\s,\[\]{}]))++"
 _TOKENS = (
-    r"""(?s)(?P<comment>#[^\r\n]*)|"(?:[^"\\]|\\.)*+"|'[^']*'|[&!][^\s,\[\]{}]*|[:?]"""
+    r"""(?as)(?P<comment>#[^\r\n]*)|"(?:[^"\\]|\\.)*+"|'[^']*'|[&!][^\s,\[\]{}]*|[:?]"""
     rf"|{_WORD}(?:\s++(?!#){_WORD})*+|\S"
 )
 
