@@ -8,7 +8,7 @@ from pathlib import Path
 from ...schema.diagnostics import Location, Refusal, error
 from ...schema.stored.format import read_bytes
 from ...schema.stored.state import Write
-from ...schema.values import ABSENT, same
+from ...schema.values import ABSENT, lookup, same
 from ..engine.inverse import inverse
 from ..engine.observe import snapshot
 from ..workspace.host import Places, real
@@ -83,7 +83,9 @@ def _take_back(write: Write, path: Path, store: Store) -> list[Path]:
         for entry in change.entries
         if (fields := tuple(each for each in entry.fields if same(each.before, written[entry.path + each.field])))
     ]
-    lost = [backup] if entries != list(change.entries) else []
+    returning = {entry.path + each.field for entry in entries for each in entry.fields}
+    replaced = ((step.path, step.before.value) for step in write.steps if step.before and step.path not in returning)
+    lost = [backup] * any(not same(lookup(change.before.document.value, at), value) for at, value in replaced)
     change = replace(change, entries=tuple(entries))
     if change.writes and write.format != "json":
         lost.append(change.before.data)  # A comment written inside a half-made entry goes with it.

@@ -162,8 +162,9 @@ def _checked(
     mine = [*earlier, *filter(None, [site.owned.get(entry.path)])]
     terms = terms_of(site.kind_of(mine[-1]) if mine else inferred_kind(site.format))
     if entry.path in site.held:
-        if any(owned.value is not None for owned in earlier):
-            raise Refusal(unequal_claims(workspace.name, site.held[entry.path][0], entry.path, now, terms))
+        holder, theirs = site.held[entry.path]
+        if any(owned.value is not None and not same(owned.applied, theirs.applied) for owned in earlier):
+            raise Refusal(unequal_claims(workspace.name, holder, entry.path, now, terms))
         entry = EntryChange(entry.path, "release", "undo")
     ours = tuple(owned.applied for owned in mine)
     return replace(entry, ours=ours, terms=terms, is_leaf=any(owned.is_leaf for owned in mine))

@@ -11,6 +11,7 @@ import random
 import re
 import signal
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -26,9 +27,11 @@ STEPS = 30
 _FIRST, _, _END = os.environ.get("AGENTFORM_HISTORIES", "6").rpartition("-")
 FOUND_A_FAULT = (13, 40, 155, 304)
 FOUND_A_FAULT_IN_GIT = (11, 14)
+FOUND_A_FAULT_WITH_EVERY_KIND = (91, 462)
 _CHOSEN = range(int(_FIRST or 0), int(_END))
 SEEDS = sorted({*_CHOSEN, *(() if _FIRST else FOUND_A_FAULT)})
 SHARED_SEEDS = sorted({*_CHOSEN, *(() if _FIRST else FOUND_A_FAULT_IN_GIT)})
+WHOLE_SEEDS = sorted({*_CHOSEN, *(() if _FIRST else FOUND_A_FAULT_WITH_EVERY_KIND)})
 REFUSALS = {
     "apply": {"conflict", "unequal-claims", "stranded-rules"},
     "rollback": {"conflict", "unequal-claims", "no-history"},
@@ -61,8 +64,9 @@ def changes_in(report):
 
 def in_order(value):
     """A rule that comes back may take another place in its list, where order means nothing."""
+    as_text = partial(json.dumps, sort_keys=True)
     lists = (key for key in ("permissions", "hooks") if value.get(key))
-    return value | {key: {kind: sorted(each, key=repr) for kind, each in value[key].items()} for key in lists}
+    return value | {key: {kind: sorted(each, key=as_text) for kind, each in value[key].items()} for key in lists}
 
 
 def is_contested(config, keys):
@@ -323,7 +327,7 @@ def test_nothing_of_the_users_is_lost_and_apply_converges(box, launcher, seed):
     History(box, launcher, seed).play()
 
 
-@pytest.mark.parametrize("seed", _CHOSEN)
+@pytest.mark.parametrize("seed", WHOLE_SEEDS)
 def test_the_same_holds_with_every_kind_of_resource(box, launcher, seed):
     WholeHistory(box, launcher, seed).play()
 
