@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from installs import MCPTOON_SETTINGS, node_command, python_program
 from measure import Home
 from stdio_client import UPSTREAM, Connection, Json, Launch, result_of
 
-OURS, FLOOR, DIRECT = "agentform", "bare relay", "direct"
+OURS, UNCHECKED, FLOOR, DIRECT = "agentform", "unchecked", "bare relay", "direct"
 
 _call_numbers = count()
 _POLICIES: list[Json] = [
@@ -62,10 +62,16 @@ def agentform(home: Home, servers: int) -> Contender:
     return agentform_for(home, _servers(servers))
 
 
-def agentform_for(home: Home, servers: Json) -> Contender:
-    """Started by the very entry that `apply` writes, with policies, guards and the default breakers on."""
+def unchecked(home: Home) -> Contender:
+    """Ours without the policies, guards and breakers that the peers lack too."""
+    return replace(agentform_for(home, _servers(1), checks=False), name=UNCHECKED)
+
+
+def agentform_for(home: Home, servers: Json, *, checks: bool = True) -> Contender:
+    """Started by the very entry that `apply` writes."""
     manifest: Json = {"version": 1, "name": "bench", "agents": ["cursor"], "gateway": {}, "servers": servers}
-    manifest |= {"policies": _POLICIES, "guards": {}, "breakers": {}}
+    if checks:
+        manifest |= {"policies": _POLICIES, "guards": {}, "breakers": {}}
     home.write("agentform.yaml", json.dumps(manifest))
     home.run("apply", "--yes")
     entry = json.loads((home.path / ".cursor/mcp.json").read_bytes())["mcpServers"]["agentform"]

@@ -7,7 +7,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from statistics import median
 
-from contenders import DIRECT, FLOOR, OURS, Contender, agentform, bare_relay, direct, fastmcp, mcporter, mcptoon
+from contenders import (
+    DIRECT,
+    FLOOR,
+    OURS,
+    UNCHECKED,
+    Contender,
+    agentform,
+    bare_relay,
+    direct,
+    fastmcp,
+    mcporter,
+    mcptoon,
+    unchecked,
+)
 from measure import AtLeast, Budgets, print_table, scratch_home
 from peers_search import measure_search
 from processes import cpu_seconds
@@ -66,7 +79,7 @@ def measure_gateway(quick: bool) -> Budgets:
     print(f"Gateway: the median of {effort.starts} starts, and of {effort.rounds} spells of calls\n", flush=True)
     with ExitStack() as stack:
         single = [each(stack.enter_context(scratch_home()), 1) for each in (agentform, mcptoon, fastmcp, mcporter)]
-        single += [each(stack.enter_context(scratch_home())) for each in (bare_relay, direct)]
+        single += [each(stack.enter_context(scratch_home())) for each in (unchecked, bare_relay, direct)]
         one = _measure_starts(single, effort)
         _measure_calls(single, one, effort)
         # The others keep no catalog: they would start every server for each list.
@@ -160,7 +173,7 @@ def _budgets(one: dict[str, Figures], many: dict[str, Figures]) -> Budgets:
         return median(figures[OURS].first_list_ms) / median(figures[other].first_list_ms)
 
     rates = {name: each.throughput.calls_a_second for name, each in one.items()}
-    best = max(rates.keys() - {OURS, FLOOR, DIRECT}, key=rates.__getitem__)
+    best = max(rates.keys() - {OURS, UNCHECKED, FLOOR, DIRECT}, key=rates.__getitem__)
     return {
         "first list, as a share of mcptoon's": (first_list(one, "mcptoon"), 0.8),
         "first list, as a multiple of the bare relay's": (first_list(one, FLOOR), 1.3),

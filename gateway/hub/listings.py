@@ -86,8 +86,9 @@ class Listings:
         state, max_age = self._state(member), self._fleet.bundle.catalog_max_age
         if kind in state.outdated:
             return False
-        if not state.entry.is_fresh(kind, max_age):
-            state.entry.load()
+        if state.entry.is_fresh(kind, max_age):
+            return True
+        state.entry.load()
         return state.entry.is_fresh(kind, max_age)
 
     def has_failed(self, member: Member, kind: ListKind) -> bool:

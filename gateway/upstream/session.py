@@ -37,6 +37,7 @@ _SETUP_SECONDS = 2.0
 """How long a call waits on a log level or a subscription, which some servers never confirm."""
 _LONGEST_PAUSE_SECONDS = 30.0
 _SENT_KEPT = 16
+_NO_DEADLINE = contextlib.nullcontext()
 _SERVERS_METHODS = (
     *("ping", "roots/", "sampling/", "elicitation/"),
     *(f"notifications/{each}" for each in ("progress", "message", "tools", "prompts", "resources", "subscriptions")),
@@ -65,7 +66,7 @@ class _Pending:
 
     method: str
     call: Call | None
-    deadline: asyncio.Timeout
+    deadline: asyncio.Timeout | None
     progress_token: object = None
     open_questions: int = 0
     seconds_left: float | None = None
@@ -73,17 +74,18 @@ class _Pending:
 
     async def ask(self, asker: Call | Client, method: str, params: Json | None) -> Json:
         """The clock stops meanwhile, since a person may be the one who answers."""
-        now = asyncio.get_running_loop().time
-        if (when := self.deadline.when()) is not None and not self.deadline.expired():
+        now, deadline = asyncio.get_running_loop().time, self.deadline
+        if deadline and (when := deadline.when()) is not None and not deadline.expired():
             self.seconds_left = when - now()
-            self.deadline.reschedule(None)
+            deadline.reschedule(None)
         self.open_questions += 1
         try:
             return await asker.ask(method, params)
         finally:
             self.open_questions -= 1
-            if self.seconds_left is not None and not (self.open_questions or self.finished or self.deadline.expired()):
-                self.deadline.reschedule(now() + self.seconds_left)
+            is_waiting = not (self.open_questions or self.finished)
+            if deadline and self.seconds_left is not None and is_waiting and not deadline.expired():
+                deadline.reschedule(now() + self.seconds_left)
 
 
 class Session:
@@ -147,13 +149,13 @@ class Session:
         """Raises RpcError, ConnectionLost, TimeoutError or TooManyRounds."""
         if self.roots.are_due:
             await self.roots.delivered()
-        number, deadline = next(self._request_numbers), asyncio.timeout(timeout)
+        number, deadline = next(self._request_numbers), None if timeout is None else asyncio.timeout(timeout)
         pending = self._pending[number] = _Pending(method, call, deadline)
         if is_object(meta := params.get("_meta")) and "progressToken" in meta:
             pending.progress_token = meta["progressToken"]
             params = {**params, "_meta": {**meta, "progressToken": number}}
         try:
-            async with deadline:
+            async with deadline or _NO_DEADLINE:
                 if self.greeting.era == "modern":
                     return await self._request_modern(method, params, pending)
                 if call and (level := call.log_level) and not _admits(self._log_level, level):
