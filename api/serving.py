@@ -121,7 +121,9 @@ def wrapping_bundle(
 ) -> Bundle:
 
     if protocol is not None and protocol != "legacy" and protocol != "modern":
-        raise Refusal(error("usage", "--protocol names no protocol era", "Use `legacy` or `modern`, or leave it out."))
+        raise Refusal(
+            error("usage", "--protocol names no version of MCP", "Use `legacy` or `modern`, or leave it out.")
+        )
     if timeout is not None and not 0 < timeout < math.inf:
         raise Refusal(error("usage", "--timeout is not above zero", "Give the seconds that one call may take."))
     program, *arguments = map(as_template, command)

@@ -253,11 +253,15 @@ class Bundle:
         try:
             value: dict[str, Any] = json.loads(data)
             if (version := value.pop("version")) > BUNDLE_VERSION:
-                raise BadBundle(f"The bundle has format version {version}, which is too new. Upgrade agentform.")
+                raise BadBundle(
+                    f"The gateway's settings file has format version {version}, which is too new. Upgrade agentform."
+                )
             value["servers"] = [ServerSpec(**server) for server in value["servers"]]
             return cls(**value)
         except (ValueError, TypeError, KeyError, AttributeError):
-            raise BadBundle("The gateway's bundle is damaged. Run `agentform apply` to write it again.") from None
+            raise BadBundle(
+                "The gateway's settings file is damaged. Run `agentform apply` to write it again."
+            ) from None
 
 
 def _written(kind: str, given: Bundle | ServerSpec, default: Bundle | ServerSpec) -> dict[str, Any]:

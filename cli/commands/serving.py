@@ -60,7 +60,9 @@ def wrap(
     options: Options,
     command: Annotated[list[str], argument("CMD", "After --, the program and its arguments.")],
     timeout: Annotated[float | None, option("S", "Seconds that one call may take.")] = None,
-    protocol: Annotated[str | None, option("ERA", "The server's era, legacy or modern. Default: detected.")] = None,
+    protocol: Annotated[
+        str | None, option("ERA", "The server's version of MCP, legacy or modern. Default: detected.")
+    ] = None,
     debug: Annotated[bool, flag("--debug", "Pass the server's stderr through.")] = False,
     echo_repeats: Annotated[int | None, option("N", "Stop the Nth identical call. Default: 3.")] = None,
     echo_reset_after: Annotated[float | None, option("S", "A pause that resets that count. Default: 30.")] = None,
@@ -83,7 +85,7 @@ def wrap(
     allow_host: HostOption = None,
     allow_origin: OriginOption = None,
 ) -> None:
-    """Run one MCP server for a client of either protocol era.
+    """Run one MCP server for a client of any MCP version.
 
     Its tools, prompts and resources pass unchanged, but breakers stop a client that loops. No manifest is needed.
     """

@@ -103,6 +103,7 @@ class Replay:
 
 
 def _inputs(plan: Plan) -> dict[str, str | None]:
+    """The keys are stored in saved plans, so they cannot be reworded."""
     workspace = plan.workspace
     return {
         **{f"the {name}": value for name, value in plan.inputs.items()},

@@ -175,7 +175,9 @@ class Fleet:
         except FileNotFoundError:
             bundle, self.problem = Bundle(), NOT_APPLIED
         except (BadBundle, OSError) as problem:
-            reason = f"The bundle cannot be read: {problem}." if isinstance(problem, OSError) else str(problem)
+            reason = (
+                f"The gateway's settings cannot be read: {problem}." if isinstance(problem, OSError) else str(problem)
+            )
             self.problem = reason + (" Until then the last good one is served." if self.members else "")
             return False
         return bundle != self.bundle and self._adopt(bundle)

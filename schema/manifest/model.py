@@ -115,15 +115,15 @@ class Server(Section):
     )
     allow_empty: OneOrMore[EnvName] | None = Field(None, description="Variables that may be unset or empty at launch.")
     lifecycle: Literal["lazy", "lazy-keep-alive", "eager", "keep-alive"] | None = Field(
-        None, description="When the runtime starts and stops it. Default: lazy."
+        None, description="When agentform starts and stops it. Default: lazy."
     )
     idle_timeout: Duration | None = Field(None, description="How long a lazy server stays after its last call: 10m.")
     start_timeout: Duration | None = Field(None, description="The time that it has to start: 60s.")
     backoff: Duration | None = Field(None, description="The pause after a failed start: 60s.")
     protocol: Literal["auto", "legacy", "modern"] = Field(
-        "auto", description="Its protocol era: legacy (`initialize`) or modern (2026-07-28). auto finds out."
+        "auto", description="Its version of MCP: legacy (`initialize`) or modern (2026-07-28). auto finds out."
     )
-    debug: Switch = Field(False, description="true passes its stderr through the runtime.")
+    debug: Switch = Field(False, description="true shows its stderr in the agent's log.")
     description: Name | None = Field(None, description="A line on what it is for, which the gateway shows the model.")
     guide: TextOrFile | None = Field(None, description="Markdown, or a .md file, that the gateway serves on request.")
 

@@ -45,7 +45,7 @@ def _resource(value: object) -> bool | str:
 
 
 class OAuth(Section):
-    """How agentform's runtime logs in to a remote server. Without it, `auth login` registers a client itself."""
+    """How agentform logs in to a remote server. Without it, `auth login` registers a client itself."""
 
     grant: Literal["authorization_code", "device_code", "client_credentials"] | None = Field(
         None,

@@ -351,8 +351,8 @@ def give_way_to_extra(
 
 def ties_to_agent(agent: McpAgent, server: ResolvedServer) -> list[Problem]:
     """Why only the agent itself can start this server. Our runtime would miss these settings, or take them as text."""
-    reason = "only this agent can read it, so the server cannot run behind agentform's runtime"
-    remedy = "Say the same in the server's own settings, or take away what needs the runtime."
+    reason = "only this agent can read it, so the server cannot run behind agentform"
+    remedy = "Say the same in the server's own settings, or take away what makes agentform start it."
     return [Problem(("extra", agent.id, *path), reason, remedy) for path in _tied_paths(agent, server)]
 
 

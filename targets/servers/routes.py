@@ -74,7 +74,7 @@ def choose_route(
 
 def _needing_runtime(server: ResolvedServer) -> list[Problem]:
     problems = [
-        Problem((key,), "only agentform's runtime has this setting", "Remove it.")
+        Problem((key,), "only agentform has this setting", "Remove it.")
         for key in server.runtime
         if key not in ("description", "guide")
     ]

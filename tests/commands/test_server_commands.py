@@ -144,7 +144,7 @@ def test_a_forgotten_server_and_its_denials_outlast_apply_and_destroy(box, scope
 
 def test_a_server_that_needs_the_runtime_is_not_forgotten(box, manifest):
     box.apply()
-    assert "runtime" in box.run("server", "forget", "notes", code=1).err
+    assert "through agentform" in box.run("server", "forget", "notes", code=1).err
     assert manifest.read_text() == START
 
 

@@ -161,6 +161,7 @@ def test_a_source_in_an_agents_folder_stays_untouched_beside_what_is_generated_t
     [
         (b"---\nname: a\ndescription: b\n", 1, "never ends"),
         (b"---\nname: a\n---\nText.\n", 1, "no description"),
+        (b"---\nname: a\ndescription:\xc2\xa0b\n---\nText.\n", 3, "no-break space"),
         (b"---\ndescription: b\ntools: [Read, Grep\n---\n", 3, "not a list"),
         (b"---\ndescription: a: b\ntools: Read\ntools: Bash\n---\n", 4, "twice"),
         (b"---\ndescription: b\nextra: {codx: {a: 1}}\n---\n", 3, "Did you mean `codex`"),

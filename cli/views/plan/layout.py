@@ -52,7 +52,7 @@ def shown_rows(report: Report, *, verbose: bool) -> Iterator[Row]:
             files[Place(file["shown"], about, file["agents"], changes)] = file
     folders = [*map(_folder, report["folders"])]
     served = [entry_change(e, behind.get(e["name"])) if is_long else _served(e, report) for e in report["bundle"]]
-    bundle = [Place("The runtime's bundle", "what the gateway and the wrappers serve", (), served)] if served else []
+    bundle = [Place("The gateway's settings", "also those of wrappers and hooks", (), served)] if served else []
     # The record of tracked paths is no change to what the agents have.
     rows = [row for row in report["lock"] if row["table"] != "tracked"]
     lock = [Place("agentform.lock", "", (), [*map(lock_change, rows)] if is_long else _locked(rows))] if rows else []

@@ -29,7 +29,8 @@ def shortfall(report: Report) -> str:
 def summary(numbers: Mapping[str, int], *, done: bool = False) -> str:
     words = ("added", "changed", "removed") if done else ("to add", "to change", "to remove")
     counts = [f"{numbers[action]} {word}" for action, word in zip(("create", "update", "delete"), words, strict=True)]
-    places = [count(numbers[f"{kind}s"], kind) for kind in ("file", "folder", "bundle") if numbers[f"{kind}s"]]
+    places = [count(numbers[f"{kind}s"], kind) for kind in ("file", "folder") if numbers[f"{kind}s"]]
+    places += ["the gateway's settings"] * bool(numbers["bundles"])
     *others, last = places or ["0 files"]
     text = f"{', '.join(counts)}, in {' and '.join(filter(None, (', '.join(others), last)))}"
     extras = {

@@ -61,7 +61,7 @@ def _bundle_problems(path: Path, served: Served, remedy: str) -> Iterator[Diagno
     except (ValueError, RecursionError):
         fault = "damaged"
     if fault:
-        yield error("bad-bundle", f"the runtime's bundle is {fault}", remedy, Location(str(path)))
+        yield error("bad-bundle", f"the gateway's settings file is {fault}", remedy, Location(str(path)))
 
 
 def _missing(path: Path, remedy: str) -> Diagnostic:

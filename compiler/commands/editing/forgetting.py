@@ -60,7 +60,7 @@ def _refuse_runtime(workspace: Workspace, desired: Resolution, name: str) -> Non
     if workspace.in_project and workspace.owns:  # Someone else may have applied it.
         needs_it |= any(each.server.name == name and each.route != "direct" for each in desired.routed)
     if needs_it:
-        message = f"agents reach {quoted_name(name)} through agentform's runtime, so it would not work on its own"
+        message = f"agents reach {quoted_name(name)} through agentform, so it would not work on its own"
         remedy = "Give it `route: direct` and apply first, or remove it with `agentform server remove`."
         raise Refusal(error("needs-runtime", message, remedy))
 

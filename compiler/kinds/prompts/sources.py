@@ -53,6 +53,8 @@ def to_prompt(kind: PromptKind, name: str, text: str, file: Path, author: Agent)
         name = str(header.get("name") or name)
         if not str(header.get("description") or "").strip():
             remedy = "Start the file with `description: ...` between two lines of `---`, or `exclude` it."
+            if "description:\xa0" in text:
+                remedy = "Replace the no-break space after `description:` with a plain one."
             raise refuse("description", "this subagent has no description, so no agent would load it", remedy)
     if not slug(name) or not name.isprintable():
         raise refuse(

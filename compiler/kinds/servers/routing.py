@@ -198,7 +198,7 @@ class Router:
         needs = [Problem(("policies", index), reason, remedy, in_server=False) for index in access.unmet]
         others: list[Field] = [(section,) for section in self.safety.sections]
         others += [("policies", index) for index in runtime_only(self.safety.policies, server.name)]
-        return needs + [Problem(each, "only agentform's runtime has it", "Remove it.", False) for each in others]
+        return needs + [Problem(each, "only agentform has it", "Remove it.", False) for each in others]
 
     def _approvals(self, agent: McpAgent, server: ResolvedServer, gateway: str | None) -> dict[KeyPath, Value]:
         approvals = approval_rules(agent, self.safety.policies, server.name, gateway)

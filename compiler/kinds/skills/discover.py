@@ -118,7 +118,7 @@ class _Search:
             agents = agents_of(self.source).values()
             folders = (folder for agent in agents for folder in read_folders(agent, self.locator.machine, project))
             if not any(real(folder / path.name) == real(path) for folder in folders):
-                message = f"`{path.name}` is skipped: agentform made it, as a view of a skill"
+                message = f"`{path.name}` is skipped: agentform made it, as a link to a skill or a copy of one"
                 remedy = f"Remove it. To make a copy a skill of this source, delete its {MARK_FILE}."
                 yield warning("skill-skipped", message, remedy, Location(str(path)))
 

@@ -72,7 +72,7 @@ def _native(workspace: Workspace, taken: Sequence[Candidate], findings: Findings
             continue
         allow_list = (*each.path, agent.mcp.permissions.allow_list)
         if any(path == allow_list for path, _, _ in rules):
-            reason = "as policies, a list of the only tools allowed would need the runtime"
+            reason = "as policies, a list of the only tools allowed would need a wrapper"
             findings.left.append(LeftAlone("rule", f"{each.name}.{allow_list[-1]}", agent.id, reason, _LATER))
         for path, tool, access in rules:
             if path != allow_list:

@@ -23,9 +23,9 @@ def _fixed_lists(source: ManifestSource, routed: Sequence[Routed], bundle: Bundl
     agents = {each.agent.id: each.agent.mcp.relists for each in routed if each.route == "gateway"}
     for name, relists in agents.items():
         if relists is False:
-            message = f"{name} keeps its first list of tools, so it gets the `search` surface, not `progressive`"
+            message = f"{name} keeps its first list of tools, so it gets `surface: search`, not `progressive`"
         elif relists is None:
-            message = f"{name} is not known to take tools that are added later, so it may get the `search` surface"
+            message = f"{name} is not known to take tools that are added later, so it may get `surface: search`"
         else:
             continue
         remedy = "It can still call every tool through call_tool. To list some typed, name them in `direct_tools`."
