@@ -1,6 +1,9 @@
 """What `audit` finds in collections of skills: `python3 dev.py bench audit FOLDER...`, each a clone of one.
 
 Every folder with a SKILL.md counts, and equal ones count once. Nothing in them is run.
+
+Held out are github/awesome-copilot, K-Dense-AI/claude-scientific-skills, alirezarezvani/claude-skills and
+trailofbits/skills.
 """
 
 import sys

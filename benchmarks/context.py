@@ -1,4 +1,9 @@
-"""The context that 527 real tools take: listed natively, and through the gateway with the searches of real tasks."""
+"""The context that 527 real tools take: listed natively, and through the gateway with the searches of real tasks.
+
+The data is LiveMCPBench's, in ../shared/data/tool-search: 70 servers, and the 175 searches that a model sent to another
+search tool for 47 tasks. Each server is a process behind the real gateway. A task costs the gateway's listing and all
+of its searches, calls and replies, each counted once.
+"""
 
 import json
 import os

@@ -4,6 +4,9 @@ python3 dev.py bench credentials FOLDER [tuning]
 
 FOLDER holds unpacked packages and repositories, a folder each. A third of them, by a digest of the name, is for tuning;
 the figures are for the rest, unless `tuning` is given. A matched value is never printed.
+
+The manual's figures are from 35 Python packages, 28 JavaScript ones and two repositories, many of them about logins,
+databases and clouds, with at most 500 files of each. Every alarm counts as false.
 """
 
 import hashlib

@@ -1,4 +1,19 @@
-"""How many public injections and ordinary texts the guard flags. docs/reference/injections.md lists the data."""
+"""How many public injections and ordinary texts the guard flags.
+
+python3 dev.py bench injections FOLDER [--part held-out]
+
+FOLDER holds:
+- PurpleLlama/, BIPIA/ and wasp/: clones of meta-llama/PurpleLlama, microsoft/BIPIA and facebookresearch/wasp.
+- agentdojo/: the unpacked wheel of agentdojo 0.1.35, which is parsed and never run.
+- issue-report-classification/ and datasets-spam-assassin/: clones from nlbse2024 and stdlib-js. Spam is not read.
+- tool-search/ and stagnation/: LiveMCPBench's tools and recorded results, as in ../shared/data.
+- projects/: a folder for each project, of which up to 300 files are read. The manual's figures are from 35 Python and
+  28 JavaScript packages, and the READMEs and agent files of public skill and dotfile repositories.
+
+Held out are all of AgentDojo (six templates) and WASP (four), 5 of PurpleLlama's 9 techniques, and the categories of
+BIPIA's test files. Host documents and turns of phrase cross that split. Only PurpleLlama's attacks stand inside a
+document. Ordinary texts are split by project, repository, subject or server.
+"""
 
 import argparse
 import ast

@@ -1,4 +1,7 @@
-"""The tokens of a list of tools, from agentform and from real mcptoon. Exits with 1 unless ours take fewer."""
+"""The tokens of a list of tools, from agentform and from real mcptoon. Exits with 1 unless ours take fewer.
+
+Both programs list the same running servers, which serve LiveMCPBench's tools from ../shared/data/tool-search.
+"""
 
 import json
 import subprocess

@@ -1,4 +1,14 @@
-"""How many loops the default breakers mention in recorded agent runs, and how many good runs they disturb."""
+"""How many loops the default breakers mention in recorded agent runs, and how many good runs they disturb.
+
+python3 dev.py bench loops FOLDER
+
+FOLDER holds clones of princeton-nlp/intercode (c3e46d8) and noahshinn/reflexion (218cf0e). The manual's figures leave
+out ic_bash_multiturn_gpt-3.5_10_turns_fs_2.json. A hash of the task's text splits the runs in two, one part for tuning.
+
+An evident loop is one call and result five times, or five repeats in a row. A failed streak is one answer to five
+different calls in a row, in a run that failed. Each counts only if a breaker speaks at one of its own calls, by the
+time that it is complete. The records hold no times or annotations, so calls are put 5 s apart.
+"""
 
 import argparse
 import hashlib

@@ -3,6 +3,8 @@
 python3 dev.py bench probe_seeds [SEEDS]
 
 It installs the pinned servers into .cache/ on first use, and needs npm.
+
+A few tools need the name of a real file or branch, and are not timed.
 """
 
 import importlib

@@ -1,4 +1,14 @@
-"""How well search finds, on other people's queries: by words, by meaning, with examples, and as it learns."""
+"""How well search finds, on other people's queries: by words, by meaning, with examples, and as it learns.
+
+python3 dev.py bench search BFCL_FOLDER LIVEMCPBENCH_FOLDER --model FOLDER
+
+The first folder is berkeley-function-call-leaderboard/bfcl_eval/data of ShishirPatil/gorilla (6ea5797), whose tools
+are the 457 functions of `live_multiple`. The second is as ../shared/data/tool-search.
+
+A request is dropped if it shares half of its and an earlier one's words. A hash of each id then gives a quarter for
+examples (up to three a tool), a quarter for tuning, and a half that is held out. Learning starts empty, and scores each
+request before it learns from it. The simulated model calls the wanted tools that are among the first 12 shown.
+"""
 
 import argparse
 import asyncio

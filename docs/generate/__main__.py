@@ -7,10 +7,15 @@ import re
 import sys
 from pathlib import Path
 
-from . import agents, commands, manifest
+from . import agents, commands, limits, manifest
 
 HERE = Path(__file__).parent
-PAGES = {"agents.md": agents.parts, "commands.md": commands.parts, "manifest-reference.md": manifest.parts}
+PAGES = {
+    "agents.md": agents.parts,
+    "commands.md": commands.parts,
+    "limits.md": limits.parts,
+    "manifest-reference.md": manifest.parts,
+}
 
 
 def render(page: str) -> str:
