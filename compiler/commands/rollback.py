@@ -115,7 +115,8 @@ def _last_generation(workspace: Workspace) -> Generation:
 def _dead_ends(plan: Plan, generation: Generation) -> list[Diagnostic]:
     """Links and values that name the manifest's folder as it was before a move."""
     former = real(Places(plan.workspace.machine.home).path(generation.previous.manifest))
-    links = [node for node in plan.nodes if _is_our_dead_link(plan, node)]
+    ours = {view.node.content for view in plan.record.owns.views if view.node and view.node.kind == "link"}
+    links = [node for node in plan.nodes if _is_our_dead_link(node, ours)]
     if former == plan.workspace.manifest_path:
         remedy = "Put the {}'s folder back, or run `agentform apply`."
         message = "this link comes back, but what it points to is gone"
@@ -134,12 +135,11 @@ def _dead_ends(plan: Plan, generation: Generation) -> list[Diagnostic]:
     return [error("no-history", message, "Restore the older manifest with git, and apply it.")]
 
 
-def _is_our_dead_link(plan: Plan, node: NodeChange) -> bool:
+def _is_our_dead_link(node: NodeChange, ours: set[str]) -> bool:
     """The user's own link goes back as it was, dead or not."""
-    if node.after is None or node.after.kind != "link":
+    if node.after is None or node.after.kind != "link" or node.after.content not in ours:
         return False
-    is_ours = any(view.node == node.after for view in plan.record.owns.views)
-    return is_ours and not os.path.exists(real(node.path.parent / node.after.content))
+    return not os.path.exists(real(node.path.parent / node.after.content))
 
 
 def _naming(plan: Plan, generation: Generation, gone: Path) -> Iterator[str]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from ...schema.diagnostics import Diagnostic, Refusal, refuse_on_errors
 from ...schema.stored.ownership import OwnedView, Ownership
-from ...schema.stored.state import RESTORE
+from ...schema.stored.state import RESTORE, Generation
 from ...schema.values import same
 from ...targets.formats.document import Document
 from ...targets.formats.syntax import FormatError
@@ -68,6 +69,7 @@ def with_results(
 ) -> tuple[tuple[FileChange, ...], list[Diagnostic]]:
     files: list[FileChange] = []
     problems: list[Diagnostic] = []
+    generation_in = cache(read_generation)
     for change in tracked("Working out the edits to files", list(changes)):
         if change.writes:
             problems += write_obstacles(change.path)
@@ -77,7 +79,7 @@ def with_results(
                 problems += refusal.diagnostics
                 after = change.before.document
             if undoing and after is not None:
-                after = _earlier_text(workspace, change, after) or after
+                after = _earlier_text(workspace, change, after, generation_in) or after
             # An agent's own config may come to hold secrets; a project's is as open as its other files.
             mode = change.mode or (None if workspace.in_project else 0o600)
             change = replace(change, after=after, mode=mode)
@@ -85,14 +87,16 @@ def with_results(
     return tuple(files), problems
 
 
-def _earlier_text(workspace: Workspace, change: FileChange, wanted: Document) -> Document | None:
+def _earlier_text(
+    workspace: Workspace, change: FileChange, wanted: Document, generation_in: Callable[[Path], Generation | None]
+) -> Document | None:
     """A backup with the wanted value, if only agentform has written the file since; it also restores order."""
     store, name = workspace.store, Places(workspace.machine.home).name(change.path)
     current = digest(change.before.data)
     for number in store.generation_numbers(workspace.owner):
         folder = store.generation_folder(workspace.owner, number)
         try:
-            generation = read_generation(folder)
+            generation = generation_in(folder)
             write = generation and next((write for write in generation.writes if write.path == name), None)
             if write is None:
                 continue

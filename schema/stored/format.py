@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from functools import cache
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -40,13 +41,26 @@ class Since:
 
 def format_version(value: Value) -> int:
     """The oldest format that can hold this value."""
-    if isinstance(value, Stored):
-        fields = type(value).model_fields.items()
-        used = [(field, held) for name, field in fields if (held := getattr(value, name)) != field.default]
-        marks = (mark.version for field, _ in used for mark in field.metadata if isinstance(mark, Since))
-        return max([1, *marks, *(format_version(held) for _, held in used)])
-    parts = value.values() if is_map(value) else cast(Value, value) if isinstance(value, list | tuple) else ()
-    return max(map(format_version, parts), default=1)
+    version, pending = 1, [value]
+    while pending:
+        if type(each := pending.pop()) is str:
+            continue
+        if is_map(each):
+            pending += each.values()
+        elif isinstance(each, list | tuple):
+            pending += cast(Value, each)
+        elif isinstance(each, Stored):
+            pending += vars(each).values()
+            used = (since for name, default, since in _later_fields(type(each)) if getattr(each, name) != default)
+            version = max([version, *used])
+    return version
+
+
+@cache
+def _later_fields(model: type[Stored]) -> list[tuple[str, Value, int]]:
+    """The name, default and version of each."""
+    marks = ((name, field, mark) for name, field in model.model_fields.items() for mark in field.metadata)
+    return [(name, field.default, mark.version) for name, field, mark in marks if isinstance(mark, Since)]
 
 
 def dump(model: Stored) -> bytes:
