@@ -56,7 +56,7 @@ def plan_import(options: Options, request: Request) -> Import:
     findings.agents = agents if search.is_new else newcomers
     for agent in newcomers:
         is_listed = is_list(text.document.value.get("agents"))
-        text = text.append_item("agents", agent) if is_listed else text.edit([Put(("agents", agent), {})])
+        text = text.append_items("agents", agent) if is_listed else text.edit([Put(("agents", agent), {})])
     for each in importers:
         text = each.edit(text, newcomers)
     for each in importers:

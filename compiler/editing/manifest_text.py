@@ -1,8 +1,7 @@
 """Edits to the user's manifest that keep its comments, encoding and line ends. Nothing here writes to disk."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import field, replace
-from functools import reduce
 from pathlib import Path
 
 from ...schema.diagnostics import Location, Refusal, error
@@ -72,17 +71,17 @@ class ManifestText:
             return self.edit([self.extending(path, items)])
         return self.edit([Put((*path, element(item)), True) for item in items])
 
-    def append_item(self, key: str, item: Value) -> "ManifestText":
+    def append_items(self, key: str, *items: Value) -> "ManifestText":
         """Add to the top-level list `key`, which may be missing, null, or one value that stands for a list."""
-        return self._after(lambda: appended(self.document, key, item))
+        return self._after(lambda: appended(self.document, key, list(items))) if items else self
 
     def remove_item(self, key: str, index: int) -> "ManifestText":
         """The key goes with its last item, unless a comment would go with it."""
         return self._after(lambda: without(self.document, key, index))
 
-    def sort_in(self, key: str, names: Iterable[str]) -> "ManifestText":
+    def sort_in(self, key: str, names: Collection[str]) -> "ManifestText":
         """Move new members of the top-level map `key` from its end to their places by name."""
-        return self._after(lambda: reduce(lambda done, name: sorted_in(done, key, name), names, self.document))
+        return self._after(lambda: sorted_in(self.document, key, names)) if names else self
 
     def rename_key(self, place: Place, name: str) -> "ManifestText":
         """The member keeps its position, its layout and its comments."""

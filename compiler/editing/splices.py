@@ -1,7 +1,7 @@
 """Splices that map edits cannot make: a top-level list's items, a key's name, a string inside a list."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -28,14 +28,14 @@ def extended(old: Value, items: Sequence[Value]) -> list[Value]:
     return [*(old if is_list(old) else [] if old in (ABSENT, None) else [old]), *items]
 
 
-def appended(document: Document, key: str, item: Value) -> Document:
-    items = extended(old := document.value.get(key, ABSENT), [item])
+def appended(document: Document, key: str, new: list[Value]) -> Document:
+    items = extended(old := document.value.get(key, ABSENT), new)
     found = None if old is ABSENT else _List(document, key)
     if found is None or not is_list(old):
         return document.edit([Put((key,), items)])
     if found.span.is_block:
-        return found.verified(found.block_append(item), items)
-    return found.verified(list_splices(found.layout, [ListEdit((key,), old, [], [item])]), items)
+        return found.verified(list(map(found.block_append, new)), items)
+    return found.verified(list_splices(found.layout, [ListEdit((key,), old, [], new)]), items)
 
 
 def without(document: Document, key: str, index: int) -> Document:
@@ -48,25 +48,34 @@ def without(document: Document, key: str, index: int) -> Document:
     return found.verified(found.flow_remove(index), rest)
 
 
-def sorted_in(document: Document, key: str, name: str) -> Document:
-    """Moves a block map's new member before the first with a later name.
+def sorted_in(document: Document, key: str, names: Collection[str]) -> Document:
+    """Moves each new member of a block map before the first with a later name.
 
     Two people who each add one at the end get a conflict from git; in different places they do not.
     """
     layout = Layout(document.text, compose(document.text))
     parent = layout.root.members.get(key) if layout.root else None
-    if parent is None or not parent.value.is_block or name not in (members := parent.value.members):
+    if parent is None or not parent.value.is_block:
         return document
-    later = next((member for other, member in members.items() if other.casefold() > name.casefold()), None)
-    if later is None or later.start > members[name].start:
-        return document
-    text, at = layout.text, layout.line_start(later.start)
-    while text.startswith(" " * parent.value.column + "#", above := layout.line_start(at - 1)):
-        at = above
-    start, end = layout.line_start(members[name].start), layout.next_line(members[name].value.end - 1)
-    return (
-        _spliced(document, text, [Splice(at, at, text[start:end]), Splice(start, end, "")], document.value) or document
-    )
+    text, members = layout.text, parent.value.members
+    spans = {
+        name: (layout.line_start(member.start), layout.next_line(member.value.end - 1))
+        for name, member in members.items()
+        if name in names
+    }
+    last = max((start for start, _ in spans.values()), default=0)
+    arriving: dict[int, str] = {}
+    for name in sorted(spans, key=str.casefold):
+        later = (each for other, each in members.items() if other not in spans and other.casefold() > name.casefold())
+        at = last
+        if (following := next(later, None)) and following.start < last:
+            at = layout.line_start(following.start)
+            while text.startswith(" " * parent.value.column + "#", above := layout.line_start(at - 1)):
+                at = above
+        arriving[at] = arriving.get(at, "") + text[slice(*spans[name])]
+    splices = [Splice(start, end, arriving.pop(start, "")) for start, end in spans.values()]
+    splices += (Splice(at, at, lines) for at, lines in arriving.items())
+    return _spliced(document, text, splices, document.value) or document
 
 
 def renamed(document: Document, place: Place, name: str) -> Document:
@@ -148,9 +157,9 @@ class _List:
         below = self.layout.next_line(self.span.end)
         return "#" in text[start : node_start(self.items[0])] + text[node_end(self.items[0]) : below]
 
-    def block_append(self, item: Value) -> list[Splice]:
+    def block_append(self, item: Value) -> Splice:
         at = self.layout.below(self.span.end, self.span.column)
-        return [Splice(at, at, f"{' ' * self.span.column}- {inline(item, in_flow=False)}{self.layout.style.eol}")]
+        return Splice(at, at, f"{' ' * self.span.column}- {inline(item, in_flow=False)}{self.layout.style.eol}")
 
     def block_remove(self, index: int) -> list[Splice]:
         """Comments on lines of their own above an item may be about the whole list, so they stay."""

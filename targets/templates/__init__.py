@@ -2,21 +2,30 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _YAML_WORDS = "true|false|null|yes|no|on|off"
 
 
 def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(yaml_text=_yaml_text, **values)
+
+
+@cache
+def _environment() -> "Environment":
     import jinja2
 
-    environment = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,
     )
-    return environment.get_template(template).render(yaml_text=_yaml_text, **values)
 
 
 def with_one_value(template: str, name: str, value: str) -> str:

@@ -33,7 +33,7 @@ REMOVALS = [
 )
 def test_append_then_remove_gives_back_the_bytes(box, before, after, bom, encoding, eol):
     before, after = ((bom + text.replace("\n", eol)).encode(encoding) for text in (before, after))
-    added = ManifestText.read(box.manifest(before)).append_item("plugins", "./new")
+    added = ManifestText.read(box.manifest(before)).append_items("plugins", "./new")
     assert added.encode() == after
     assert added.remove_item("plugins", len(added.document.value["plugins"]) - 1).encode() == before
 
@@ -44,7 +44,7 @@ def test_removal_keeps_the_other_items_and_their_comments(box, before, index, af
 
 
 def test_a_lone_value_becomes_a_list(box):
-    added = ManifestText.read(box.manifest("plugins: ./a  # mine\n")).append_item("plugins", "./b")
+    added = ManifestText.read(box.manifest("plugins: ./a  # mine\n")).append_items("plugins", "./b")
     assert added.document.value == {"plugins": ["./a", "./b"]}
     assert b"# mine" in added.encode()
 
@@ -54,7 +54,7 @@ def test_a_lone_value_becomes_a_list(box):
 )
 def test_aliases_are_refused(box, text):
     with pytest.raises(Refusal, match="alias"):
-        ManifestText.read(box.manifest(text)).append_item("plugins", "./new")
+        ManifestText.read(box.manifest(text)).append_items("plugins", "./new")
 
 
 @posix_only
@@ -68,3 +68,15 @@ def test_saving_follows_links_and_spares_a_newer_file(box):
         outputs.replace(link, edited.original, b"lost")
     assert target.read_text() == "a: 1\nb: 2\n"
     assert list(box.home.iterdir()) == [target]
+
+
+def test_several_new_members_go_to_their_places_by_name(box):
+    text = "servers:\n  # About b\n  b: 1\n  d: 2\n  z: 3\n  c: 4\n  y: 5\n  A: 6\nname: x\n"
+    edited = ManifestText.read(box.manifest(text)).sort_in("servers", ["z", "c", "y", "A"])
+    assert edited.encode() == b"servers:\n  A: 6\n  # About b\n  b: 1\n  c: 4\n  d: 2\n  y: 5\n  z: 3\nname: x\n"
+
+
+@pytest.mark.parametrize("text", ["policies: [a, b]\n", "policies:\n  - a\n  - b\n"])
+def test_an_item_is_appended_even_if_the_list_has_it(box, text):
+    edited = ManifestText.read(box.manifest(text)).append_items("policies", "a", "c")
+    assert edited.document.value["policies"] == ["a", "b", "a", "c"]

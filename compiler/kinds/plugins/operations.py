@@ -91,7 +91,7 @@ class DeclaredPlugins:
             raise Refusal(
                 *added.warnings, error("empty-plugin", message, "Install it in the agent that it is made for.")
             )
-        return self.text.append_item("plugins", item), added
+        return self.text.append_items("plugins", item), added
 
     def _marketplace(self, given: str) -> tuple[str, str | None, str | None]:
         """Its address, ref and path. A plain name is that of one which the manifest or an agent already uses."""

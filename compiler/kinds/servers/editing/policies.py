@@ -100,7 +100,7 @@ def _without(text: ManifestText, unwanted: Callable[[_Rule], bool]) -> ManifestT
 
 
 def _with_rule(text: ManifestText, glob: str, access: str) -> ManifestText:
-    return text.append_item("policies", {"match": glob, "access": access})
+    return text.append_items("policies", {"match": glob, "access": access})
 
 
 def _parts(glob: str) -> tuple[str, str]:

@@ -88,9 +88,7 @@ class ServerImporter(Importer):
     def finish(self, text: ManifestText) -> ManifestText:
         if (request := self.search.request).scope is None and request.file is None and not request.only:
             self.findings.left += project_files_here(self.workspace)
-        for policy in import_rules(text.load(), self.search, self.taken):
-            text = text.append_item("policies", policy)
-        return text
+        return text.append_items("policies", *import_rules(text.load(), self.search, self.taken))
 
     def adopted(self) -> Ownership:
         files = [
