@@ -112,7 +112,7 @@ def test_below_the_command_line_only_apply_writes():
     }
     assert writers
     # Downloads and scratch files go into our own folders.
-    allowed = ("compiler/apply", "compiler/sources/git_cache", "api/models", "api/verifying/sessions")
+    allowed = ("compiler/apply", "compiler/sources/git_cache", "api/models", "api/verifying")
     require_none(place for place, module in writers.items() if not within(module, *allowed))
 
 

@@ -104,7 +104,8 @@ def _said_about(name: str, seen: Seen, *, as_file: bool = False) -> str | None:
 
 def last_words(seen: Seen) -> str:
     lines = [line.strip() for line in (seen.output or seen.listing).split("\n") if line.strip()]
-    return mask_text(" ".join([line for line in lines if _TROUBLE.search(line)][-3:] or lines[-2:]))[-400:]
+    earlier = [line for line in lines[:-1] if _TROUBLE.search(line)][-2:] or lines[-2:-1]
+    return mask_text(" ".join([*earlier, *lines[-1:]]))[-400:]
 
 
 def _plain(text: str) -> str:

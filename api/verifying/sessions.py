@@ -19,6 +19,8 @@ import psutil
 
 from ...gateway.bundle import WITNESS_VARIABLE
 from ...targets.spec.asking import Asking
+from ...targets.spec.machine import Machine
+from .borrowed_home import furnish
 from .stand_in import StandIn
 
 _ACCOUNTS = re.compile(
@@ -44,6 +46,7 @@ class Seen:
 class Interview:
     program: str
     asking: Asking
+    machine: Machine
     cwd: Path
     env: Mapping[str, str]
     deadline: float
@@ -63,6 +66,9 @@ class Interview:
             env |= {
                 name: filled(text) for name, text in {**asking.env, **(asking.trusting if is_scratch else {})}.items()
             }
+            if asking.home:
+                furnish(home := Path(folder, "home"), asking.home, self.machine)
+                env[asking.home.variable] = str(home)
             direct = ",".join(filter(None, ("127.0.0.1", env.get("NO_PROXY") or env.get("no_proxy"))))
             witness = Path(folder, "events")
             env |= {

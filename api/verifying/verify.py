@@ -14,6 +14,7 @@ from ...compiler.commands.planner import plan_with_context
 from ...compiler.workspace.host import Options, cache_folder
 from ...gateway.core.private_files import make_private_folder
 from ...schema.diagnostics import Refusal, error, suggestion
+from ...targets.formats.syntax import FormatError
 from ...targets.spec.agent import Agent
 from ..context.tokens import best_tokenizer
 from .findings import Json, findings, last_words
@@ -73,6 +74,7 @@ class Verification:
         interview = Interview(
             self.programs[agent.id],
             agent.asking,
+            self.context.machine,
             project or self._empty_folder(),
             self._env,
             started + timeout,
@@ -82,6 +84,8 @@ class Verification:
             seen = interview.hold(servers, is_scratch=project is None)
         except OSError as problem:
             return row | {"state": "failed", "reason": f"it cannot be started: {problem.strerror}"}
+        except FormatError as problem:
+            return row | {"state": "failed", "reason": f"its settings cannot be read: {problem}"}
         if agent.asking.requiring:
             seen.failed_servers |= {
                 gateway if e.route == "gateway" else e.name for e in held if e.kind == "servers"

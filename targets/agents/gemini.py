@@ -1,5 +1,5 @@
 from ..spec.agent import Agent, Evidence, InstructionFiles, Mcp, OwnPlugins, SettingsFile
-from ..spec.asking import GREETING, Asking
+from ..spec.asking import GREETING, Asking, BorrowedHome
 from ..spec.dialect import Dialect, References, SecondPass, Timeout
 from ..spec.hooks import USUAL_REPLY, Hooks, OwnFile, OwnRules
 from ..spec.permissions import Permissions, RulePlace
@@ -21,11 +21,6 @@ _DISCARDS = """
     LD_DEBUG LD_LIBRARY_PATH LD_PRELOAD LD_PROFILE NODE_CLI_FLAGS NODE_OPTIONS NODE_PATH PERL5DB PERL5LIB PERL5OPT
     PYTHONPATH PYTHONSTARTUP RUBYLIB RUBYOPT
 """
-
-_STAND_IN = """{
-    "security": {"auth": {"selectedType": "gemini-api-key"}},
-    "privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}
-}"""
 
 
 GEMINI = Agent(
@@ -136,14 +131,25 @@ GEMINI = Agent(
         # With nobody to ask, it offers only the tools that are allowed.
         ("--model=gemini-2.5-pro", "--allowed-tools=mcp_*", f"--prompt={GREETING}"),
         env={
-            "GOOGLE_GEMINI_BASE_URL": "<url>",
+            **dict.fromkeys(("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "CODE_ASSIST_ENDPOINT"), "<url>"),
             "GEMINI_API_KEY": "<key>",
             "GEMINI_TELEMETRY_ENABLED": "false",
-            "GEMINI_CLI_SYSTEM_SETTINGS_PATH": "<folder>/model.json",
         },
-        files={"model.json": _STAND_IN},
+        # It ignores system settings that root does not own, and may save GEMINI_CLI_AUTH_OVERRIDE into the user's.
+        home=BorrowedHome(
+            "GEMINI_CLI_HOME",
+            ".gemini/settings.json",
+            "json-comments",
+            changes={
+                "security.auth.selectedType": "gemini-api-key",
+                "security.auth.enforcedType": "gemini-api-key",  # So it stops if a project picks a real login.
+                "privacy.usageStatisticsEnabled": False,
+                "general.enableAutoUpdate": False,
+            },
+            withheld=("oauth_creds.json", "google_accounts.json", "projects.json", "history", "tmp"),
+            also_read=(".agents", ".env"),
+        ),
         trusting={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
         server="name mcp_<name>_",
-        keeps_conversation=True,
     ),
 )

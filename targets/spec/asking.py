@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, field
 
 from ...schema.frozen import frozen
+from ...schema.stored.ownership import Format
+from ...schema.values import Value
 
 GREETING = "Hello."
 
@@ -24,6 +26,22 @@ class Listing:
 
 
 @frozen
+class BorrowedHome:
+    """For an agent that takes the choice of its model from its settings alone. Paths are relative to its home."""
+
+    variable: str
+    """The one that names its home."""
+    settings: str
+    format: Format
+    _: KW_ONLY
+    changes: Mapping[str, Value]
+    """By dotted key."""
+    withheld: tuple[str, ...]
+    """What lies beside the settings and is not lent: its login and its history."""
+    also_read: tuple[str, ...] = ()
+
+
+@frozen
 class Asking:
     session: tuple[str, ...] | None
     """The arguments for one turn without a terminal. They must outrank any setting that names a real model."""
@@ -31,6 +49,7 @@ class Asking:
     env: Mapping[str, str] = field(default_factory=dict[str, str])
     files: Mapping[str, str] = field(default_factory=dict[str, str])
     """To be written into the scratch folder."""
+    home: BorrowedHome | None = None
     trusting: Mapping[str, str] = field(default_factory=dict[str, str])
     """Variables that make it trust the empty folder in which a user's manifest is verified."""
     server: str | None = None

@@ -69,6 +69,40 @@ FAULTS = {
 }
 
 
+NOWHERE = "http://127.0.0.1:9"
+_OPENCODE_LOGIN = {
+    "model": "anthropic/mine",
+    "agent": {"build": {"model": "anthropic/mine"}},
+    "provider": {"anthropic": {"options": {"baseURL": NOWHERE, "apiKey": "mine"}}},
+}
+LOGINS = {
+    "claude-code": (".claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": NOWHERE, "ANTHROPIC_AUTH_TOKEN": "mine"}}),
+    "codex": (
+        ".codex/config.toml",
+        f'model_provider = "mine"\n[model_providers.mine]\nname = "mine"\nbase_url = "{NOWHERE}"\n',
+    ),
+    "gemini": (".gemini/settings.json", {"security": {"auth": {"selectedType": "oauth-personal"}}}),
+    "opencode": (".config/opencode/opencode.json", _OPENCODE_LOGIN),
+    "kilo": (".config/kilo/kilo.json", _OPENCODE_LOGIN),
+    "qwen": (
+        ".qwen/settings.json",
+        {
+            "security": {"auth": {"selectedType": "anthropic", "apiKey": "mine", "baseUrl": NOWHERE}},
+            "model": {"name": "mine"},
+            "env": {"ANTHROPIC_BASE_URL": NOWHERE, "MINE": "mine"},
+            "modelProviders": {"anthropic": [{"id": "mine", "envKey": "MINE", "baseUrl": NOWHERE}]},
+        },
+    ),
+    "copilot": (".copilot/settings.json", {"model": "gpt-5"}),
+    "kimi": (
+        ".kimi-code/config.toml",
+        f'default_model = "mine"\n[providers.mine]\ntype = "openai"\nbase_url = "{NOWHERE}"\napi_key = "mine"\n'
+        '[models.mine]\nprovider = "mine"\nmodel = "mine"\nmax_context_size = 100000\n',
+    ),
+}
+"""Settings by which a user has chosen a model. Nothing answers there, so `verify` passes only if it outranks them."""
+
+
 def applied(agent, box, **more_servers):
     notary = server(box, "notary", tools=TOOLS)
     box.write(box.folder / "skills/tides/SKILL.md", "---\nname: tides\ndescription: Reads the tables.\n---\nGo.\n")
@@ -93,7 +127,7 @@ def applied(agent, box, **more_servers):
     box.apply()
 
 
-def verified(agent, box, network, code):
+def verify(agent, box, network):
     path = os.pathsep.join([str(agent.program().parent), str(node_folder()), os.defpath])
     env = {
         **os.environ,
@@ -102,7 +136,11 @@ def verified(agent, box, network, code):
         "ANTHROPIC_API_KEY": "the-users-own",
         "OPENAI_API_KEY": "the-users-own",
     }
-    done = network.run([AGENTFORM, "verify", "--json"], cwd=box.folder, env=env)
+    return network.run([AGENTFORM, "verify", "--json"], cwd=box.folder, env=env)
+
+
+def verified(agent, box, network, code):
+    done = verify(agent, box, network)
     assert done.code == code, done.text
     assert "servers and start hooks will run" in done.err
     (row,) = done.json["agents"]
@@ -149,3 +187,41 @@ def test_planted_faults_are_found(agent_id, box, network):
     assert {name for name, verdict in verdicts.items() if verdict == "missing"} == expected | {
         f"servers/{name}" for name in broken
     }
+
+
+@pytest.mark.parametrize("has_login", [False, True], ids=["never started", "with a login"])
+@pytest.mark.parametrize("agent_id", [case for case in CASES if AGENTS[case.values[0]].asking.session])
+def test_the_stand_in_is_asked_whatever_model_the_user_has_chosen(agent_id, has_login, box, network):
+    path, login = LOGINS[agent_id]
+    if has_login:
+        box.write(path, login if isinstance(login, str) else json.dumps(login))
+    notary = server(box, "notary", tools=TOOLS)
+    box.manifest({"agents": [agent_id], "servers": {"notary": {"command": notary.command, "args": notary.args}}})
+    box.apply()
+
+    _, verdicts = verified(EVERY[agent_id](box, network), box, network, 0)
+
+    assert verdicts == {"servers/notary": "loaded"}
+    if has_login:  # Several agents add to the file whenever they start.
+        after = box.read(path)
+        assert login in after if isinstance(login, str) else login.items() <= json.loads(after).items()
+
+
+@pytest.mark.agents
+@pytest.mark.parametrize("picks_a_login", [False, True])
+def test_gemini_in_a_project_never_reaches_the_users_login(picks_a_login, box, network):
+    (agent := EVERY["gemini"](box, network)).prepare()
+    merge(box, *LOGINS["gemini"])
+    if picks_a_login:
+        merge(box, box.folder / ".gemini/settings.json", LOGINS["gemini"][1])
+    notary = server(box, "notary", tools=TOOLS)
+    servers = {"notary": {"command": notary.command, "args": notary.args}}
+    box.manifest({"scope": "project", "agents": ["gemini"], "servers": servers})
+    box.apply()
+
+    if picks_a_login:
+        (row,) = verify(agent, box, network).json["agents"]
+        assert row["state"] == "failed"
+        assert "The enforced authentication type is 'gemini-api-key'" in row["reason"]
+    else:
+        assert verified(agent, box, network, 0)[1] == {"servers/notary": "loaded"}
