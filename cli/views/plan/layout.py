@@ -15,7 +15,7 @@ from ....compiler.report.shapes import (
     Report,
     RouteReport,
 )
-from ....compiler.report.wording import some_names
+from ....compiler.report.wording import first_few, some_names
 from ..context import context_rows
 from ..terminal import Row, count, line
 from .folding import Change, Place, folded_rows
@@ -25,6 +25,7 @@ from .verdict import not_compared
 _FILE_NOTES = {"create": "; new file", "delete": "; the file goes, as agentform made it"}
 _ROUTE_WORDS = {"gateway": "behind the gateway", "wrap": "wrapped", None: "no longer"}
 _FEWEST_UNVERSIONED = 10
+_MOST_KEYS = 6
 
 
 def print_plan(report: Report, *, verbose: bool = False) -> None:
@@ -47,7 +48,10 @@ def shown_rows(report: Report, *, verbose: bool) -> Iterator[Row]:
 
     files: dict[Place, FileReport] = {}
     for file in report["files"]:
-        if changes := [in_file(entry, next(iter(file["agents"]), "")) for entry in file["changes"]]:
+        counted = {} if is_long else _untouched_settings(file)
+        listed = (e for e in file["changes"] if e["kind"] != "setting" or e["action"] not in counted)
+        changes = [*(in_file(e, next(iter(file["agents"]), "")) for e in listed), *counted.values()]
+        if changes:
             about = ", ".join(file["agents"]) + _FILE_NOTES.get(file["action"], "")
             files[Place(file["shown"], about, file["agents"], changes)] = file
     folders = [*map(_folder, report["folders"])]
@@ -67,6 +71,17 @@ def shown_rows(report: Report, *, verbose: bool) -> Iterator[Row]:
             yield from diff_rows(files[place]) if place in files else ()
             yield ()
     yield from _closing_rows(report, tracked=len(report["lock"]) - len(rows))
+
+
+def _untouched_settings(file: FileReport) -> dict[str, Change]:
+    """By action, one row for those that only change their owner, since an import brings every rule and hook."""
+    rows: dict[str, Change] = {}
+    for action in ("adopt", "release"):
+        entries = [entry for entry in file["changes"] if (entry["kind"], entry["action"]) == ("setting", action)]
+        if len(entries) > 1:
+            keys = first_few([*dict.fromkeys(entry["key"][0] for entry in entries)], _MOST_KEYS)
+            rows[action] = Change(ENTRY_MARKS[action], f"{len(entries)} settings: {keys}", note=entry_note(entries[0]))
+    return rows
 
 
 def _folder(folder: FolderReport) -> Place:
