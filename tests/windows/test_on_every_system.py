@@ -5,11 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
 from hooks.calls import bash, call
 
+from agentform.api.verifying.borrowed_home import furnish
+from agentform.compiler.workspace.links import can_make_links
+from agentform.targets.agents import AGENTS
+from agentform.targets.spec.machine import Machine
 from support import AGENTFORM, Sandbox
 from support.hubs import server
 from support.mcp_client import McpClient, text_of
@@ -155,3 +161,21 @@ def test_a_link_that_git_checked_out_as_text_is_named(box):
     said = box.run("plan", code=1).text
 
     assert "core.symlinks" in said and "`mode: copy`" in said
+
+
+def test_a_borrowed_home_leads_to_the_real_files_and_leaves_them(box):
+    settings = b'{"security": {"auth": {"selectedType": "oauth-personal"}}} // mine\n'
+    box.write(".gemini/settings.json", settings)
+    for name in (".gemini/GEMINI.md", ".gemini/oauth_creds.json", ".agents/skills/tides/SKILL.md"):
+        box.write(name, name.encode())
+    before = files(box)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        furnish(home := Path(scratch), AGENTS["gemini"].asking.home, Machine("linux", box.home, {}))
+        assert (home / ".gemini/GEMINI.md").read_text() == ".gemini/GEMINI.md"
+        assert "oauth-personal" not in (home / ".gemini/settings.json").read_text()
+        assert not (home / ".gemini/oauth_creds.json").exists()
+        if can_make_links(relative=False):
+            assert (home / ".agents/skills/tides/SKILL.md").exists()
+
+    assert files(box) == before
