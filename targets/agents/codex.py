@@ -64,6 +64,7 @@ CODEX = Agent(
         project_limit=ReadingLimit(32 * 1024, "project_doc_max_bytes"),
     ),
     user_only_skills=UserOnly(files={"agents/openai.yaml": "policy:\n  allow_implicit_invocation: false\n"}),
+    former_commands=lambda machine: [machine.folder("CODEX_HOME", ".codex") / "prompts"],
     tools=ToolNames({"Bash": "Bash", "Edit": "apply_patch", "Write": "apply_patch"}, "mcp__{server}__{tool}"),
     prompts={
         "subagents": PromptFiles(

@@ -169,6 +169,8 @@ class Agent:
     """Whether a skill that has a real copy in two of its folders is offered to the model twice."""
     derived_skills: Folder | None = None
     """Where it reads flat files of commands, which `skills.derived` can fill."""
+    former_commands: Callable[[Machine], list[Path]] = _nowhere
+    """Where its earlier versions read the user's commands."""
     user_only_skills: UserOnly | None = None
     instructions: InstructionFiles = field(default_factory=InstructionFiles)
     tools: ToolNames = field(default_factory=ToolNames)

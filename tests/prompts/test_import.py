@@ -86,3 +86,24 @@ def test_copied_instructions_are_not_given_twice(box):
 
     box.write(box.folder / "instructions/claude-code.md", "Be brief.\nBe kind.\nBe bold.\n")
     assert "outside agentform's block" in box.apply().text
+
+
+def test_prompts_that_codex_no_longer_reads_are_named_until_they_are_delivered(box):
+    box.write(".codex/config.toml", 'model = "gpt-5"\n')
+    box.write(".codex/prompts/explain.md", "Explain $ARGUMENTS.\n")
+
+    result, manifest = imported(box)
+    assert "explain in ~/.codex/prompts/explain.md: Codex no longer reads this folder" in result.text
+
+    box.manifest(manifest | {"commands": [{"path": "~/.codex/prompts", "agents": ["codex"]}]})
+    box.apply()
+    assert "Explain" in box.read(".agents/skills/explain/SKILL.md")
+    assert "no longer reads" not in box.run("import", "--all").text
+
+
+def test_the_first_plan_counts_the_settings_that_it_adopts(box):
+    box.write(".claude/settings.json", '{"model": "opus", "permissions": {"allow": ["Bash(ls)", "Bash(pwd)"]}}')
+    imported(box)
+
+    assert "  = 3 settings: model, permissions  # already as" in box.run("plan").out
+    assert "Bash(pwd)" in box.run("plan", "--verbose").out

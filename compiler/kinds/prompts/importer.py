@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import count, zip_longest
 from pathlib import Path
@@ -47,7 +47,7 @@ class PromptImporter(Importer):
 
     def choose(self, choices: Choices) -> Iterable[str]:
         originals, left = self._originals
-        self.findings.left += [each for each in left if choices.wants(self.kind, each.name)]
+        self.findings.left += [e for e in (*left, *self._no_longer_read()) if choices.wants(self.kind, e.name)]
         by_name: dict[str, list[Original]] = {}
         for each in (each for each in originals if choices.wants(self.kind, each.prompt.name)):
             if known := [old for old in self._known if slug(old.prompt.name) == slug(each.prompt.name)]:
@@ -71,6 +71,18 @@ class PromptImporter(Importer):
             )
             self.findings.diagnostics.append(warning("diverging-copies", message, remedy))
         return [agent for version in self.chosen for agent in _audience(version)]
+
+    def _no_longer_read(self) -> Iterator[LeftAlone]:
+        if self.section != "commands" or self.workspace.places.project:
+            return
+        for agent in self.search.readers:
+            reason = f"{agent.title} no longer reads this folder"
+            remedy = f"To use it again, add the folder to `commands` in the manifest, with `agents: [{agent.id}]`."
+            for folder in agent.former_commands(self.workspace.machine):
+                delivered = {slug(each.prompt.name) for each in self._known if agent.id in each.agents}
+                for label, file in files_in(folder, REFERENCE_AGENT.prompts["commands"]):
+                    if slug(label) not in delivered:
+                        yield LeftAlone(self.kind, label, self.workspace.places.name(file), reason, remedy)
 
     def _compare(self, each: Original, known: Sequence[Sourced]) -> None:
         """An equal one is adopted by the next apply."""
