@@ -19,7 +19,7 @@ from ....compiler.report.wording import first_few, some_names
 from ..context import context_rows
 from ..terminal import Row, count, line
 from .folding import Change, Place, folded_rows
-from .rows import ENTRY_MARKS, diff_rows, entry_change, entry_note, field_rows, lock_change, node_change
+from .rows import ENTRY_MARKS, diff_rows, entry_change, entry_note, field_rows, is_one_value, lock_change, node_change
 from .verdict import not_compared
 
 _FILE_NOTES = {"create": "; new file", "delete": "; the file goes, as agentform made it"}
@@ -44,7 +44,7 @@ def shown_rows(report: Report, *, verbose: bool) -> Iterator[Row]:
 
     def in_file(entry: EntryReport, agent: str) -> Change:
         route = routes.get((agent, entry["name"])) if explains and entry["kind"] == "server" else None
-        return entry_change(entry, route) if is_long or entry["kind"] == "setting" else _briefly(entry, agent, route)
+        return entry_change(entry, route) if is_long or is_one_value(entry) else _briefly(entry, agent, route)
 
     files: dict[Place, FileReport] = {}
     for file in report["files"]:

@@ -36,8 +36,14 @@ def diff_rows(change: FileReport | NodeReport) -> Iterator[Row]:
             yield ((text, _DIFF_STYLES.get(text[:1], "")),)
 
 
+def is_one_value(entry: EntryReport) -> bool:
+    """Such as a permission rule, which says little without the key that it stands under."""
+    own = (field for field in entry["fields"] if "element" in field or not field["field"])
+    return entry["kind"] == "setting" or any(not field.get("text") for field in own)
+
+
 def entry_change(entry: EntryReport, route: RouteReport | None = None) -> Change:
-    if entry["kind"] == "setting":
+    if is_one_value(entry):
         fields = entry["fields"]
         values = [_value(field.get(side)) for field in fields for side in ("before", "after") if side in field]
         if len(fields) < 2 and len(shown := " -> ".join(values)) <= _WIDE:
