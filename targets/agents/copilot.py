@@ -70,7 +70,11 @@ COPILOT = Agent(
     rank=10,
     evidence=Evidence("run", "1.0.102"),
     commands=("copilot",),
-    traces=lambda machine: [_folder(machine) / name for name in ("config.json", "mcp-config.json")],
+    # VS Code and installers of skills also write into its folder.
+    traces=lambda machine: [
+        _folder(machine) / name
+        for name in ("config.json", "mcp-config.json", "settings.json", "copilot-instructions.md")
+    ],
     mcp=Mcp(
         format="json-comments",
         key=("mcpServers",),
