@@ -32,7 +32,10 @@ _ABOUT_A_SECRET = re.compile(
 _NOT_A_VALUE = {
     *("", "true", "false", "null", "none", "yes", "no", "on", "off", "0", "1"),
     *("bearer", "basic", "token", "redact", "block", "warn"),
+    *("allow", "ask", "deny", "always", "never", "auto", "enabled", "disabled"),
 }
+_WILDCARD = r"\.?\*+\)*"
+"""How a permission rule ends, as in `Bash(gh auth token:*)`."""
 
 # ${X}, ${env:X}, $${input:x}, ${{ secrets.X }}, {env:X}, {file:x}, $env:X, $X, $(command) and %X%.
 _REFERENCE = (
@@ -142,14 +145,14 @@ def _is_checksum(name: str, value: Value) -> bool:
 
 
 def _is_literal(value: str) -> bool:
-    """Whether a value under a secret name holds more than references, a switch or the path of a file."""
+    """Whether a value under a secret name holds more than references, a switch, a wildcard or a file's path."""
     rest, references = re.subn(_REFERENCE, "", value)
     if references:
         if any(default.lower() not in _NOT_A_VALUE for _, default in re.findall(_DEFAULTED, value)):
             return True
         if re.fullmatch(r"(?:[A-Za-z-]{1,20}[ =])?[\s:;]*|/[\w./-]*", rest):
             return False
-    return rest.strip().lower() not in _NOT_A_VALUE and rest != MASK and not re.fullmatch(_PATH, rest)
+    return rest.strip().lower() not in _NOT_A_VALUE and rest != MASK and not re.fullmatch(f"{_PATH}|{_WILDCARD}", rest)
 
 
 def _secret_spans(text: str) -> Iterator[_Span]:

@@ -1,5 +1,7 @@
 """`import --all` joins the copies of a subagent or command, and changes nothing that an agent has."""
 
+import json
+
 from ruamel.yaml import YAML
 
 from support import git, posix_only
@@ -107,3 +109,29 @@ def test_the_first_plan_counts_the_settings_that_it_adopts(box):
 
     assert "  = 3 settings: model, permissions  # already as" in box.run("plan").out
     assert "Bash(pwd)" in box.run("plan", "--verbose").out
+
+
+def test_rules_about_secrets_are_no_secrets(box):
+    denied = ["Bash(gh auth token:*)", "Bash(kubectl get secrets:*)", "Bash(curl * --password=*)"]
+    box.write(
+        ".claude/settings.json", json.dumps({"permissions": {"deny": denied, "allow": ["Bash(TOKEN=hunter2 x)"]}})
+    )
+    box.write(".config/opencode/opencode.json", '{"permission": {"bash": {"gh secret*": "deny"}}}')
+
+    result, manifest = imported(box)
+
+    assert manifest["settings"] == {
+        "claude-code": {"permissions": {"deny": denied}},
+        "opencode": {"permission": {"bash": {"gh secret*": "deny"}}},
+    }
+    assert "looks like a secret" in result.text and "hunter2" not in result.text
+    box.apply()
+
+
+def test_copilot_is_found_by_the_files_that_dotfiles_keep(box):
+    box.write(".copilot/settings.json", '{"model": "gpt-5"}')
+    box.write(".copilot/agents/scout.agent.md", "---\nname: scout\ndescription: Looks.\n---\nLook.\n")
+
+    _, manifest = imported(box)
+
+    assert manifest["agents"] == ["copilot"] and manifest["subagents"]
