@@ -69,7 +69,9 @@ def read_originals(workspace: Workspace, places: Sequence[SkillPlace], left: lis
         except Unusable as problem:
             reason, remedy = f"its {SKILL_FILE} {problem}", problem.remedy
         except Refusal as refusal:
-            reason, remedy = refusal.diagnostics[0].message, refusal.diagnostics[0].remedy
+            first = refusal.diagnostics[0]
+            inside = first.location and first.location.file.partition(f"{place.folder.name}{os.sep}")[2]
+            reason, remedy = f"{inside}: {first.message}" if inside else first.message, first.remedy
         except OSError as failure:
             reason = f"it cannot be read: {failure.strerror}"
         left.append(LeftAlone("skill", place.folder.name, place.shown, reason, remedy))
