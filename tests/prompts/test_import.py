@@ -135,3 +135,22 @@ def test_copilot_is_found_by_the_files_that_dotfiles_keep(box):
     _, manifest = imported(box)
 
     assert manifest["agents"] == ["copilot"] and manifest["subagents"]
+
+
+def test_a_command_may_be_named_like_a_folders_own_page(box):
+    box.write(".claude/commands/changelog.md", "Write the changelog.\n")
+    box.write(".claude/commands/README.md", "My commands.\n")
+    box.write(".claude/rules/common/agents.md", "Delegate.\n")
+
+    imported(box)
+
+    copies = {path.relative_to(box.folder).as_posix() for path in box.folder.rglob("*.md")}
+    assert copies == {"commands/changelog.md", "rules/common/agents.md"}
+
+
+@posix_only
+def test_a_dead_link_inside_a_skill_is_named(box):
+    skill = box.write(".claude/skills/tides/SKILL.md", "---\nname: tides\ndescription: Reads.\n---\nGo.\n").parent
+    (skill / "tables.md").symlink_to("gone.md")
+
+    assert "skill tides in ~/.claude/skills: tables.md: this link leads nowhere" in box.run("import", "--all").text

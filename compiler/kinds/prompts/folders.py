@@ -13,7 +13,8 @@ from ...workspace.git.layouts import home_name, is_in_chezmoi
 from ...workspace.host import real
 
 _SIZE_LIMIT = 1024 * 1024
-_ABOUT_THE_FOLDER = ("readme.md", "agents.md", "license.md", "changelog.md")
+_ABOUT_THE_FOLDER = ("README.md", "Readme.md", "AGENTS.md", "LICENSE.md", "CHANGELOG.md")
+"""Only so spelled: `changelog.md` is a usual command."""
 
 
 def files_in(folder: Path, form: PromptFiles) -> Iterator[tuple[str, Path]]:
@@ -33,7 +34,7 @@ def files_in(folder: Path, form: PromptFiles) -> Iterator[tuple[str, Path]]:
             if os.path.isdir(entry) and form.nests and (inner := real(place / entry.name)) not in seen:
                 seen.add(inner)
                 yield from below(place / entry.name, f"{prefix}{name}/")
-            elif name.endswith(form.suffix) and name.lower() not in _ABOUT_THE_FOLDER and not os.path.isdir(entry):
+            elif name.endswith(form.suffix) and name not in _ABOUT_THE_FOLDER and not os.path.isdir(entry):
                 yield prefix + name.removesuffix(form.suffix), place / entry.name
 
     return below(folder, "")
