@@ -13,6 +13,7 @@ from .....schema.manifest.model import Skills
 from .....schema.stored.format import read_bytes
 from .....schema.stored.ownership import Node, OwnedView, Ownership
 from .....schema.values import Value, is_map
+from .....targets.agents import AGENTS
 from .....targets.formats.edits import Edit, Put
 from .....targets.skill_views import read_folders
 from .....targets.spec.agent import Agent
@@ -31,7 +32,7 @@ from ..mcptoon import LEDGER_NAME, Ledgers
 from ..skill import Found
 from ..walk import SKILL_FILE, walk_source
 from .installed import Installed
-from .originals import HandMade, differing_files, read_originals, skill_places
+from .originals import HandMade, SkillPlace, differing_files, read_originals, skill_places
 
 _RUNNABLE = 0o755
 _NONE = {"exclude": ["*"]}
@@ -51,15 +52,27 @@ class SkillImporter(Importer):
     def names(self) -> Iterable[str]:
         return (each.folder.name for each in skill_places(self.workspace, self.search.readers))
 
+    def _unread(self) -> list[SkillPlace]:
+        """Those that only agents which are not here would load, as in ~/.agents/skills beside Claude Code alone."""
+        if self.search.request.agents or self.search.request.file:
+            return []
+        read = set(self.names())
+        return [each for each in skill_places(self.workspace, [*AGENTS.values()]) if each.folder.name not in read]
+
     def choose(self, choices: Choices) -> Iterable[str]:
         agents = self.search.readers
         places = [each for each in skill_places(self.workspace, agents) if choices.wants(self.kind, each.folder.name)]
         absent = {name for name in self._installed.remotes if choices.wants(self.kind, name)} - set(self.names())
-        if not (places or absent):
+        unread = [each for each in self._unread() if choices.wants(self.kind, each.folder.name)]
+        if not (places or absent or unread):
             return ()
         lock = self.workspace.lock_section
         found = discover_skills(self.source, self._locator, lock).found
         known = {each.name.casefold(): each for each in found if not self._is_passed_over(each)}
+        for each in (each for each in unread if each.folder.name.casefold() not in known):
+            remedy = f"Name an agent that does, as in `agentform import --all --from {each.agents[0]}`."
+            self.leave(each.folder.name, each.shown, "no agent that was found reads this folder", remedy)
+        absent -= {each.folder.name for each in unread}
         for name in sorted(name for name in absent if name.casefold() not in known):
             remedy = shlex.join(["agentform", "skill", "install", self._installed.remotes[name].shown, "--skill", name])
             self.leave(
