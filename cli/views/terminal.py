@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -17,6 +18,7 @@ from ...schema.diagnostics import Diagnostic, Location, Refusal, error, refusing
 MAX_STDIN_BYTES = 64 * 1024 * 1024
 
 # Control characters could drive the terminal, and direction marks could make a line read as another.
+_SHOWN_OF_A_RUN = 3
 _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Span = str | tuple[str, str]
@@ -105,15 +107,23 @@ def has_terminal() -> bool:
     return bool(sys.stdin) and sys.stdin.isatty()
 
 
-def print_diagnostics(diagnostics: Iterable[Diagnostic], *, as_data: bool = False) -> None:
+def print_diagnostics(diagnostics: Iterable[Diagnostic], *, as_data: bool = False, verbose: bool = True) -> None:
     """`as_data` is for a report that consists of them: they go to stdout, indented under its headings."""
     write = partial(line, "  ") if as_data else note
-    for each in sorted(diagnostics, key=_reading_order):
+    ordered = sorted(diagnostics, key=_reading_order)
+    totals, seen = Counter((each.code, each.remedy) for each in ordered), Counter[tuple[str, str]]()
+    for each in ordered:
+        seen[alike := (each.code, each.remedy)] += 1
+        is_long_run = not verbose and each.severity != "error" and totals[alike] > 2 * _SHOWN_OF_A_RUN
+        if is_long_run and seen[alike] > _SHOWN_OF_A_RUN:
+            continue
         place = f"{_short(each.location)}: " if each.location else ""
         write((f"{each.severity}: ", "red" if each.severity == "error" else "yellow"), (place, "bold"), each.message)
         # Only a list that the user is to paste runs over several lines.
         for text in re.split(r"\n(?=- \{)", each.remedy):
             write("  ", text)
+        if is_long_run and seen[alike] == _SHOWN_OF_A_RUN:
+            write((f"  There are {totals[alike] - _SHOWN_OF_A_RUN} more; `agentform plan -v` lists them.", "dim"))
 
 
 @contextmanager

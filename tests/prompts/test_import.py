@@ -1,6 +1,7 @@
 """`import --all` joins the copies of a subagent or command, and changes nothing that an agent has."""
 
 import json
+import re
 
 from ruamel.yaml import YAML
 
@@ -154,3 +155,25 @@ def test_a_dead_link_inside_a_skill_is_named(box):
     (skill / "tables.md").symlink_to("gone.md")
 
     assert "skill tides in ~/.claude/skills: tables.md: this link leads nowhere" in box.run("import", "--all").text
+
+
+def test_skills_that_no_agent_here_reads_are_named_and_can_be_taken(box):
+    box.write(".claude/settings.json", '{"model": "opus"}')
+    box.write(".agents/skills/tides/SKILL.md", "---\nname: tides\ndescription: Reads.\n---\nGo.\n")
+
+    result, _ = imported(box)
+    assert "skill tides in ~/.agents/skills: no agent that was found reads this folder" in result.text
+
+    _, manifest = imported(box, *re.search(r"--from \w+", result.text)[0].split())
+    assert manifest["skills"] and "no agent" not in box.run("import", "--all").out
+
+
+def test_a_plan_counts_a_long_run_of_like_warnings(box):
+    for number in range(9):
+        box.write(f".claude/skills/Git_{number}/SKILL.md", f"---\nname: Git_{number}\ndescription: Reads.\n---\nGo.\n")
+    box.write(".claude/settings.json", "{}")
+    imported(box)
+
+    short, long = box.run("plan").err, box.run("plan", "--verbose").err
+    assert (short.count("such a name"), long.count("such a name")) == (3, 9)
+    assert "There are 6 more" in short

@@ -27,7 +27,7 @@ def reported(
 
     def show(plan: "Plan", report: Report) -> None:
         outcome.append(report)
-        print_diagnostics(plan.diagnostics)
+        print_diagnostics(plan.diagnostics, verbose=verbose)
         if format in ("text", "github"):
             _print_text(command, report, is_bare=plan.is_bare, verbose=verbose)
 

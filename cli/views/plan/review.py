@@ -29,7 +29,7 @@ class Review(Notices):
         from ....compiler.report.document import describe
 
         self._plan, self._report = plan, (report := describe(plan, diff=self.diff))
-        print_diagnostics(plan.diagnostics)
+        print_diagnostics(plan.diagnostics, verbose=self.verbose)
         if not self.as_json:
             print_plan(report, verbose=self.verbose)
         # Bookkeeping alone, such as a manifest's new place, needs nobody's consent.
