@@ -6,6 +6,7 @@ The real npm, uv and git ask indexes on loopback, which take 100 ms over each an
 import hashlib
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -68,6 +69,8 @@ def seconds(kind: str, count: int, url: str) -> float:
 
 
 def main() -> int:
+    if not all(map(shutil.which, ("npm", "uv"))):  # Without uv, pip would ask its usual index.
+        sys.exit("Put npm and uv on PATH.")
     print(machine(), end="\n\n")
     ThreadingHTTPServer.request_queue_size = 128
     rows: dict[str, list[float | None]] = {}
