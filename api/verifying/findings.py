@@ -15,9 +15,9 @@ from .sessions import Seen
 Json = dict[str, Any]
 
 _FIRING = ("session_start", "prompt", "turn_end")
-_TROUBLE = re.compile(r"(?i)error|fail|invalid|warn|skip|disabled|trust|cannot|✗")
+_TROUBLE = re.compile(r"(?i)error|fail|invalid|warn|skip|disabled|trust|cannot|connecting|✗")
 _REMEDIES = {
-    "servers": "`agentform health {name}` shows whether it starts. If so, see that {agent} has it turned on.",
+    "servers": "`agentform health {name}` shows whether it starts. If so, turn it on or approve it in {agent}.",
     "skills": "See that {agent} has not turned it off, and that its list of skills is not too long.",
     "subagents": "See that {agent} has not turned it off, and takes every key of its `extra`.",
     "commands": "See that {agent} takes every key of its `extra`.",

@@ -91,6 +91,9 @@ class Verification:
                 gateway if e.route == "gateway" else e.name for e in held if e.kind == "servers"
             } - set(servers)
         row["seconds"] = round(time.monotonic() - started, 1)
+        if project and seen.request is None and agent.asking.distrust and agent.asking.distrust in seen.output:
+            reason = "it does not trust this project. Start it here once, and answer yes when it asks."
+            return row | {"state": "failed", "reason": reason}
         if seen.request is None and (agent.asking.session is not None or seen.timed_out or not seen.listing):
             what = f"it did not answer within {timeout:g} s" if seen.timed_out else "it ended without asking its model"
             return row | {"state": "failed", "reason": f"{what}. {last_words(seen)}".strip()}

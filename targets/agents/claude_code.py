@@ -134,6 +134,7 @@ CLAUDE_CODE = Agent(
             "ANTHROPIC_API_KEY": "<key>",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "30000",  # Otherwise it asks its model before a slow server is up.
         },
         files={"model.json": _STAND_IN},
         server="mcp__<name>__",

@@ -112,6 +112,8 @@ CODEX = Agent(
             ),
         ),
         env={"AGENTFORM_MODEL_KEY": "<key>"},
+        # Without the project's file, all that it knows of a server is that we require it.
+        distrust="invalid transport",
         requiring="--config=mcp_servers.<name>.required=true",
     ),
 )

@@ -150,6 +150,7 @@ GEMINI = Agent(
             also_read=(".agents", ".env"),
         ),
         trusting={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        distrust="is not running in a trusted directory",
         server="name mcp_<name>_",
     ),
 )

@@ -52,6 +52,8 @@ class Asking:
     home: BorrowedHome | None = None
     trusting: Mapping[str, str] = field(default_factory=dict[str, str])
     """Variables that make it trust the empty folder in which a user's manifest is verified."""
+    distrust: str | None = None
+    """What it says when it ends because the user has not trusted the project."""
     server: str | None = None
     """A pattern that the request matches if the server <name> has started."""
     requiring: str | None = None

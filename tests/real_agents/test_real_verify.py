@@ -225,3 +225,27 @@ def test_gemini_in_a_project_never_reaches_the_users_login(picks_a_login, box, n
         assert "The enforced authentication type is 'gemini-api-key'" in row["reason"]
     else:
         assert verified(agent, box, network, 0)[1] == {"servers/notary": "loaded"}
+
+
+@pytest.mark.parametrize("agent_id", [case for case in CASES if case.values[0] not in ("droid", "qoder")])
+def test_a_server_that_is_as_slow_to_start_as_npx_is_waited_for(agent_id, box, network):
+    notary = server(box, "notary", tools=TOOLS)
+    slow = {"command": notary.command, "args": [*notary.args, "--delay", "7"]}
+    box.manifest({"agents": [agent_id], "servers": {"notary": slow}})
+    (agent := EVERY[agent_id](box, network)).prepare()
+    box.apply()
+
+    assert verified(agent, box, network, 0)[1] == {"servers/notary": "loaded"}
+
+
+@pytest.mark.agents
+@pytest.mark.parametrize("agent_id", ["codex", "gemini"])
+def test_a_project_that_is_not_trusted_is_named_as_the_cause(agent_id, box, network):
+    notary = server(box, "notary", tools=TOOLS)
+    servers = {"notary": {"command": notary.command, "args": notary.args}}
+    box.manifest({"scope": "project", "agents": [agent_id], "servers": servers})
+    box.apply()
+
+    (row,) = verify(EVERY[agent_id](box, network), box, network).json["agents"]
+
+    assert row["state"] == "failed" and "does not trust this project" in row["reason"]
