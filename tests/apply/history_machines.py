@@ -105,7 +105,8 @@ class SharedHistory:
         """git takes back the tracked half of an apply, and the next apply must take back the rest."""
         print(self.owner(machine).edit_manifest())
         self.apply(machine)
-        machine.git("stash", "-q", "--include-untracked")
+        machine.git("add", "-A")  # `git stash` fails where a folder has become a link.
+        machine.git("reset", "-q", "--hard")
         self.require_nothing_to_commit(machine)
 
     def roll_back(self, machine):
