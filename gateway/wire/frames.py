@@ -62,7 +62,7 @@ class FrameReader:
         for piece in ended:
             self._add(piece)
             too_large, self._size = self._size > self._limit, 0
-            if self._held and not self._held.isspace():
+            if too_large or (self._held and not self._held.isspace()):
                 yield _bad_frame(self._take_text(), True) if too_large else _decode(self._take_text())
             self._held.clear()
         self._add(rest)

@@ -45,7 +45,7 @@ class Frames:
             size = rng.randint(0, longest)
             frames += reader.feed(stream[at : at + size])
             at += size
-            assert sum(map(len, reader._pieces)) <= max(limit, 1024), "more than the limit is held"
+            assert len(reader._held) <= max(limit, 1024), "more than the limit is held"
         return frames
 
     def check_line(self, line, frame, limit):
