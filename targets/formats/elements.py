@@ -13,7 +13,7 @@ TOKENS = (
     r"|'''.*?'{3,5}|'[^'\n]*'|\S"
 )
 """Of JSON and TOML: comments, strings, and single characters."""
-_REST_OF_LINE = re.compile(r"[ \t]*(?://|#)[^\r\n]*")
+_REST_OF_LINE = re.compile(r"(?s)(?:[ \t]*(?:/\*.*?\*/|(?://|#)[^\r\n]*))+")
 
 Render = Callable[[Value, str], str]
 """From a value and the space that will stand before it, its text."""
@@ -95,7 +95,8 @@ def _items(text: str, tokens: str) -> list[_Item]:
 
 
 def _is_commented(text: str, offset: int, tokens: str) -> bool:
-    comments = (token for token in re.finditer(tokens, text) if token.lastgroup == "comment")
+    """By a comment that only a line break ends."""
+    comments = (token for token in re.finditer(tokens, text) if token.lastgroup == "comment" and token[0][:2] != "/*")
     return any(comment.start() < offset <= comment.end() for comment in comments)
 
 

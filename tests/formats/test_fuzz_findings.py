@@ -1,6 +1,9 @@
 """Inputs on which the fuzzers found a fault."""
 
+import random
+
 import pytest
+from fuzz.frames import Frames
 
 from agentform.schema.values import element, lookup
 from agentform.targets.formats.document import Document
@@ -13,6 +16,9 @@ from agentform.targets.formats.edits import Prune, Put, Remove
         ("jsonc", '{"l": [\n  "x" // spaces follow  \n]}'),
         ("jsonc", '{"l": [// c\n"x"]}'),
         ("jsonc", '{"l": [\n  "x" //\xa0\n]}'),
+        ("jsonc", '{"l": [\n  "x" /* about x */\n]}'),
+        ("jsonc", '{"l": [\n  "x", /* one */ // two\n]}'),
+        ("jsonc", '{"l": [\n  "x" /* about x */]}'),
         ("toml", 'l = [\n# c\n"x"]\n'),
     ],
 )
@@ -42,3 +48,7 @@ def test_a_yaml_key_without_a_value_does_not_take_an_outer_colon():
 def test_a_no_break_space_is_text_in_a_yaml_list():
     added = Document.parse("l: [\xa0]\n".encode(), "yaml").edit([Put(("l", element("new")), True)])
     assert added.value["l"] == ["\xa0", "new"]
+
+
+def test_the_fuzzer_of_frames_still_fits_the_reader():
+    assert sum(Frames().check(Frames().seed(random.Random(number))) for number in range(20)) > 0
