@@ -7,6 +7,7 @@ import secrets
 import pytest
 
 from agentform.targets.agents import AGENTS
+from agentform.targets.spec.dialect import EVERYWHERE
 from support import AGENTFORM, git, posix_only
 from support.hubs import server
 from support.real_agents import files_holding
@@ -25,8 +26,8 @@ def test_one_session_reaches_every_route(agent_id, box, network):
     token = secrets.token_hex(16)
     agent = MORE_AGENTS[agent_id](box, network, {"NOTARY_TOKEN": token})
     local, remote, off, behind = (Witness(box.home / f"{name}.jsonl") for name in ("local", "remote", "off", "behind"))
-    # Cline has no references: its local server is wrapped, and its remote one can have no secret.
-    has_references = AGENTS[agent_id].mcp.dialect.references is not None
+    # Cline's command replaces no reference: its local server is wrapped, and its remote one can have no secret.
+    has_references = AGENTS[agent_id].mcp.dialect.references.unreliable != EVERYWHERE
     route = "direct" if has_references else "wrap"
     header, sent = ("${NOTARY_TOKEN}", token) if has_references else ("plain", "plain")
     # Qwen does not offer a tool that has no description.
