@@ -1,9 +1,11 @@
 """A scratch home that leads to an agent's real files, so that its settings can differ while the user's stay."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
+from ...compiler.workspace.links import can_make_links
 from ...targets.formats.document import Document
 from ...targets.formats.edits import Put
 from ...targets.spec.asking import BorrowedHome
@@ -23,12 +25,14 @@ def furnish(scratch: Path, home: BorrowedHome, machine: Machine) -> None:
 
 
 def _link(link: Path, target: Path) -> None:
-    """Not a copy, since the agent may renew a server's login. Windows allows these two kinds without privilege."""
+    """A file is never copied, since the agent may renew a server's login in it. None of these needs a privilege."""
     if sys.platform != "win32":
         link.symlink_to(target)
-    elif target.is_dir():
+    elif not target.is_dir():
+        os.link(target.resolve(), link)
+    elif can_make_links(relative=False):
         import _winapi
 
         _winapi.CreateJunction(str(target), str(link))
     else:
-        os.link(target.resolve(), link)
+        shutil.copytree(target, link)

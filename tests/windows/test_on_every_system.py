@@ -13,7 +13,6 @@ import pytest
 from hooks.calls import bash, call
 
 from agentform.api.verifying.borrowed_home import furnish
-from agentform.compiler.workspace.links import can_make_links
 from agentform.targets.agents import AGENTS
 from agentform.targets.spec.machine import Machine
 from support import AGENTFORM, Sandbox
@@ -175,7 +174,6 @@ def test_a_borrowed_home_leads_to_the_real_files_and_leaves_them(box):
         assert (home / ".gemini/GEMINI.md").read_text() == ".gemini/GEMINI.md"
         assert "oauth-personal" not in (home / ".gemini/settings.json").read_text()
         assert not (home / ".gemini/oauth_creds.json").exists()
-        if can_make_links(relative=False):
-            assert (home / ".agents/skills/tides/SKILL.md").exists()
+        assert (home / ".agents/skills/tides/SKILL.md").exists()
 
     assert files(box) == before
