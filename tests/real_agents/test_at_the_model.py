@@ -190,7 +190,7 @@ def test_each_surface_is_what_the_plan_and_the_status_say(kind, surface, box, ne
 
     model = agent.converse(*[(GATEWAY, *step) for step in steps], approved=[GATEWAY])
 
-    assert ("gets the `search` surface" in plan) == (gets != surface)
+    assert ("so it gets `surface: search`" in plan) == (gets != surface)
     assert re.search(r'"surface":"(\w+)"', model.results[-1])[1] == gets
     assert [call["name"] for call in calls(box, "zoo")] == ["feed_otter"]
     assert [feed in turn["tools"] for turn in model.turns[:2]] == [gets == "full", gets != "search"]
